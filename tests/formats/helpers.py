@@ -3,12 +3,12 @@
 import math
 from pathlib import Path
 
-from podreduce.formats.finishing import finish_parts
-from podreduce.formats.planning import plan_splits
-from podreduce.formats.reading import read_split
-from podreduce.formats.writing import write_part
+from podreduce.inputs.planning import plan_splits
+from podreduce.inputs.reading import read_split
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.output import OutputSpec
+from podreduce.outputs.finishing import finish_parts
+from podreduce.outputs.writing import write_part
 from podreduce.records.batches import pairs
 from podreduce.records.columns import from_python
 from podreduce.storage import Storage

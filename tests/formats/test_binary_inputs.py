@@ -7,9 +7,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from podreduce.formats.intermediate import write_intermediate
-from podreduce.formats.planning import plan_intermediate_splits, plan_splits
-from podreduce.formats.reading import read_split
-from podreduce.formats.splits import sample_splits
+from podreduce.inputs.planning import plan_intermediate_splits, plan_splits
+from podreduce.inputs.reading import read_split
+from podreduce.inputs.splits import sample_splits
 from podreduce.model.errors import JobError
 from podreduce.model.totals import Stat
 from podreduce.records.columns import from_python

@@ -9,7 +9,7 @@ from functools import partial
 
 import pytest
 
-from podreduce.formats import csv_rows
+from podreduce.formats.csv import rows as csv_rows
 from podreduce.model.errors import JobError
 from podreduce.model.totals import Stat
 from podreduce.storage import Storage

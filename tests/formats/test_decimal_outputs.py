@@ -5,9 +5,9 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from podreduce.formats.column_types import arrow_types, convert
 from podreduce.model.errors import JobError
 from podreduce.records.columns import from_python, pickled
+from podreduce.records.types.declared import arrow_types, convert
 from tests.formats.helpers import batch_of, values, write
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 from pydantic import ValidationError
 
-from podreduce.formats.text_output import encode_text, render_lines
+from podreduce.formats.text.writer import encode_text, render_lines
 from podreduce.model.errors import JobError
 from podreduce.model.spec.output import OutputSpec
 from tests.formats.helpers import batch_of, values, write

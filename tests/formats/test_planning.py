@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from podreduce.formats.planning import plan_splits
-from podreduce.formats.reading import read_split
-from podreduce.formats.splits import sample_splits
+from podreduce.inputs.planning import plan_splits
+from podreduce.inputs.reading import read_split
+from podreduce.inputs.splits import sample_splits
 from podreduce.model.errors import JobError
 from podreduce.model.quantity import GIB, KIB, MIB
 from podreduce.model.reports import MAX_TASKS

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from podreduce.formats.faults import MalformedError
-from podreduce.formats.lines import line_blocks, split_lines
+from podreduce.formats.text.lines import line_blocks, split_lines
 from podreduce.model.errors import JobError
 from tests.formats.helpers import chunks, records, values
 

@@ -3,7 +3,8 @@ from types import SimpleNamespace
 import pytest
 
 from podreduce import Step
-from podreduce.formats.splits import Piece, Split
+from podreduce.formats.pieces import Piece
+from podreduce.inputs.splits import Split
 from podreduce.model.quantity import GIB, KIB, MIB
 from podreduce.model.reports import SPLITS_PER_PAGE
 from podreduce.stages.declarations import Command

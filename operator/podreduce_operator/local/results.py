@@ -80,7 +80,7 @@ def _json_lines(parquet: Any, path: str) -> Iterator[bytes]:
     """Rows get back the columns that `partitionBy` made into the folders of `path`."""
     from pyarrow.parquet import ParquetFile
 
-    from podreduce.formats.jsonl_output import encode_json_table
+    from podreduce.formats.jsonl.writer import encode_json_table
     from podreduce.formats.selection import Selection
     from podreduce.records.columns import holds_pickles
 

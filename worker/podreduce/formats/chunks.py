@@ -8,10 +8,9 @@ from typing import Any
 import pyarrow as pa
 
 from podreduce.formats.faults import bad_input
-from podreduce.formats.layout import is_pairs
-from podreduce.formats.splits import Piece
-from podreduce.formats.text_output import render_lines
-from podreduce.records.batches import pairs
+from podreduce.formats.pieces import Piece
+from podreduce.formats.text.writer import render_lines
+from podreduce.records.batches import is_pairs, pairs
 from podreduce.records.columns import from_python, to_python
 
 

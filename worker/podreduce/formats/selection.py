@@ -6,9 +6,9 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from podreduce.formats.column_types import arrow_types, convert
 from podreduce.formats.faults import MalformedError
 from podreduce.model.spec.inputs import InputSpec
+from podreduce.records.types.declared import arrow_types, convert
 
 NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 _COLUMN_FOLDER = re.compile(r"([^/=]+)=([^/]*)/")

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from podreduce.formats.faults import Reject
-from podreduce.formats.splits import Piece
+from podreduce.formats.pieces import Piece
 from podreduce.model.quantity import KIB, MIB
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.storage import FileInfo, Storage

@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from podreduce.formats.sources import Source
 from podreduce.model.quantity import MIB
-from podreduce.model.spec.output import OutputSpec
 from podreduce.storage import Writer
 
 
@@ -32,19 +31,6 @@ class TableFormat(ABC):
     @abstractmethod
     def read(self, source: Source) -> Iterator[pa.RecordBatch]:
         """What `write` was given."""
-
-
-def table_format(spec: OutputSpec) -> TableFormat | None:
-    # Imported here, so that a job pays only for the format that it writes.
-    if spec.format == "csv":
-        from podreduce.formats.csv_output import CsvFormat
-
-        return CsvFormat(spec)
-    if spec.format == "parquet":
-        from podreduce.formats.parquet_output import ParquetFormat
-
-        return ParquetFormat(spec)
-    return None
 
 
 def gather(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[list[pa.RecordBatch]]:

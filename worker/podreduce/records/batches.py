@@ -193,3 +193,10 @@ def _decoded_type(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_struct(kind):
         return pa.struct(inner)
     return pa.map_(*inner[0].type) if pa.types.is_map(kind) else pa.large_list(inner[0])
+
+
+SIDES = ("key", "value")
+
+
+def is_pairs(batch: pa.RecordBatch) -> bool:
+    return tuple(batch.schema.names) == SIDES

@@ -10,12 +10,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from podreduce.formats.inference import inferred
-from podreduce.formats.widening import MixedTypesError, conformed, widest
 from podreduce.records.arrays import is_bytes, is_text
 from podreduce.records.batches import KEY
 from podreduce.records.columns import holds_pickles, is_tuple, to_python
 from podreduce.records.keys import keys_to_python
+from podreduce.records.types.inference import inferred
+from podreduce.records.types.widening import MixedTypesError, conformed, widest
 from podreduce.shuffle.buffer import field_names, with_tuple_keys
 from podreduce.stages.blame import UsageError
 

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk
-from podreduce.formats.text_input import LineChunk
+from podreduce.formats.text.reader import LineChunk
 from podreduce.model.errors import AttemptError
 from podreduce.records.columns import from_python, to_python
 from podreduce.records.keys import comparable, key_column, keys_to_python

@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk
-from podreduce.formats.splits import Split
+from podreduce.inputs.splits import Split
 from podreduce.model.attempts import Attempt
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.model.spec.job import JobSpec

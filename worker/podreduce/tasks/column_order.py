@@ -5,8 +5,8 @@ from contextlib import closing
 
 from podreduce.formats.chunks import Chunk, RowChunk
 from podreduce.formats.faults import bad_input
-from podreduce.formats.reading import read_split
-from podreduce.formats.splits import Split
+from podreduce.inputs.reading import read_split
+from podreduce.inputs.splits import Split
 from podreduce.model.spec.job import JobSpec
 from podreduce.stages.program import Program
 from podreduce.storage import Storage

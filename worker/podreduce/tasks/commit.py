@@ -69,7 +69,7 @@ def _finish_for(assignment: Assignment, storage: Storage) -> Finish | None:
     spec = assignment.worker.spec.output
     if spec.format not in ("csv", "parquet") and not spec.partition_by:
         return None
-    from podreduce.formats.finishing import finish_parts
+    from podreduce.outputs.finishing import finish_parts
     from podreduce.tasks.empty_result import known_columns
 
     columns = partial(known_columns, assignment, storage)

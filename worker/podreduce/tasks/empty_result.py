@@ -16,6 +16,6 @@ def known_columns(assignment: Assignment, storage: Storage) -> pa.Schema | None:
     if not plan.passes_tables:
         return plan.aggregate_columns
     # Imported here, since it loads the Parquet reader for the sake of a rare case.
-    from podreduce.formats.stored_columns import stored_columns
+    from podreduce.inputs.stored_columns import stored_columns
 
     return stored_columns(worker.spec, storage)

@@ -9,8 +9,8 @@ import pickle
 from collections.abc import Sequence
 from contextlib import nullcontext
 
-from podreduce.formats.planning import plan_intermediate_splits, plan_splits
-from podreduce.formats.splits import Split
+from podreduce.inputs.planning import plan_intermediate_splits, plan_splits
+from podreduce.inputs.splits import Split
 from podreduce.model.quantity import MIB
 from podreduce.model.reports import SPLITS_PER_PAGE, Datanode, Outcome, RoundShape, SplitPage
 from podreduce.stages.blame import blaming

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from podreduce.formats.splits import Split
+from podreduce.inputs.splits import Split
 from podreduce.stages.context import EarlierRound
 from podreduce.storage import Staging
 from podreduce.tasks.host import Worker

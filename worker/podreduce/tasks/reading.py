@@ -5,8 +5,8 @@ from contextlib import closing, nullcontext
 
 from podreduce.formats.chunks import Chunk
 from podreduce.formats.faults import fail_job
-from podreduce.formats.reading import read_split
-from podreduce.formats.splits import Split
+from podreduce.inputs.reading import read_split
+from podreduce.inputs.splits import Split
 from podreduce.stages import context
 from podreduce.stages.bad_records import BadRecords
 from podreduce.stages.blame import blaming

@@ -9,10 +9,10 @@ from types import ModuleType
 from typing import Any
 
 from podreduce.formats.intermediate import write_intermediate
-from podreduce.formats.writing import write_part
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.reports import Outcome
 from podreduce.model.totals import Stat, Totals, exceeds_limits
+from podreduce.outputs.writing import write_part
 from podreduce.records.no_pandas import forgo_pandas
 from podreduce.stages import context
 from podreduce.stages.code import job_module

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk
-from podreduce.formats.splits import Split, sample_splits
+from podreduce.inputs.splits import Split, sample_splits
 from podreduce.records.batches import concat_columns
 from podreduce.records.keys import keys_to_python
 from podreduce.shuffle.partitioners import choose_boundaries

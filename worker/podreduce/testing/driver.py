@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from podreduce.formats.chunks import Chunk
-from podreduce.formats.planning import plan_intermediate_splits
-from podreduce.formats.reading import read_split
+from podreduce.inputs.planning import plan_intermediate_splits
+from podreduce.inputs.reading import read_split
 from podreduce.model.attempts import Attempt, Kind, pack_attempts
 from podreduce.model.errors import AttemptError, JobError, Reason
 from podreduce.model.orders import Briefing, RoundResult

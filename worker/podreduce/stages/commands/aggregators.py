@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import pyarrow as pa
 
-from podreduce.formats.java_text import java_float
+from podreduce.formats.sequencefile.java_text import java_float
 from podreduce.model.errors import JobError, Reason
 from podreduce.records.batches import VALUE, pairs
 from podreduce.shuffle.groups import Groups

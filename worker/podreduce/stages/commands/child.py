@@ -9,8 +9,8 @@ from functools import partial
 import pyarrow as pa
 
 from podreduce.formats.faults import MalformedError
-from podreduce.formats.lines import line_blocks
-from podreduce.formats.splits import Piece
+from podreduce.formats.pieces import Piece
+from podreduce.formats.text.lines import line_blocks
 from podreduce.model.errors import AttemptError, JobError, Reason
 from podreduce.model.quantity import KIB
 from podreduce.model.spec.streaming import LinesSpec, StreamingSpec

@@ -4,7 +4,7 @@ import os
 import zlib
 from pathlib import Path
 
-from podreduce.formats.splits import Piece
+from podreduce.formats.pieces import Piece
 from podreduce.model.attempts import Kind
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.hadoop_names import as_variables

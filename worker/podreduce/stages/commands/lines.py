@@ -3,12 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from podreduce.formats.layout import is_pairs
-from podreduce.formats.lines import count_lines, line_ends, normalise, split_lines, starts_of
-from podreduce.formats.text_output import render_lines
+from podreduce.formats.text.lines import count_lines, line_ends, normalise, split_lines, starts_of
+from podreduce.formats.text.writer import render_lines
 from podreduce.model.errors import JobError, Reason
 from podreduce.records.arrays import is_bytes
-from podreduce.records.batches import KEY, VALUE, pairs
+from podreduce.records.batches import KEY, VALUE, is_pairs, pairs
 from podreduce.stages.blame import show
 from podreduce.stages.commands.spans import Marks, Spans
 

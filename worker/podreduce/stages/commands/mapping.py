@@ -10,14 +10,13 @@ import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk, RowChunk
 from podreduce.formats.compression import codec_of
-from podreduce.formats.layout import is_pairs
-from podreduce.formats.lines import split_lines
-from podreduce.formats.rendering import render
-from podreduce.formats.splits import Piece
-from podreduce.formats.text_input import LineChunk
+from podreduce.formats.pieces import Piece
+from podreduce.formats.text.lines import split_lines
+from podreduce.formats.text.reader import LineChunk
 from podreduce.model.spec.streaming import StreamingSpec
 from podreduce.records.arrays import is_bytes
-from podreduce.records.batches import KEY, VALUE, pairs
+from podreduce.records.batches import KEY, VALUE, is_pairs, pairs
+from podreduce.records.types.rendering import render
 from podreduce.stages.blame import invalid_job
 from podreduce.stages.commands.child import Child
 from podreduce.stages.commands.copies import count_copies

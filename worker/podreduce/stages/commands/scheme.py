@@ -5,10 +5,10 @@ from functools import partial
 
 import pyarrow as pa
 
-from podreduce.formats.rendering import render
 from podreduce.model.key_ranges import KeyRange, parse_key_ranges
 from podreduce.model.spec.streaming import StreamingSpec
 from podreduce.records.arrays import Rows
+from podreduce.records.types.rendering import render
 from podreduce.shuffle.partitioners import Partitioner
 from podreduce.shuffle.scheme import KeyScheme
 from podreduce.stages.commands.ordering import sortable

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from podreduce.formats.rendering import contents
 from podreduce.records.arrays import Flags, Rows, from_numpy, offsets_of
+from podreduce.records.types.rendering import contents
 
 Codes = NDArray[np.uint8]
 

@@ -1,0 +1,22 @@
+"""A piece: the range of a file that a format reads in one go."""
+
+from typing import NamedTuple
+
+from podreduce.storage import FileInfo
+
+
+class Piece(NamedTuple):
+    """A range of a file. The pieces of a file share out its records, each exactly once."""
+
+    file: FileInfo
+    start: int
+    end: int
+    splittable: bool = True
+    aligned: bool = False
+    """It is known to start and end between records."""
+    coarse: bool = False
+    """Records come in large runs, such as row groups, so a small range may own none."""
+
+    @property
+    def size(self) -> int:
+        return self.end - self.start

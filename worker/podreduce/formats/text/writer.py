@@ -1,0 +1,87 @@
+"""Writes `format: text`: a line of `key<TAB>value` for each record."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from podreduce.formats.text.lines import CR, LF
+from podreduce.model.spec.output import OutputSpec
+from podreduce.records.arrays import is_text
+from podreduce.records.batches import is_pairs
+from podreduce.records.columns import is_tuple
+from podreduce.records.types.rendering import contents, join, render, render_value
+
+_PLAIN_SEPARATORS = (b"\t", b",", b";", b"|", b" ")
+
+
+def render_lines(batch: pa.RecordBatch, separator: bytes = b"\t") -> memoryview:
+    """A line for each record. A table's columns are written like a tuple's fields."""
+    return contents(_lines(batch, separator))
+
+
+def encode_text(spec: OutputSpec, batch: pa.RecordBatch) -> memoryview:
+    separator = (spec.separator or "\t").encode()
+    if plain := _plain_lines(batch, separator):
+        return plain
+    lines = _lines(batch, separator)
+    text = contents(lines)
+    codes = np.frombuffer(text, np.uint8)
+    if spec.allow_line_breaks or (np.count_nonzero(codes == LF) == len(batch) and CR not in codes):
+        return text
+    broken = next(line[:-1] for line in lines.to_pylist() if CR in line or LF in line[:-1])
+    raise ValueError(
+        f"the record {broken.decode(errors='replace')[:200]!r} holds a line break, so as text it "
+        "would read back as several. Use `format: jsonl`, `csv` or `parquet`, "
+        "or set `output.allowLineBreaks`"
+    )
+
+
+def _plain_lines(batch: pa.RecordBatch, separator: bytes) -> memoryview | None:
+    """Arrow's CSV writer is twice as fast as joining, for fields that it would not quote."""
+    fields = [field for column in batch.columns for field in _flattened(column)]
+    is_plain = all(
+        (is_text(field.type) or pa.types.is_integer(field.type)) and not field.null_count
+        for field in fields
+    )
+    if not is_plain or len(fields) < 2 or separator not in _PLAIN_SEPARATORS:
+        return None
+    options = pa.csv.WriteOptions(
+        include_header=False, batch_size=8192, delimiter=separator.decode(), quoting_style="none"
+    )
+    text = pa.BufferOutputStream()
+    try:
+        pa.csv.write_csv(pa.record_batch(fields, [""] * len(fields)), text, options)
+    except pa.ArrowInvalid:
+        return None
+    return memoryview(text.getvalue())
+
+
+def _flattened(column: pa.Array) -> list[pa.Array]:
+    return column.flatten() if is_tuple(column.type) else [column]
+
+
+def _lines(batch: pa.RecordBatch, separator: bytes) -> pa.Array:
+    fields = [_fields(column, separator) for column in batch.columns]
+    if is_pairs(batch) and any(field.null_count for field in fields):
+        key, value = fields
+        has_both = pc.and_(key.is_valid(), value.is_valid())
+        return join([key, pc.if_else(has_both, separator, b""), value, b"\n"])
+    parts = [part for field in fields for part in (separator, field)]
+    return join([*parts[1:], b"\n"])
+
+
+def _fields(column: pa.Array, separator: bytes) -> pa.Array:
+    if not is_tuple(column.type):
+        return render(column, partial(_fields_of_value, separator))
+    joined = join([_fields(field, separator) for field in column.flatten()], separator)
+    return pc.if_else(column.is_valid(), joined, None) if column.null_count else joined
+
+
+def _fields_of_value(separator: bytes, value: Any) -> bytes | None:
+    if isinstance(value, tuple):
+        return separator.join([_fields_of_value(separator, item) or b"" for item in value])
+    return render_value(value)

@@ -1,0 +1,1 @@
+"""From an input's path to the chunks of records that a mapper gets."""

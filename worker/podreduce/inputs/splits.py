@@ -1,0 +1,50 @@
+"""A split: the share of one input that one map task reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from podreduce.formats.pieces import Piece
+from podreduce.storage import Replica
+
+SAMPLE_BYTES = 64 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Split:
+    input: int | None
+    """An index into `spec.inputs`, or None for the result of the round before."""
+    pieces: tuple[Piece, ...] = ()
+    replicas: tuple[Replica, ...] = ()
+    """The datanodes that hold all of the pieces."""
+    custom: bytes | None = None
+    """What the input's own reader listed, pickled. Such a split has no pieces."""
+
+    @property
+    def size(self) -> int:
+        return sum(piece.size for piece in self.pieces)
+
+
+def sample_splits(splits: Sequence[Split], count: int) -> list[Split]:
+    """About `count` small splits, spread evenly over the input's bytes.
+
+    A piece that is coarse or can't be cut gives a large one, so read only the first chunk of each.
+    """
+    total = sum(split.size for split in splits)
+    stride = max(total // count, SAMPLE_BYTES)
+    custom = [split for split in splits if split.custom is not None]
+    samples = custom[:: max(len(custom) // count, 1)]
+    skip = 0
+    for split in splits:
+        for piece in split.pieces:
+            starts = range(piece.start + skip, piece.end, stride)
+            if piece.splittable:
+                size = stride if piece.coarse else SAMPLE_BYTES
+                pieces = [
+                    piece._replace(start=start, end=min(start + size, piece.end))
+                    for start in starts
+                ]
+            else:
+                pieces = [piece] if starts else []
+            samples += [Split(split.input, (sample,)) for sample in pieces]
+            skip = (skip - piece.size) % stride
+    return samples

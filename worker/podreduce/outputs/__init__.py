@@ -1,0 +1,1 @@
+"""From a task's records to the parts of the job's output."""

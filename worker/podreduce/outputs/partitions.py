@@ -1,0 +1,105 @@
+"""`output.partitionBy`: sorts rows into `column=value` folders, through a file on scratch.
+
+Only one part is then open at a time, however many folders there are.
+"""
+
+import re
+import tempfile
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+
+from podreduce.formats.intermediate import FRAME_BYTES, from_frame, to_frame
+from podreduce.formats.selection import NULL_FOLDER
+from podreduce.formats.tables import gather
+from podreduce.model.quantity import MIB
+from podreduce.outputs.columns import Placeholders
+from podreduce.records.arrays import from_numpy, to_numpy
+from podreduce.records.batches import concat_batches, cut
+from podreduce.records.types.order import merged_order
+from podreduce.records.types.rendering import render
+
+MAX_FOLDERS = 100_000
+MAX_NAME_BYTES = 255
+LARGEST_SORT = 256 * MIB
+"""Rows are joined to be sorted, and a column of text holds 2 GiB at most."""
+
+_UNSAFE = re.compile(r"""[\x00-\x1f\x7f"#%'*/:<=>?\[\\\]^{|}]|_(?=HIVE_DEFAULT|COPYING_)""")
+"""What Hive escapes, and what would make a value pass for null or for a file being copied."""
+
+
+def by_folder(
+    tables: Iterable[pa.RecordBatch], names: Sequence[str], scratch: Path, memory: int
+) -> Iterator[tuple[str, Iterator[pa.RecordBatch]]]:
+    """Each folder with its rows, in their order and without the columns that name the folder."""
+    frames: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
+    placeholders = Placeholders()
+    with tempfile.TemporaryFile(dir=scratch) as spill:
+        for held in gather(map(placeholders.note, tables), min(memory, LARGEST_SORT)):
+            schemas = map(placeholders.without, {batch.schema for batch in held})
+            columns = merged_order(own.names for own in schemas)
+            table = concat_batches(held)
+            if {*columns} - {*names}:  # Otherwise a placeholder is all that the files can hold.
+                table = table.select(columns)
+            for folder, rows in _sorted_into_folders(table, names):
+                for frame in map(to_frame, cut(rows, FRAME_BYTES)):
+                    frames[folder].append((spill.tell(), spill.write(frame)))
+                if len(frames) > MAX_FOLDERS:
+                    raise ValueError(f"`partitionBy` makes more than {MAX_FOLDERS:,} folders")
+        for folder in sorted(frames):
+            yield folder, _read_back(spill, frames[folder])
+
+
+def check_have_values(names: Sequence[str], paths: Collection[str]) -> None:
+    """Any record may lack a field, but one that is null in all of a job's is probably misspelt."""
+    for depth, name in enumerate(names):
+        if {path.split("/")[depth] for path in paths} == {folder_name(name, None)}:
+            raise ValueError(
+                f"`partitionBy` names {name!r}, which no record has a value for. "
+                "If that can be so, declare `output.columns`"
+            )
+
+
+def folder_name(column: str, value: bytes | None) -> str:
+    """One name, which no value can turn into a path. As in Hive, empty text counts as null."""
+    label = re.sub(r"^[._]", _escape, _UNSAFE.sub(_escape, column))
+    name = f"{label}={_UNSAFE.sub(_escape, value.decode()) if value else NULL_FOLDER}"
+    if len(name.encode()) > MAX_NAME_BYTES:
+        raise ValueError(f"the folder {name[:80]!r}... has a name of over {MAX_NAME_BYTES} bytes")
+    return name
+
+
+def _escape(match: re.Match[str]) -> str:
+    return f"%{ord(match[0]):02X}"
+
+
+def _sorted_into_folders(
+    table: pa.RecordBatch, names: Sequence[str]
+) -> Iterator[tuple[str, pa.RecordBatch]]:
+    for name in set(names) - set(table.schema.names):  # Other tasks' records may have it.
+        table = table.append_column(name, pa.nulls(len(table)))
+    if set(table.schema.names) == set(names):
+        raise ValueError("`partitionBy` takes every column, which leaves none for the files")
+    encoded = [render(table[name]).dictionary_encode(null_encoding="encode") for name in names]
+    labels = [
+        [folder_name(name, value) for value in column.dictionary.to_pylist()]
+        for name, column in zip(names, encoded, strict=True)
+    ]
+    codes = np.stack([to_numpy(column.indices) for column in encoded])
+    order = np.lexsort(codes)
+    codes = codes[:, order]
+    starts = np.flatnonzero(np.diff(codes, prepend=-1).any(axis=0)).tolist()
+    rows = table.drop_columns(list(names)).take(from_numpy(order))
+    for start, end in zip(starts, [*starts[1:], len(rows)], strict=True):
+        folders = (own[code] for own, code in zip(labels, codes[:, start], strict=True))
+        yield "/".join(folders), rows.slice(start, end - start)
+
+
+def _read_back(spill: BinaryIO, frames: list[tuple[int, int]]) -> Iterator[pa.RecordBatch]:
+    for offset, size in frames:
+        spill.seek(offset)
+        yield from_frame(spill.read(size))

@@ -1,0 +1,1 @@
+"""Column types: how they are declared, inferred, merged, ordered and spelled as text."""
