@@ -1,0 +1,52 @@
+"""Whether records are pairs of a key and a value, or the rows of a table.
+
+Whoever makes a batch declares which, and the batch carries that mark through the shuffle and from
+step to step. A table whose columns happen to be named `key` and `value` is still a table.
+"""
+
+from typing import NamedTuple
+
+import pyarrow as pa
+
+KEY = "key"
+VALUE = "value"
+_PAIRS_MARK = {b"podreduce.shape": b"pairs"}
+
+
+class Shape(NamedTuple):
+    """What a source or a step declares about its records, before any is read."""
+
+    is_pairs: bool
+    schema: pa.Schema | None = None
+    """The columns, where they are known. One whose type is not known has the null type."""
+
+
+PAIRS = Shape(is_pairs=True)
+ROWS = Shape(is_pairs=False)
+
+
+def pairs(keys: pa.Array, values: pa.Array) -> pa.RecordBatch:
+    return pa.RecordBatch.from_arrays([keys, values], [KEY, VALUE], metadata=_PAIRS_MARK)
+
+
+def is_pairs(batch: pa.RecordBatch) -> bool:
+    return bool(batch.schema.metadata == _PAIRS_MARK)
+
+
+def as_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
+    return batch.replace_schema_metadata()
+
+
+def as_returned(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Arrow data from the job's own code is pairs if it has exactly the columns key and value."""
+    if sorted(batch.schema.names) == [KEY, VALUE]:
+        return pairs(batch[KEY], batch[VALUE])
+    return as_rows(batch)
+
+
+def keyed_rows_as_pairs(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """For per-record code. The value is the column `value` alone, or a dict of the others."""
+    rest = batch.drop_columns(KEY)
+    if rest.schema.names in ([], [VALUE]):
+        return pairs(batch[KEY], rest.column(0) if rest.num_columns else pa.nulls(len(batch)))
+    return pairs(batch[KEY], rest.to_struct_array())
