@@ -19,7 +19,7 @@ from podreduce.model.errors import JobError, StorageError
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.job import JobSpec
 from podreduce.storage.s3.filesystem import S3FileSystem
-from podreduce.storage.s3.streams import UNSENT_BYTES
+from podreduce.storage.s3.streams import PIECE_BYTES, PIECES_IN_FLIGHT
 from podreduce.testing.driver import Driver
 from tests.services.seaweed import REGION, client_of, place_in, staged, storage_at
 from tests.storage.jobs import Killed, markers
@@ -257,7 +257,7 @@ def test_every_kind_of_request_is_retried_when_throttled(place, run, proxy):
     proxy.fault = throttle_each_once
     run({"overwrite": True}, s3={"endpoint": proxy.url, "region": REGION})
     assert (lines_of(place), staged(place)) == (["a\t2", "b\t1"], [])
-    assert {method for method, _ in throttled} == {"GET", "HEAD", "PUT", "POST", "DELETE"}
+    assert {method for method, _ in throttled} == {"GET", "HEAD", "PUT", "DELETE"}
 
 
 def test_a_delete_that_is_held_up_stops_once_it_is_no_longer_wanted(place, proxy):
@@ -303,7 +303,7 @@ def test_a_writer_waits_for_a_slow_store(place, proxy):
     pieces = []
     proxy.fault = lambda request: "partNumber" in request.path and pieces.append(request.path)
     with storage_at(proxy.url).filesystem(place.url).create(f"{place.url}/large") as file:
-        file.write(bytes(UNSENT_BYTES))
+        file.write(bytes(PIECE_BYTES * (PIECES_IN_FLIGHT + 1)))
         assert pieces
 
 

@@ -10,7 +10,7 @@ from botocore.exceptions import EndpointConnectionError
 from botocore.httpsession import URLLib3Session
 
 from podreduce.model.errors import JobError, StorageError
-from podreduce.storage.s3 import deletes, filesystem
+from podreduce.storage.s3 import deletes
 from tests.services.seaweed import place_in, staged, storage_at
 from tests.storage.jobs import markers
 
@@ -102,10 +102,10 @@ def test_an_unanswered_delete_is_waited_out_and_never_quoted(place, endpoint, mo
 
 
 def test_without_credentials_only_an_overwrite_is_refused(place, monkeypatch):
-    monkeypatch.setattr("botocore.session.Session.get_credentials", lambda session: None)
-    monkeypatch.setattr(filesystem, "_deleter", filesystem._deleter.__wrapped__)
     place.job("old", OLD).commit()
     job = place.job("job", NEW, overwrite=True)
+    # The server takes no unsigned requests, so the clients that exist keep their credentials.
+    monkeypatch.setattr(place.filesystem._client.connection, "credentials", None)
     with pytest.raises(JobError, match="takes credentials"):
         job.commit()
     job.staging().discard()

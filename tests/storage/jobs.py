@@ -24,7 +24,8 @@ class Place:
             self.filesystem.write_bytes(f"{self.url}/{path}", text.encode())
 
     def files(self, folder=""):
-        tree = self.filesystem.tree(f"{self.url}/{folder}".rstrip("/"))
+        url = f"{self.url}/{folder}".rstrip("/")
+        tree = self.filesystem.tree(url) if self.filesystem.status(url) else {}
         return {path: self.filesystem.read_bytes(file.url).decode() for path, file in tree.items()}
 
     def published(self):

@@ -5,6 +5,7 @@ import time
 from podreduce.storage import FileInfo, Reader, Site, Storage, Writer
 from podreduce.storage.local import LocalFileSystem
 from podreduce.storage.object_store import ObjectStore
+from podreduce.storage.streams import FileChangedError
 
 
 class MemoryStore(ObjectStore):
@@ -22,7 +23,9 @@ class MemoryStore(ObjectStore):
             return FileInfo(url, len(data), modified)
         return FileInfo(url, 0, 0, is_folder=True) if self._under(url) else None
 
-    def children(self, url):
+    def list_folder(self, url):
+        if not self._under(url):
+            raise FileChangedError(url, "was removed")
         names = {key.removeprefix(url + "/").partition("/")[0] for key in self._under(url)}
         return [MemoryStore.status(self, f"{url}/{name}") for name in sorted(names)]
 
@@ -92,7 +95,7 @@ def storage_on(filesystem):
     return storage
 
 
-CALLS = ("status", "children", "open", "make_folders", "rename", "copy", "delete", "touch")
+CALLS = ("status", "list_folder", "open", "make_folders", "rename", "copy", "delete", "touch")
 CALLS += ("send_delete", "outlast_deletes")
 
 

@@ -8,10 +8,11 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import ClassVar, NamedTuple, TypeVar
 
 from podreduce.storage.site import Site
-from podreduce.storage.streams import FileInfo, Reader, Writer
+from podreduce.storage.streams import FileChangedError, FileInfo, Reader, Writer
 from podreduce.storage.urls import parse, relative_to
 
 __all__ = ["Block", "FileInfo", "FileSystem", "Replica"]
@@ -48,11 +49,14 @@ class FileSystem(ABC):
 
     @abstractmethod
     def status(self, url: str) -> FileInfo | None:
-        """None if nothing is there."""
+        """None only if the storage itself has said that nothing is there."""
 
     @abstractmethod
-    def children(self, url: str) -> list[FileInfo]:
-        """What a folder holds, hidden names included. A missing folder holds nothing."""
+    def list_folder(self, url: str) -> list[FileInfo]:
+        """Lists a folder that is known to exist, hidden names included.
+
+        If it is gone, that is a FileChangedError, and never an empty list.
+        """
 
     @abstractmethod
     def open(self, file: FileInfo, start: int = 0, length: int | None = None) -> Reader:
@@ -99,20 +103,22 @@ class FileSystem(ABC):
         """Empty where the storage has no blocks."""
         return []
 
-    def pinned(self, files: list[FileInfo]) -> list[FileInfo]:
-        """With a version for each that could be replaced at the same size and time."""
-        return files
-
     def real_path(self, url: str) -> str:
         """The path from the storage's root, with links followed."""
         return parse(url).path
 
+    def children(self, url: str) -> list[FileInfo]:
+        """Lists a folder that need not exist, such as one in staging. If missing, it is empty."""
+        with suppress(FileChangedError):
+            return self.list_folder(url)
+        return []
+
     def walk(self, url: str, wanted: Callable[[str], bool] = lambda _: True) -> list[FileInfo]:
-        """The files at any depth, in order. `wanted` judges each file's and folder's name."""
+        """The sorted files under a folder that exists. `wanted` filters entries by name."""
         files: list[FileInfo] = []
         folders = [url]
         while folders:
-            listings = self.each(self.children, folders)
+            listings = self.each(self.list_folder, folders)
             entries = [entry for listing in listings for entry in listing if wanted(entry.name)]
             files += [entry for entry in entries if not entry.is_folder]
             folders = [entry.url for entry in entries if entry.is_folder]

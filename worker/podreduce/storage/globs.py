@@ -2,10 +2,11 @@
 
 import re
 from fnmatch import translate
+from itertools import compress
 
 from podreduce.model.errors import JobError, Reason
 from podreduce.storage.filesystem import FileInfo, FileSystem
-from podreduce.storage.urls import Url, join, parse
+from podreduce.storage.urls import Url, join, parent_of, parse
 
 MAX_ALTERNATIVES = 10_000
 
@@ -28,12 +29,11 @@ def find_files(filesystem: FileSystem, url: str) -> list[FileInfo]:
         problem = "matches nothing" if re.search(r"[*?\[{]", url) else "does not exist"
         raise JobError(Reason.INPUT_NOT_FOUND, f"input {url} {problem}")
     files = {root for root in roots if not root.is_folder}
-    # In an object store, some tools mark a folder with an empty file of the same name.
-    folders = [
-        root.url
-        for root in roots
-        if root.is_folder or not (root.size or filesystem.has_real_folders)
-    ]
+    folders = [root.url for root in roots if root.is_folder]
+    if not filesystem.has_real_folders:
+        # In an object store, some tools mark a folder with an empty file of the same name.
+        empty = [file.url for file in files if not file.size]
+        folders += compress(empty, filesystem.each(filesystem.children, empty))
     for found in filesystem.each(lambda folder: filesystem.walk(folder, is_visible), folders):
         files.update(found)
     return sorted(files)
@@ -89,8 +89,8 @@ def _descend(filesystem: FileSystem, top: str, tokens: list[str]) -> list[FileIn
         if not any(map(_is_wildcard, component)):
             literal.append("".join(token[-1] for token in component))
             continue
-        folders = [entry.url for entry in _step(filesystem, entries, literal) if entry.is_folder]
-        listings = filesystem.each(filesystem.children, folders)
+        folders = _folders_among(_step(filesystem, entries, literal))
+        listings = filesystem.each(filesystem.list_folder, folders)
         pattern = re.compile(translate("".join(map(_for_fnmatch, component))))
         wants_hidden = component[0] in "_."
         entries, literal = [], []
@@ -103,8 +103,18 @@ def _descend(filesystem: FileSystem, top: str, tokens: list[str]) -> list[FileIn
 def _step(filesystem: FileSystem, entries: list[FileInfo], names: list[str]) -> list[FileInfo]:
     if not names:
         return entries
-    urls = [join(entry.url, "/".join(names)) for entry in entries if entry.is_folder]
-    return [entry for entry in filesystem.each(filesystem.status, urls) if entry]
+
+    def look_inside(folder: str) -> FileInfo | None:
+        found = filesystem.status(join(folder, "/".join(names)))
+        if not found and parent_of(folder) != folder and not filesystem.status(folder):
+            filesystem.list_folder(folder)  # Raises if the folder itself is what is missing.
+        return found
+
+    return [entry for entry in filesystem.each(look_inside, _folders_among(entries)) if entry]
+
+
+def _folders_among(entries: list[FileInfo]) -> list[str]:
+    return [entry.url for entry in entries if entry.is_folder or entry.is_broken]
 
 
 def _is_wildcard(token: str) -> bool:

@@ -37,6 +37,27 @@ def _describe(path: str, found: os.stat_result) -> FileInfo:
     return FileInfo(path, found.st_size, found.st_mtime_ns, stat.S_ISDIR(found.st_mode))
 
 
+def _describe_entry(entry: os.DirEntry[str]) -> FileInfo:
+    """An entry that has just vanished, or a broken link, fails the job only if it is read."""
+    try:
+        return _describe(entry.path, entry.stat())
+    except OSError as error:
+        if not (isinstance(error, FileNotFoundError) or entry.is_symlink()):
+            raise
+    # With a size of 0, it would never be opened.
+    return FileInfo(entry.path, 1, 0, is_broken=True)
+
+
+def _refuse_broken_link(missing: str) -> None:
+    """A link whose target is gone, such as an unmounted disk, doesn't show that a path is free."""
+    path = Path(missing)
+    while not os.path.lexists(path) and path != path.parent:
+        path = path.parent
+    if path.is_symlink() and not path.exists():
+        message = f"{path} is a link to {path.readlink()}, which does not exist"
+        raise JobError(Reason.INPUT_NOT_FOUND, message)
+
+
 class LocalFileSystem(FileSystem):
     parallel_calls = 1
 
@@ -46,21 +67,20 @@ class LocalFileSystem(FileSystem):
             if stat.S_ISREG(found.st_mode) or stat.S_ISDIR(found.st_mode):
                 return _describe(url, found)
             raise JobError(Reason.BAD_INPUT, f"{url} is a pipe or a device, not a file or a folder")
+        _refuse_broken_link(url)
         return None
 
-    def children(self, url: str) -> list[FileInfo]:
+    def list_folder(self, url: str) -> list[FileInfo]:
         folder = Path(url)
-        if folder.is_symlink() and folder.resolve() in map(Path.resolve, folder.parents):
-            raise JobError(Reason.BAD_INPUT, f"{url} is a link that leads back to a folder above")
-        with _errors_named(url), suppress(FileNotFoundError), os.scandir(url) as entries:
-            return [child for entry in entries if (child := self._child(entry))]
-        return []
-
-    def _child(self, entry: os.DirEntry[str]) -> FileInfo | None:
-        """A broken link is listed, so that reading it fails by name."""
-        with suppress(FileNotFoundError):
-            return _describe(entry.path, entry.stat())
-        return FileInfo(entry.path, 1, 0) if entry.is_symlink() else None
+        with _errors_named(url), suppress(FileNotFoundError, NotADirectoryError):
+            with os.scandir(url) as entries:
+                children = list(map(_describe_entry, entries))
+            if folder.is_symlink() and folder.resolve() in map(Path.resolve, folder.parents):
+                message = f"{url} is a link that leads back to a folder above"
+                raise JobError(Reason.BAD_INPUT, message)
+            return children
+        _refuse_broken_link(url)
+        raise FileChangedError(url, "was removed")
 
     def open(self, file: FileInfo, start: int = 0, length: int | None = None) -> Reader:
         return _LocalReader(file, start, self)

@@ -35,8 +35,7 @@ class Storage:
 
     def find(self, path: str) -> list[FileInfo]:
         """The visible files of a file, folder or glob, in order. An empty folder has none."""
-        filesystem = self.filesystem(path)
-        return filesystem.pinned(find_files(filesystem, str(parse(path))))
+        return find_files(self.filesystem(path), str(parse(path)))
 
     def locate(self, files: Sequence[FileInfo]) -> list[list[Block]]:
         """Each file's blocks. A file that is still being written fails the job."""

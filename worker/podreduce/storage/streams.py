@@ -19,6 +19,8 @@ class FileInfo(NamedTuple):
     is_folder: bool = False
     version: bytes = b""
     """Tells contents apart, where size and time may not."""
+    is_broken: bool = False
+    """It was listed but can't be examined, as with a dangling link. It may stand for a folder."""
 
     @property
     def name(self) -> str:

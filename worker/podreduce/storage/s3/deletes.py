@@ -1,20 +1,30 @@
-"""The deletes that pyarrow can't make: one that expires, and one of a folder's marker alone."""
+"""A delete that expires, so that a committer that was paused can't remove a later job's output."""
 
-import ssl
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from datetime import datetime
 from email.utils import parsedate_to_datetime
+from functools import cache
+from http import HTTPStatus
+from urllib.parse import parse_qs, urlsplit
 
-import botocore.session
 from botocore.auth import SIGV4_TIMESTAMP, S3SigV4QueryAuth
 from botocore.awsrequest import AWSPreparedRequest, AWSRequest
-from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+from botocore.exceptions import BotoCoreError
 from botocore.httpsession import URLLib3Session
+from botocore.utils import percent_encode_sequence
 
-from podreduce.model.errors import AttemptError, JobError, Reason, StorageError
+from podreduce.storage.s3.client import (
+    BRIEF_SECONDS,
+    MAX_CONNECTIONS,
+    SILENCE_SECONDS,
+    Client,
+    DeniedError,
+    TransientError,
+    errors_named,
+    key_of,
+)
+from podreduce.storage.s3.listing import find_in_listing
 
 Pulse = Callable[[], object]
 
@@ -30,107 +40,81 @@ def outlast_deletes(pulse: Pulse) -> None:
         pulse()
 
 
-class Deleter:
-    """Tries each delete once. Its errors never quote a request, whose signature is a secret."""
-
-    def __init__(self, endpoint: str | None, region: str, timeout: float) -> None:
-        # Like pyarrow, it trusts the system's authorities, and takes no proxy or endpoint
-        # from elsewhere.
-        authorities = ssl.get_default_verify_paths().cafile or True
-        config = Config(
-            connect_timeout=timeout,
-            read_timeout=timeout,
-            retries={"total_max_attempts": 1},
-            proxies={},
-            ignore_configured_endpoint_urls=True,
-            signature_version="s3v4",
-            s3={"addressing_style": "path" if endpoint else "auto"},
-        )
-        self._region = region
-        self._session = botocore.session.get_session()
-        self._http = URLLib3Session(verify=authorities, timeout=timeout)
-        with _errors_named("S3"):
-            self._client = self._session.create_client(
-                "s3", region, endpoint_url=endpoint, verify=authorities, config=config
-            )
-
-    def delete_marker(self, folder: str) -> None:
-        bucket, key = _bucket_and_key(folder)
-        with suppress(FileNotFoundError), _errors_named(folder):
-            self._client.delete_object(Bucket=bucket, Key=f"{key}/")
-
-    def delete_if(self, url: str, is_wanted: Callable[[], bool], pulse: Pulse) -> None:
-        """Signs before it asks, so the delete expires however long this process then stands."""
-        bucket, key = _bucket_and_key(url)
-        with suppress(FileNotFoundError), _errors_named(url):
-            found = self._client.head_object(Bucket=bucket, Key=key)
-            now = parsedate_to_datetime(found["ResponseMetadata"]["HTTPHeaders"]["date"])
-            request = self._sign(bucket, key, found["ETag"], now)
-            if is_wanted():
-                self._send(url, request, now, pulse)
-
-    def _send(self, url: str, request: AWSPreparedRequest, signed: datetime, pulse: Pulse) -> None:
-        try:
-            answer = self._http.send(request)
-        except BotoCoreError:
-            outlast_deletes(pulse)  # It may still be on its way.
-            raise
-        if answer.status_code < 300:
-            return
-        if b"<Code>" not in answer.content:
-            outlast_deletes(pulse)  # A gateway gave up on it, which the store may not have.
-        if answer.status_code == 403:
-            age = parsedate_to_datetime(answer.headers["Date"]) - signed
-            if age.total_seconds() >= LIFE_SECONDS:
-                raise StorageError(f"{url}: a delete expired before it reached the store")
-        raise _refusal(url, answer.status_code)
-
-    def _sign(self, bucket: str, key: str, etag: str, now: datetime) -> AWSPreparedRequest:
-        address = self._client.generate_presigned_url(
-            "delete_object", {"Bucket": bucket, "Key": key}
-        ).partition("?")[0]
-        request = AWSRequest("DELETE", address, {"If-Match": etag})
-        request.context["store_time"] = now
-        credentials = self._session.get_credentials()
-        assert credentials, "the client has signed with them"
-        frozen = credentials.get_frozen_credentials()
-        _StoreTimeSigner(frozen, "s3", self._region, LIFE_SECONDS).add_auth(request)
-        return request.prepare()
-
-
-class _StoreTimeSigner(S3SigV4QueryAuth):  # type: ignore[misc]
-    """Dated by a worker's clock that runs fast, a signature would outlive the wait for it."""
-
-    def _modify_request_before_signing(self, request: AWSRequest) -> None:
-        request.context["timestamp"] = request.context["store_time"].strftime(SIGV4_TIMESTAMP)
-        super()._modify_request_before_signing(request)
-
-
-def _bucket_and_key(url: str) -> tuple[str, str]:
-    bucket, _, key = url.partition("://")[2].partition("/")
-    return bucket, key
-
-
-@contextmanager
-def _errors_named(url: str) -> Iterator[None]:
-    try:
-        yield
-    except ClientError as error:
-        raise _refusal(url, error.response["ResponseMetadata"]["HTTPStatusCode"]) from None
-    except NoCredentialsError:
-        raise JobError(
-            Reason.ACCESS_DENIED,
+def delete_if(client: Client, url: str, is_wanted: Callable[[], bool]) -> None:
+    """Tries once. It signs before it asks, so the delete expires even if this process is paused."""
+    if not client.connection.credentials:
+        raise DeniedError(
             f"{url}: replacing an output on S3 takes credentials to sign with: "
-            "set s3.secret, or AWS_ACCESS_KEY_ID",
-        ) from None
+            "set s3.secret, or AWS_ACCESS_KEY_ID"
+        )
+    try:
+        found = client.send("head_object", url, SILENCE_SECONDS, Key=key_of(url))
+    except FileNotFoundError:
+        return
+    except DeniedError:
+        if find_in_listing(client, url):
+            raise
+        return
+    now = parsedate_to_datetime(found["ResponseMetadata"]["HTTPHeaders"]["date"])
+    with errors_named(url):
+        request = _sign(client, url, found["ETag"], now)
+    if is_wanted():
+        _send(client, url, request, now)
+
+
+def _sign(client: Client, url: str, etag: str, now: datetime) -> AWSPreparedRequest:
+    """Dates the signature by the store's clock, where botocore would use this machine's.
+
+    From a clock that runs fast, a signature would outlive the wait for it to expire.
+    """
+    target = {"Bucket": client.bucket, "Key": key_of(url)}
+    presigned = client.connection.client(SILENCE_SECONDS).generate_presigned_url(
+        "delete_object", target
+    )
+    # botocore knows the bucket's address and region, also after a redirect.
+    address = presigned.partition("?")[0]
+    *_, region, service, _ = parse_qs(urlsplit(presigned).query)["X-Amz-Credential"][0].split("/")
+    credentials = client.connection.credentials.get_frozen_credentials()
+    signer = S3SigV4QueryAuth(credentials, service, region)
+    request = AWSRequest("DELETE", address, {"If-Match": etag})
+    request.context["timestamp"] = now.strftime(SIGV4_TIMESTAMP)
+    query = {
+        "X-Amz-Algorithm": "AWS4-HMAC-SHA256",
+        "X-Amz-Credential": signer.scope(request),
+        "X-Amz-Date": request.context["timestamp"],
+        "X-Amz-Expires": LIFE_SECONDS,
+        "X-Amz-SignedHeaders": signer.signed_headers(signer.headers_to_sign(request)),
+    }
+    if credentials.token:
+        query["X-Amz-Security-Token"] = credentials.token
+    request.url += f"?{percent_encode_sequence(query)}"
+    text = signer.string_to_sign(request, signer.canonical_request(request))
+    request.url += f"&X-Amz-Signature={signer.signature(text, request)}"
+    return request.prepare()
+
+
+def _send(client: Client, url: str, request: AWSPreparedRequest, signed: datetime) -> None:
+    """Its errors never quote the request, whose signature is a secret."""
+    try:
+        answer = _http(client.connection.authorities).send(request)
     except BotoCoreError as error:
-        raise StorageError(f"{url}: a delete failed with {type(error).__name__}") from None
+        outlast_deletes(client.site.pulse)  # It may still be on its way.
+        raise TransientError(f"{url}: a delete failed with {type(error).__name__}") from None
+    status = answer.status_code
+    if status < HTTPStatus.MULTIPLE_CHOICES or b"<Code>NoSuchKey" in answer.content:
+        return
+    if b"<Code>" not in answer.content:
+        outlast_deletes(client.site.pulse)  # A gateway gave up on it, which the store may not have.
+    if status != HTTPStatus.FORBIDDEN:
+        raise TransientError(f"{url}: a delete failed with HTTP status {status}")
+    if (parsedate_to_datetime(answer.headers["Date"]) - signed).total_seconds() >= LIFE_SECONDS:
+        raise TransientError(f"{url}: a delete expired before it reached the store")
+    advice = "check that the credentials may delete it, and with a presigned request"
+    raise DeniedError(f"{url} is denied: {advice}")
 
 
-def _refusal(url: str, status: int) -> AttemptError | FileNotFoundError:
-    if status == 404:
-        return FileNotFoundError(url)
-    if status == 403:
-        advice = "check that the credentials may delete it, and with a presigned request"
-        return JobError(Reason.ACCESS_DENIED, f"{url} is denied: {advice}")
-    return StorageError(f"{url}: a delete failed with HTTP status {status}")
+@cache
+def _http(authorities: str | None) -> URLLib3Session:
+    return URLLib3Session(
+        verify=authorities or True, timeout=BRIEF_SECONDS, max_pool_connections=MAX_CONNECTIONS
+    )

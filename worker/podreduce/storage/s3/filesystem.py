@@ -1,65 +1,23 @@
-"""A bucket as a filesystem, through pyarrow."""
+"""A bucket as a filesystem."""
 
-import math
-import os
+import logging
 import re
-import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
-from typing import TYPE_CHECKING
-
-from pyarrow import fs
+from typing import Any
 
 from podreduce.model.errors import JobError, Reason, StorageError
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.storage import S3Spec
-from podreduce.storage.object_store import ObjectStore
-from podreduce.storage.s3.calls import FIRST_PAUSE_SECONDS, errors_named, key_of, retrying
+from podreduce.storage.object_store import TOUCHED, ObjectStore
+from podreduce.storage.s3 import deletes, listing
+from podreduce.storage.s3.client import Client, DeniedError, key_of
 from podreduce.storage.s3.streams import S3Reader, S3Writer
 from podreduce.storage.site import Site
-from podreduce.storage.streams import FileInfo, Reader, Writer
+from podreduce.storage.streams import FileChangedError, FileInfo, Reader, Writer
 from podreduce.storage.urls import relative_to
 
-if TYPE_CHECKING:
-    from podreduce.storage.s3.deletes import Deleter
-
-RECENT_SECONDS = 3600
-"""Times are in whole seconds, and an upload is dated by its start. So only a file that was written
-lately can be replaced without getting another time."""
-SILENCE_SECONDS = 60
-BRIEF_SECONDS = 4
-
-
-@cache
-def _connect(endpoint: str | None, region: str, retries: int) -> fs.S3FileSystem:
-    return fs.S3FileSystem(
-        endpoint_override=endpoint and endpoint.removesuffix("/"),
-        region=region,
-        connect_timeout=BRIEF_SECONDS,
-        request_timeout=SILENCE_SECONDS,
-        retry_strategy=fs.AwsDefaultS3RetryStrategy(max_attempts=retries),
-        allow_delayed_open=True,  # A small file then takes one request, not three.
-    )
-
-
-@cache
-def _deleter(endpoint: str | None, region: str) -> "Deleter":
-    # Imported here, since botocore is slow to load and only a job's end needs it.
-    from podreduce.storage.s3.deletes import Deleter
-
-    return Deleter(endpoint, region, BRIEF_SECONDS)
-
-
-def _environment(*names: str) -> str | None:
-    return next(filter(None, map(os.environ.get, names)), None)
-
-
-def _describe(url: str, found: fs.FileInfo) -> FileInfo:
-    if found.type == fs.FileType.Directory:
-        return FileInfo(url, 0, 0, is_folder=True)
-    # A listing may give milliseconds, where a look at the one object gives whole seconds.
-    return FileInfo(url, found.size, found.mtime_ns // 10**9 * 10**9)
+log = logging.getLogger(__name__)
 
 
 class S3FileSystem(ObjectStore):
@@ -73,81 +31,137 @@ class S3FileSystem(ObjectStore):
                 f"only a bucket's name may follow {scheme}://. "
                 "An address goes in s3.endpoint, and credentials in s3.secret",
             )
-        self._scheme = scheme
-        endpoint = spec.endpoint or _environment("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
-        region = spec.region or _environment("AWS_REGION", "AWS_DEFAULT_REGION")
-        self._address = (endpoint, region or "us-east-1")
-        retries = math.ceil(math.log2(site.patience / FIRST_PAUSE_SECONDS))
-        self._client = _connect(*self._address, retries)
+        self._client = Client(bucket, spec, site)
 
     def status(self, url: str) -> FileInfo | None:
-        with errors_named(url):
-            found = self._client.get_file_info(key_of(url))
-        return None if found.type == fs.FileType.NotFound else _describe(url, found)
+        if found := self._object(url):
+            return found
+        is_folder = listing.first_under(self._client, url, _prefix_of(url)) or not key_of(url)
+        return listing.folder(url) if is_folder else None
+
+    def _object(self, url: str) -> FileInfo | None:
+        if not key_of(url):
+            return None
+        try:
+            found = self._client.call("head_object", url, Key=key_of(url))
+        except FileNotFoundError:
+            return None
+        except DeniedError:
+            # A policy for `logs/*` hides the bare key `logs`, which then means only the folder.
+            with suppress(DeniedError):
+                return listing.find_in_listing(self._client, url)
+            return None
+        return listing.describe(url, found["ContentLength"], found)
+
+    def list_folder(self, url: str) -> list[FileInfo]:
+        entries = self._list_existing(url, Delimiter="/")
+        return _without_markers(url, entries)
 
     def children(self, url: str) -> list[FileInfo]:
-        return self._list(url, recursive=False)
+        return _without_markers(url, self._list(url, Delimiter="/"))
 
     def walk(self, url: str, wanted: Callable[[str], bool] = lambda _: True) -> list[FileInfo]:
         return sorted(
             entry
-            for entry in self._list(url, recursive=True)
+            for entry in self._list_existing(url)
             if not entry.is_folder and all(map(wanted, relative_to(url, entry.url).split("/")))
         )
 
-    def _list(self, url: str, *, recursive: bool) -> list[FileInfo]:
-        selector = fs.FileSelector(key_of(url), allow_not_found=True, recursive=recursive)
-        with errors_named(url):
-            entries = self._client.get_file_info(selector)
-        return [_describe(f"{self._scheme}://{entry.path}", entry) for entry in entries]
+    def _list(self, url: str, **options: str) -> list[FileInfo]:
+        return list(listing.list_prefix(self._client, url, _prefix_of(url), **options))
 
-    def pinned(self, files: list[FileInfo]) -> list[FileInfo]:
-        recent = [file for file in files if time.time() - file.modified / 1e9 < RECENT_SECONDS]
-        versions = dict(zip(recent, self.each(self._with_etag, recent), strict=True))
-        return [versions.get(file) or file for file in files]
+    def _list_existing(self, url: str, **options: str) -> list[FileInfo]:
+        entries = self._list(url, **options)
+        if not entries and key_of(url) and not self._is_empty_folder(url):
+            raise FileChangedError(url, "was removed")
+        return entries
 
-    def _with_etag(self, file: FileInfo) -> FileInfo | None:
-        """That of the object which has its name now, if any has. A listing doesn't give it."""
-        with suppress(FileNotFoundError), errors_named(file.url):
-            metadata = self._client.open_input_file(key_of(file.url)).metadata()
-            return file._replace(version=metadata.get("ETag", b""))
-        return None
+    def _is_empty_folder(self, url: str) -> bool:
+        """Some stores keep listing a folder whose objects were all deleted."""
+        with suppress(DeniedError):
+            entries = listing.list_prefix(self._client, url, key_of(url), Delimiter="/")
+            return any(entry.url == f"{url}/" for entry in entries)
+        return False
 
     def open(self, file: FileInfo, start: int = 0, length: int | None = None) -> Reader:
         wanted = range(start, file.size if length is None else start + length)
-        status = (lambda _: self._with_etag(file)) if file.version else self.status
-        return S3Reader(self._client, self.site, file, wanted, status)
+        return S3Reader(self._client, file, wanted, self.status)
 
     def create(self, url: str) -> Writer:
         return S3Writer(self._client, url)
 
     def copy(self, source: str, target: str) -> None:
+        # The renewal of a claim must not wait as long as a large copy may.
+        call = self._client.call if target.endswith(TOUCHED) else self._client.call_slow
+        origin = {"Bucket": self._client.bucket, "Key": key_of(source)}
         try:
-            with errors_named(target):
-                self._client.copy_file(key_of(source), key_of(target))
-        except StorageError:
+            call("copy_object", target, Key=key_of(target), CopySource=origin)
+        except (FileNotFoundError, StorageError, DeniedError):
             # Stores differ in how they refuse a source that is gone.
-            if not self.status(source):
+            if not self._object(source):
                 raise FileNotFoundError(source) from None
             raise
 
     def delete(self, url: str) -> None:
-        if found := self.status(url):
-            with suppress(FileNotFoundError), errors_named(url):
-                (self._client.delete_dir if found.is_folder else self._client.delete_file)(
-                    key_of(url)
-                )
+        """Removes old versions too: it is only for podreduce's own files."""
+        if self._object(url):
+            self._delete_for_good(url, key_of(url))
+        else:
+            inside = {key_of(entry.url) for entry in self._list(url)} - {_prefix_of(url)}
+            self.each(lambda key: self._delete_key(url, key), sorted(inside))
+            self._delete_for_good(url, _prefix_of(url))
 
     def delete_if_empty(self, url: str) -> None:
-        """Removes the marker that pyarrow leaves. A file that arrives meanwhile is not touched."""
+        """Removes the folder's marker. A file that arrives meanwhile is not touched."""
         if not self.children(url):
             with suppress(JobError):  # A marker that may not be removed is no reason to fail.
-                retrying(self.site)(_deleter(*self._address).delete_marker, url)
+                self._delete_for_good(url, _prefix_of(url))
+
+    def _delete_for_good(self, url: str, key: str) -> None:
+        """Deletes an object, or a folder's marker. The answer shows if versions are kept."""
+        if self._delete_key(url, key).get("DeleteMarker"):
+            self._delete_old_versions(url, key)
+
+    def _delete_key(self, url: str, key: str, **version: str) -> Any:
+        with suppress(FileNotFoundError):
+            return self._client.call("delete_object", url, Key=key, **version)
+        return {}
+
+    def _delete_old_versions(self, url: str, prefix: str) -> None:
+        """`prefix` is one object's key, or a folder's with its slash."""
+
+        def delete(version: Any) -> None:
+            if prefix.endswith("/") or version["Key"] == prefix:
+                self._delete_key(url, version["Key"], VersionId=version["VersionId"])
+
+        try:
+            # The markers go last, since removing one makes the version below it current again.
+            for versions in listing.list_versions(self._client, url, prefix):
+                self.each(delete, versions)
+        except DeniedError:
+            log.warning(
+                "Old versions of %s stay in the bucket: removing them takes "
+                "s3:ListBucketVersions and s3:DeleteObjectVersion",
+                url,
+            )
 
     def delete_if(self, url: str, is_wanted: Callable[[], bool]) -> None:
-        retrying(self.site)(_deleter(*self._address).delete_if, url, is_wanted, self.site.pulse)
+        self._client.retry(lambda: deletes.delete_if(self._client, url, is_wanted))
 
     def outlast_deletes(self) -> None:
-        from podreduce.storage.s3.deletes import outlast_deletes
+        deletes.outlast_deletes(self.site.pulse)
 
-        outlast_deletes(self.site.pulse)
+
+def _prefix_of(folder: str) -> str:
+    key = key_of(folder)
+    return f"{key}/" if key else ""
+
+
+def _without_markers(folder: str, entries: list[FileInfo]) -> list[FileInfo]:
+    """A folder is listed by its common prefix, which ends in a slash."""
+    return [
+        entry._replace(url=entry.url.removesuffix("/"))
+        for entry in entries
+        if not entry.is_folder
+        or (entry.url.endswith("/") and key_of(entry.url) != _prefix_of(folder))
+    ]

@@ -1,96 +1,125 @@
 """Reads and writes one object."""
 
+import base64
+import hashlib
 from collections.abc import Callable
-from contextlib import suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, suppress
+from typing import Any
 
-import pyarrow as pa
-from pyarrow import fs
-
-from podreduce.model.errors import StorageError
+from podreduce.model.errors import AttemptError, StorageError
 from podreduce.model.quantity import MIB
-from podreduce.storage.s3.calls import errors_named, key_of, retrying
-from podreduce.storage.site import Site
+from podreduce.storage.s3.client import SILENCE_SECONDS, Client, errors_named, key_of
+from podreduce.storage.s3.listing import describe
 from podreduce.storage.streams import FileChangedError, FileInfo, Reader, Writer
 
 FETCH_BYTES = 8 * MIB
 """Large enough to hide the latency of a request."""
-UNSENT_BYTES = 40 * MIB
-"""pyarrow queues the 10 MiB pieces of an upload without limit, however slow the store is."""
+PIECE_BYTES = 8 * MIB
+"""Of a multipart upload. Some stores want every piece but the last to have the same size."""
+PIECES_IN_FLIGHT = 4
 
 
 class S3Reader(Reader):
     def __init__(
         self,
-        client: fs.S3FileSystem,
-        site: Site,
+        client: Client,
         file: FileInfo,
         wanted: range,
         status: Callable[[str], FileInfo | None],
     ) -> None:
-        super().__init__(file, wanted.start, status, site.traffic)
+        super().__init__(file, wanted.start, status, client.site.traffic)
         self._client = client
         self._end = min(wanted.stop, file.size)
-        self._object: pa.NativeFile | None = None
         self._fetched = b""
         self._fetched_from = 0
-        # The client takes a refusal that is longer than the bytes asked for as its own failure,
-        # so it doesn't retry a small read that was throttled.
-        self._retry = retrying(site)
 
     def _read_at(self, position: int, size: int) -> bytes:
         if not 0 <= position - self._fetched_from < len(self._fetched):
-            ahead = min(FETCH_BYTES, self._end - position)
-            self._fetched = self._retry(self._fetch, position, max(size, ahead))
+            length = max(size, min(FETCH_BYTES, self._end - position))
+            try:
+                self._fetched = self._client.retry(lambda: self._fetch(position, length))
+            except (FileNotFoundError, StorageError) as error:
+                self._check_unchanged()
+                raise StorageError(f"a read failed: {error}") from None
             self._fetched_from = position
         offset = position - self._fetched_from
         return self._fetched[offset : offset + size]
 
-    def _fetch(self, position: int, size: int) -> bytes:
-        try:
-            with errors_named(self.file.url):
-                self._object = self._object or self._client.open_input_file(key_of(self.file.url))
-                data: bytes = self._object.read_at(size, position)
-        except FileNotFoundError:
-            raise FileChangedError(self.file.url, "was removed") from None
-        except StorageError:
-            self._check_unchanged()
-            raise
-        self._check_unchanged()
+    def _fetch(self, position: int, length: int) -> bytes:
+        """The response's own headers show whether the object is still the one that was listed."""
+        url, span = self.file.url, f"bytes={position}-{position + length - 1}"
+        answer = self._client.send("get_object", url, SILENCE_SECONDS, Key=key_of(url), Range=span)
+        with errors_named(url), closing(answer["Body"]) as body:
+            sent = answer.get("ContentRange") or f"bytes 0-/{answer['ContentLength']}"
+            if describe(url, int(sent.rpartition("/")[2]), answer) != self.file:
+                raise FileChangedError(url, "changed")
+            if not sent.startswith(f"bytes {position}-"):
+                raise StorageError(f"{url}: the server ignored the range that was asked for")
+            data: bytes = body.read()
         return data
 
 
 class S3Writer(Writer):
-    """pyarrow can't call an upload off. So a small file is held back until it is whole."""
+    """A small file takes one request. The pieces of a large one are sent in the background."""
 
-    def __init__(self, client: fs.S3FileSystem, url: str) -> None:
+    def __init__(self, client: Client, url: str) -> None:
         super().__init__(url)
         self._client = client
         self._held = bytearray()
-        self._upload: pa.NativeFile | None = None
-        self._sent = 0
+        self._upload: dict[str, str] | None = None
+        """The parameters that name an unfinished multipart upload."""
+        self._pieces: list[Future[dict[str, Any]]] = []
+        self._senders = ThreadPoolExecutor(PIECES_IN_FLIGHT)
 
     def _send(self, data: memoryview) -> None:
-        self._held += data
-        if len(self._held) >= MIB:
-            self._pass_on()
+        while data:
+            room = PIECE_BYTES - len(self._held)
+            self._held += data[:room]
+            data = data[room:]
+            if len(self._held) == PIECE_BYTES:
+                self._start_piece()
+
+    def _start_piece(self) -> None:
+        if self._upload is None:
+            key = key_of(self.url)
+            created = self._client.call("create_multipart_upload", self.url, Key=key)
+            self._upload = {"Key": key, "UploadId": created["UploadId"]}
+        if len(self._pieces) >= PIECES_IN_FLIGHT:
+            self._pieces[-PIECES_IN_FLIGHT].result()
+        piece, self._held = self._held, bytearray()
+        number = len(self._pieces) + 1
+        self._pieces.append(self._senders.submit(self._send_piece, self._upload, number, piece))
+
+    def _send_piece(self, upload: dict[str, str], number: int, piece: bytearray) -> dict[str, Any]:
+        sent = self._client.call(
+            "upload_part", self.url, PartNumber=number, **upload, **_with_checksum(piece)
+        )
+        return {"PartNumber": number, "ETag": sent["ETag"]}
 
     def _finish(self) -> None:
-        upload = self._pass_on()
-        with errors_named(self.url):
-            upload.close()
-
-    def _pass_on(self) -> pa.NativeFile:
-        with errors_named(self.url):
-            if self._upload is None:
-                self._upload = self._client.open_output_stream(key_of(self.url), compression=None)
-            self._upload.write(bytes(self._held))
-            if self._upload.tell() - self._sent >= UNSENT_BYTES:
-                self._upload.flush()
-                self._sent = self._upload.tell()
-        self._held.clear()
-        return self._upload
+        if self._upload is None:
+            body = _with_checksum(self._held)
+            self._client.call("put_object", self.url, Key=key_of(self.url), **body)
+            return
+        if self._held:
+            self._start_piece()
+        pieces = {"Parts": [piece.result() for piece in self._pieces]}
+        self._client.call_slow(
+            "complete_multipart_upload", self.url, MultipartUpload=pieces, **self._upload
+        )
+        self._upload = None
 
     def _release(self) -> None:
-        if self._upload is not None:
-            with suppress(OSError):
-                self._upload.close()
+        self._held = bytearray()
+        self._senders.shutdown(cancel_futures=True)
+        if self._upload:
+            with suppress(AttemptError, FileNotFoundError):
+                self._client.send(
+                    "abort_multipart_upload", self.url, SILENCE_SECONDS, **self._upload
+                )
+
+
+def _with_checksum(data: bytearray) -> dict[str, object]:
+    digest = hashlib.md5(data, usedforsecurity=False).digest()
+    return {"Body": data, "ContentMD5": base64.b64encode(digest).decode()}

@@ -8,7 +8,7 @@ from podreduce.model.errors import JobError, Reason
 from podreduce.model.spec.storage import HdfsSpec
 from podreduce.storage.filesystem import Block, FileSystem
 from podreduce.storage.site import Site
-from podreduce.storage.streams import FileInfo, Reader, Writer
+from podreduce.storage.streams import FileChangedError, FileInfo, Reader, Writer
 from podreduce.storage.urls import join, parse
 from podreduce.storage.webhdfs.client import Client
 from podreduce.storage.webhdfs.configuration import site_configuration
@@ -37,7 +37,7 @@ class HdfsFileSystem(FileSystem):
     def _status(self, url: str) -> Any:
         return self._call("GET", url, op="GETFILESTATUS")["FileStatus"]
 
-    def children(self, url: str) -> list[FileInfo]:
+    def list_folder(self, url: str) -> list[FileInfo]:
         entries: list[FileInfo] = []
         while True:
             # With a capital in any parameter's name, the NameNode decodes the values twice.
@@ -45,7 +45,7 @@ class HdfsFileSystem(FileSystem):
             try:
                 page = self._call("GET", url, op="LISTSTATUS_BATCH", **after)["DirectoryListing"]
             except (FileNotFoundError, FileExistsError):
-                return []
+                raise FileChangedError(url, "was removed") from None
             found = page["partialListing"]["FileStatuses"]["FileStatus"]
             # A file lists itself, with no name.
             entries += [_describe(join(url, e["pathSuffix"]), e) for e in found if e["pathSuffix"]]

@@ -1,0 +1,70 @@
+"""Only the storage's own word shows that nothing is there, and never for what was just listed."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from podreduce.model.errors import JobError
+from podreduce.storage import Storage
+from tests.storage.stores import storage_on
+
+
+@pytest.mark.parametrize("pattern", ["in/*", "in/*/*", "in/*/part", "in/?/deep/*"])
+def test_a_folder_that_goes_after_it_was_listed_fails_the_job(place, monkeypatch, pattern):
+    place.put({f"in/{day}/{name}": "text" for day in "ab" for name in ("part", "deep/part")})
+    list_folder = place.filesystem.list_folder
+
+    def list_and_remove(url):
+        entries = list_folder(url)
+        if url.endswith("/in"):
+            place.filesystem.delete(f"{url}/b")
+        return entries
+
+    monkeypatch.setattr(place.filesystem, "list_folder", list_and_remove)
+    with pytest.raises(JobError, match="/in/b was removed"):
+        storage_on(place.filesystem).find(f"{place.url}/{pattern}")
+
+
+def test_a_folder_that_lacks_a_globs_name_is_passed_over(place):
+    place.put({"in/a/part": "text", "in/b/other": "text", "in/c": "text"})
+    [file] = storage_on(place.filesystem).find(f"{place.url}/in/*/part")
+    assert file.url == f"{place.url}/in/a/part"
+
+
+def test_empty_folders_are_an_empty_input(tmp_path):
+    (tmp_path / "a/b").mkdir(parents=True)
+    assert Storage().find(str(tmp_path)) == Storage().find(f"{tmp_path}/*/b") == []
+
+
+@pytest.mark.parametrize("pattern", ["", "*", "*/part", "*/*", "{a,b}", "{a,b}/part", "b/part"])
+def test_a_dangling_link_is_named_wherever_it_is_met(tmp_path, pattern):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a/part").write_text("text")
+    (tmp_path / "b").symlink_to("/unmounted/b")
+    with pytest.raises(JobError, match="/b is a link to /unmounted/b, which does not exist"):
+        for file in Storage().find(f"{tmp_path}/{pattern}"):
+            Storage().open(file).close()
+
+
+def test_a_hidden_link_is_never_followed(tmp_path):
+    (tmp_path / ".dangling").symlink_to("nowhere")
+    (tmp_path / ".loop").symlink_to(".loop")
+    assert Storage().find(str(tmp_path)) == []
+
+
+def test_an_entry_that_goes_during_the_listing_is_not_left_out(tmp_path, monkeypatch):
+    (tmp_path / "part").write_text("text")
+
+    class Listing(list):
+        def __enter__(self):
+            Path(self[0].path).unlink()
+            return self
+
+        def __exit__(self, *_):
+            pass
+
+    entries = list(os.scandir(tmp_path))
+    with monkeypatch.context() as patch, pytest.raises(JobError, match="/part was removed"):
+        patch.setattr(os, "scandir", lambda _: Listing(entries))
+        Storage().open(*Storage().find(str(tmp_path)))
