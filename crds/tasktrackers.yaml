@@ -79,6 +79,7 @@ spec:
                   - shuffleBytes
                   - outputRecords
                   - outputBytes
+                  - stagedFiles
                   - nodeLocal
                   - rackLocal
                   - offRack
@@ -354,10 +355,15 @@ spec:
                                 Replicas index `datanodes`.'
                               pattern: '^[0-9: ]*$'
                               maxLength: 128000
+                        warning:
+                          type: string
+                          description: 'From a plan task: something about the result that the job''s owner
+                            must know.'
+                          maxLength: 1000
                         committed:
                           type: boolean
-                          description: 'From an abort task: the commit had finished, though none of its
-                            attempts could say so.'
+                          description: 'From an abort or reset task: the commit had finished, though no
+                            attempt of it said so.'
                         datanodeBytes:
                           type: object
                           description: Input bytes by the address of the datanode that served them.
@@ -387,6 +393,7 @@ spec:
                           - BadOutput
                           - AccessDenied
                           - TaskFailed
+                          - NotConverged
                           - WorkersLost
                           - WorkersNotStarted
                           - DeadlineExceeded

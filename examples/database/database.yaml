@@ -21,6 +21,8 @@ spec:
     IDS_PER_SPLIT = 100_000
 
     class Payments:
+        may_be_empty = True  # A table with no rows gives an empty output.
+
         def __init__(self, path):
             self.path = path
 

@@ -47,3 +47,14 @@ def test_the_current_folders_name_is_not_a_glob(tmp_path, path):
     [source] = anchor_paths(spec, tmp_path / "data [1]").inputs
 
     assert [file.url for file in Storage().find(source.path)] == [f"{tmp_path}/data [1]/a [2].txt"]
+
+
+@pytest.mark.parametrize(
+    ("path", "is_a_path"),
+    [("data/", True), ("d*/x", True), ("./x", True), ("host=db port=1", False), ("pg://x", False)],
+)
+def test_a_readers_path_is_anchored_only_where_it_names_something_here(tmp_path, path, is_a_path):
+    (tmp_path / "data").mkdir()
+    inputs = [{"path": path, "reader": "Reader"}]
+    spec = JobSpec.model_validate({"inputs": inputs, "output": {"path": "out"}})
+    assert anchor_paths(spec, tmp_path).inputs[0].path == f"{tmp_path}/" * is_a_path + path

@@ -104,7 +104,7 @@ def test_lost_map_outputs_are_made_again(laptop):
 
 @pytest.mark.parametrize(
     ("failing", "exit_code", "output"),
-    [("_carry_out", 1, []), ("_throw_away", 0, COUNTS)],
+    [("_prepare", 1, []), ("_throw_away", 0, COUNTS)],
     ids=["before publishing", "after publishing"],
 )
 def test_a_job_whose_commit_fails_has_succeeded_if_its_output_is_there(

@@ -5,6 +5,7 @@ import posixpath
 from podreduce.model.attempts import Attempt, Kind, pack_attempts
 from podreduce.model.orders import RoundResult
 from podreduce.model.spec.output import OutputSpec
+from podreduce.model.totals import Stat, Totals
 from podreduce.storage import Staging
 from tests.storage.stores import storage_on, watched
 
@@ -64,7 +65,9 @@ class Job:
                 folder = self.staging().folder(Attempt(0, Kind.REDUCE, task, number))
                 with folder.create(path) as file:
                     file.write(text.encode() if number == accepted[task] else b"not accepted")
-        self.result = RoundResult(round=0, plan=0, reduces=pack_attempts(accepted))
+                folder.write_manifest()
+        totals = Totals(stats={Stat.STAGED_FILES: len(parts)})
+        self.result = RoundResult(round=0, plan=0, reduces=pack_attempts(accepted), totals=totals)
 
     def commit(self, number=0, before_call=None):
         storage = self._storage(before_call)

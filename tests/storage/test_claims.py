@@ -12,6 +12,7 @@ from podreduce.model.attempts import Attempt, Kind
 from podreduce.model.errors import JobError, Reason
 from podreduce.storage import Storage
 from podreduce.storage.staging import claims
+from podreduce.storage.staging.layout import run_name
 from tests.storage.jobs import PLAN, AtCall, Killed, Place, markers
 
 PARTS = {"part-00000": "a"}
@@ -62,7 +63,7 @@ def test_a_renewed_claim_lasts_and_a_silent_one_ends(place, monkeypatch):
 
 def test_the_claim_of_a_local_run_ends_with_its_process(place):
     place.job("a", PARTS)
-    claim = ".podreduce-out/a.claim"
+    claim = f".podreduce-out/{run_name('a')}.claim"
     with subprocess.Popen(["true"]) as ended:
         place.put({claim: json.dumps([*json.loads(place.files()[claim])[:-1], ended.pid])})
     place.job("b", PARTS).commit()
@@ -100,7 +101,7 @@ def test_a_claim_or_plan_that_broke_off_is_never_used(new_place):
         with suppress(Killed):
             job.start(kill)
         job.start(plan=PLAN._replace(number=1))
-        assert json.loads(place.files()[".podreduce-out/a.claim"])[-1] > 0, step
+        assert json.loads(place.files()[f".podreduce-out/{run_name('a')}.claim"])[-1] > 0, step
         assert job.staging().read_plan(0, 1) == b"the plan"
         job.staging().discard()
         assert not place.leftovers()

@@ -3,10 +3,12 @@ import pytest
 
 from podreduce.model.attempts import Attempt, Kind
 from podreduce.model.errors import JobError
+from podreduce.model.orders import RoundResult
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.totals import Stat, Totals
 from podreduce.storage import Storage
+from podreduce.storage.staging.layout import run_name
 from podreduce.testing.driver import Driver
 from tests.storage.jobs import Place, markers
 
@@ -68,10 +70,13 @@ def test_no_path_leads_out_of_the_output(place, path):
 
 def test_bad_records_of_earlier_rounds_are_published_and_their_parts_are_not(place):
     job = place.job("a", {"_bad_records/0-0.jsonl": "bad", "part-00000": "intermediate"})
-    first = job.result.model_copy(update={"totals": Totals(stats={Stat.BAD_RECORDS: 1})})
+    totals = Totals(stats={Stat.BAD_RECORDS: 1, Stat.STAGED_FILES: 2})
+    first = job.result.model_copy(update={"totals": totals})
     for number in range(2):
         job.staging().write_plan(Attempt(1, Kind.PLAN, 0, number), b"plan", first)
-    job.result = first.model_copy(update={"round": 1, "reduces": ""})
+    second = RoundResult(round=1, plan=0)
+    job.staging().write_plan(Attempt(2, Kind.PLAN, 0, 0), b"plan", second)
+    job.result = RoundResult(round=2, plan=0)
     job.commit()
     assert place.published() == {"_bad_records/0-0.jsonl": "bad"} | markers("a")
 
@@ -96,6 +101,6 @@ def test_overwrite_keeps_a_private_output_private(tmp_path):
     place.job("old", {"part-00000": "old"}).commit()
     (tmp_path / "out").chmod(0o700)
     job = place.job("new", {"part-00000": "new"}, overwrite=True)
-    assert (tmp_path / ".podreduce-out/new").stat().st_mode & 0o777 == 0o700
+    assert (tmp_path / ".podreduce-out" / run_name("new")).stat().st_mode & 0o777 == 0o700
     job.commit()
     assert (tmp_path / "out").stat().st_mode & 0o777 == 0o700

@@ -1,5 +1,6 @@
 """Tasks run in a folder that goes with the job, so a spec's relative paths are fixed first."""
 
+import glob
 import os
 import re
 from pathlib import Path
@@ -29,7 +30,9 @@ def is_relative(location: str) -> bool:
 def anchor_paths(spec: JobSpec, folder: Path) -> JobSpec:
     def anchor(part: Part) -> Part:
         path = getattr(part, "path", None)
-        if path is None or getattr(part, "reader", None) or not is_relative(path):
+        if path and getattr(part, "reader", None):
+            return part.model_copy(update={"path": _for_reader(folder, path)})
+        if path is None or not is_relative(path):
             return part
         return part.model_copy(update={"path": _under(folder, path, isinstance(part, InputSpec))})
 
@@ -40,6 +43,15 @@ def anchor_paths(spec: JobSpec, folder: Path) -> JobSpec:
             "files": tuple(map(anchor, spec.files)),
         }
     )
+
+
+def _for_reader(folder: Path, location: str) -> str:
+    """A reader's `path` may be any text, such as a connection string, which must stay as it is."""
+    first, slash, rest = location.partition("/")
+    if first == "~":
+        return f"{Path.home()}{slash}{rest}"
+    is_here = first and (os.path.lexists(folder / first) or glob.glob(first, root_dir=folder))  # noqa: PTH207
+    return f"{folder}/{location}" if is_here else location
 
 
 def _under(folder: Path, relative: str, may_be_glob: bool) -> str:

@@ -18,7 +18,7 @@ NOTICEABLE_BYTES = 8 * MIB
 
 
 def findings(view: JobView, record: Record) -> list[str]:
-    return [*_waits(view), *_costs(view.status), *_patterns(record)]
+    return [*view.status.warnings, *_waits(view), *_costs(view.status), *_patterns(record)]
 
 
 def _waits(view: JobView) -> Iterator[str]:

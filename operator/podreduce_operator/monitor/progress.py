@@ -66,7 +66,8 @@ def closing_summary(view: JobView) -> str:
     ending = f"{view.name} succeeded in {describe_seconds(view.seconds)}"
     tasks = ("tasks", f"{status.maps.total:,} map, {status.reduces.total:,} reduce")
     lines = aligned([tasks, *figures(status)], "  ")
-    return "\n".join([plain(f"{ending}. {status.conditions[0].message}"), *lines])
+    warnings = [plain(f"Warning: {warning}") for warning in status.warnings]
+    return "\n".join([plain(f"{ending}. {status.conditions[0].message}"), *lines, *warnings])
 
 
 def describe_failure(failure: JobFailure) -> str:

@@ -34,6 +34,7 @@ class Checkpoint(Model):
     reduces: int = 0
     last_step: int = 0
 
+    warnings: tuple[str, ...] = ()
     failed_attempts: int = 0
     lost_workers: int = 0
     """New workers lost since the job last got further."""

@@ -4,6 +4,7 @@ from podreduce.model.attempts import Kind
 from podreduce.model.errors import Reason
 from podreduce.model.orders import RoundResult
 from podreduce.model.reports import Failure, Outcome, Result
+from podreduce.model.spec.steps import MAX_STEPS
 from podreduce.model.totals import Stat, Totals, add_totals, exceeds_limits
 from podreduce_operator.scheduler.failures import fail_attempt
 from podreduce_operator.scheduler.fleet import Run
@@ -66,6 +67,9 @@ def _accept_splits(state: JobState, run: Run, result: Result) -> None:
         state.round.lay_out(shape, state.now)
         tasks = f"{shape.maps} map and {shape.reduces} reduce tasks"
         state.notify("Planned", f"Step {shape.step + 1} has {tasks}")
+        if outcome.warning:
+            state.record(warnings=(*state.checkpoint.warnings, outcome.warning)[:MAX_STEPS])
+            state.notify("DoubtfulResult", outcome.warning, warning=True)
     state.round.locate(run.task.number, splits)
     state.needs_staffing = True
 

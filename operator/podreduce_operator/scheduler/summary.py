@@ -24,6 +24,7 @@ _LOCALITY_STATS = (
     Stat.LOCAL_BYTES,
     Stat.REMOTE_BYTES,
 )
+_UNLISTED_STATS = (*_LOCALITY_STATS, Stat.STAGED_FILES)
 
 
 def summarise(scheduler: JobScheduler) -> JobStatus:
@@ -50,8 +51,9 @@ def summarise(scheduler: JobScheduler) -> JobStatus:
             busy_slots=sum(min(w.slots, len(w.runs)) for w in fleet.ready.values()),
         ),
         locality=_locality(totals),
-        stats={stat: n for stat, n in totals.stats.items() if stat not in _LOCALITY_STATS},
+        stats={stat: n for stat, n in totals.stats.items() if stat not in _UNLISTED_STATS},
         counters=totals.counters,
+        warnings=checkpoint.warnings,
         failure=checkpoint.failure,
     )
 

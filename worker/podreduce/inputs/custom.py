@@ -1,7 +1,7 @@
 """Reads an input through the job's own reader class."""
 
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any, Protocol
 
@@ -12,6 +12,7 @@ from podreduce.inputs.packing import refuse_too_many
 from podreduce.inputs.splits import Split
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.reports import MAX_TASKS
+from podreduce.model.spec.job import JobSpec
 from podreduce.records.batches import cut
 
 RECORDS_PER_CHUNK = 1000
@@ -38,6 +39,26 @@ def list_custom_splits(reader: Reader, input_index: int) -> list[Split]:
     listed = list(islice(reader.splits(), MAX_TASKS + 1))
     refuse_too_many(len(listed))
     return [Split(input_index, custom=pickle.dumps(split)) for split in listed]
+
+
+def silent_readers(readers: Mapping[int, ReaderClass], splits: Iterable[Split]) -> list[int]:
+    """The inputs whose readers gave no splits, and don't declare that they may be empty."""
+    with_splits = {split.input for split in splits}
+    return [
+        index
+        for index, reader in readers.items()
+        if index not in with_splits and not getattr(reader, "may_be_empty", False)
+    ]
+
+
+def no_splits_error(spec: JobSpec, index: int) -> JobError:
+    given = spec.inputs[index]
+    return JobError(
+        Reason.INPUT_NOT_FOUND,
+        f"reader {given.reader} gave no splits for inputs[{index}], so the output at "
+        f"{spec.output.path} was left as it is. Check the input's path. If the input can really "
+        "be empty, set `may_be_empty = True` on the reader's class",
+    )
 
 
 def read_custom(reader: Reader, listed: bytes, chunk_bytes: int) -> Iterator[Chunk]:

@@ -20,6 +20,8 @@ class Kind(StrEnum):
     REDUCE = "reduce"
     COMMIT = "commit"
     ABORT = "abort"
+    RESET = "reset"
+    """After an upgrade, removes what the job staged under the earlier version."""
 
 
 class Attempt(NamedTuple):

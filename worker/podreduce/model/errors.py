@@ -13,6 +13,7 @@ class Reason(StrEnum):
     BAD_OUTPUT = "BadOutput"
     ACCESS_DENIED = "AccessDenied"
     TASK_FAILED = "TaskFailed"
+    NOT_CONVERGED = "NotConverged"
     WORKERS_LOST = "WorkersLost"
     WORKERS_NOT_STARTED = "WorkersNotStarted"
     DEADLINE_EXCEEDED = "DeadlineExceeded"

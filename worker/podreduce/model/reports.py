@@ -16,6 +16,7 @@ MAX_TASKS = 250_000
 MAX_SLOTS = 256
 MAX_ATTEMPTS_HELD = 512
 MAX_MESSAGE = 6000
+MAX_WARNING = 1000
 SPLITS_PER_PAGE = 2000
 DIGEST_MODULUS = 2**63
 
@@ -91,8 +92,10 @@ class Outcome(Model):
     """From a plan task."""
     page: SplitPage | None = None
     """From a locate task. A plan task gives the first page."""
+    warning: str = Field(default="", max_length=MAX_WARNING)
+    """From a plan task: something about the result that the job's owner must know."""
     committed: bool = False
-    """From an abort task: the commit had finished, though none of its attempts could say so."""
+    """From an abort or reset task: the commit had finished, though no attempt of it said so."""
     datanode_bytes: dict[Name, Count] = Field(default={}, max_length=64)
     """Input bytes by the address of the datanode that served them."""
 

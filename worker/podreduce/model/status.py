@@ -111,6 +111,8 @@ class JobStatus(Model):
     """Records and bytes read, shuffled and written, by accepted attempts."""
     counters: dict[str, int] = Field(default={})
     """The job's own counters, over accepted attempts."""
+    warnings: tuple[str, ...] = ()
+    """Reasons to doubt the result, such as a repeated step that did not converge."""
     failure: JobFailure | None = None
     """Why the job failed."""
     history: str = ""

@@ -34,6 +34,8 @@ class Stat(StrEnum):
     """Counted by reducers, so it is also the size of their partition."""
     OUTPUT_RECORDS = "outputRecords"
     OUTPUT_BYTES = "outputBytes"
+    STAGED_FILES = "stagedFiles"
+    """Parts and lists of bad records. The commit must find as many in the attempts' manifests."""
     NODE_LOCAL = "nodeLocal"
     """This and the next two count map tasks. The JobTracker adds them."""
     RACK_LOCAL = "rackLocal"

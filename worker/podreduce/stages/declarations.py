@@ -126,6 +126,8 @@ class Step:
     """The most runs of this step, each on the output of the one before."""
     while_counter: str | None = None
     """Stops the repeats after a run that leaves this counter at zero."""
+    must_converge: bool = False
+    """Fails the job if the last of the repeats still leaves that counter above zero."""
     streaming: StreamingSpec | None = None
 
     @property
@@ -163,6 +165,8 @@ class Step:
             return "total order chooses the reducers itself, so it can't have a partitioner"
         if self.while_counter and self.repeat == 1:
             return "it repeats on a counter, so it needs a maximum of two runs or more"
+        if self.must_converge and not self.while_counter:
+            return "it must converge, so it needs a counter to repeat on"
         if isinstance(self.reducer, Aggregate) and self.group_fields:
             return "an aggregate doesn't depend on the values' order, so it has no secondary sort"
         return self._command_contradiction()

@@ -93,6 +93,7 @@ def _from_spec(module: ModuleType, step: StepSpec) -> Step:
         group_fields=step.group_fields,
         repeat=step.repeat.max if step.repeat else 1,
         while_counter=step.repeat.while_counter if step.repeat else None,
+        must_converge=step.repeat.must_converge if step.repeat else False,
         streaming=step.streaming,
     )
 

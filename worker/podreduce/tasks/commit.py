@@ -44,6 +44,15 @@ def run_abort(assignment: Assignment) -> Outcome:
     return Outcome(committed=_is_committed(assignment))
 
 
+def run_reset(assignment: Assignment) -> Outcome:
+    """The earlier version's commit is finished or undone. If it is finished, so is the job."""
+    staging = staging_for(assignment.worker, storage_for(assignment))
+    staging.discard_other_versions()
+    if committed := staging.is_committed():
+        _remove_submitted_files(assignment)
+    return Outcome(committed=committed)
+
+
 def _is_committed(assignment: Assignment) -> bool:
     has_finished_a_round = assignment.attempt.round > 0
     return has_finished_a_round and staging_for(assignment.worker).is_committed()

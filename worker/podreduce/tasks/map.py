@@ -96,5 +96,5 @@ def _write_to_shuffle(
 def _stage_bad_records(task: Running, bad_records: BadRecords) -> None:
     attempt = task.assignment.attempt
     name = f"_bad_records/{attempt.round}-{attempt.task}.jsonl"
-    with bad_records.path.open("rb") as log, task.staging.folder(attempt).create(name) as staged:
+    with bad_records.path.open("rb") as log, task.folder.create(name) as staged:
         shutil.copyfileobj(log, staged)

@@ -3,12 +3,12 @@
 The first one checks the code, the inputs and the output before it changes anything.
 """
 
-import logging
 import math
 import pickle
 from collections.abc import Sequence
 from contextlib import nullcontext
 
+from podreduce.inputs.custom import no_splits_error, silent_readers
 from podreduce.inputs.planning import plan_intermediate_splits, plan_splits
 from podreduce.inputs.splits import Split
 from podreduce.model.quantity import MIB
@@ -22,6 +22,7 @@ from podreduce.storage import Replica, Staging, Storage
 from podreduce.tasks.column_order import first_columns
 from podreduce.tasks.host import Assignment, Worker
 from podreduce.tasks.plans import Plan, read_plan
+from podreduce.tasks.repeats import convergence_warning, next_step
 from podreduce.tasks.result_columns import aggregate_columns, passes_tables
 from podreduce.tasks.running import loaded, with_calm_collector
 from podreduce.tasks.sampling import sample_boundaries
@@ -43,6 +44,7 @@ def run_plan(assignment: Assignment) -> Outcome:
     with loaded(assignment, earlier[-1].step if earlier else 0, earlier) as (module, program):
         if not earlier:
             check_program(worker.spec, module, program)
+        warning = convergence_warning(program.steps, earlier)
         index = next_step(program.steps, earlier)
         splits = _splits(assignment, program, storage, staging)
         size = sum(split.size for split in splits)
@@ -60,11 +62,14 @@ def run_plan(assignment: Assignment) -> Outcome:
         )
         if not earlier:
             staging.open({piece.file.url for split in splits for piece in split.pieces})
+            silent = silent_readers(program.readers, splits)
+            if silent and staging.holds_earlier_output():
+                raise no_splits_error(worker.spec, silent[0])
         staging.write_plan(assignment.attempt, pickle.dumps(plan), previous)
     shape = RoundShape(
         step=index, maps=len(splits), reduces=reducers, input_bytes=size, last=plan.last
     )
-    return Outcome(shape=shape, page=split_page(splits, 0))
+    return Outcome(shape=shape, page=split_page(splits, 0), warning=warning)
 
 
 def run_locate(assignment: Assignment) -> Outcome:
@@ -72,23 +77,6 @@ def run_locate(assignment: Assignment) -> Outcome:
     staging = staging_for(worker, storage_for(assignment))
     plan = read_plan(worker, staging, attempt.round, assignment.briefing.plan)
     return Outcome(page=split_page(plan.splits, attempt.task))
-
-
-def next_step(steps: Sequence[Step], earlier: Sequence[EarlierRound]) -> int:
-    if not earlier:
-        return 0
-    index, counters = earlier[-1]
-    step = steps[index]
-    runs = sum(run.step == index for run in earlier)
-    if runs == 1 and step.while_counter and step.while_counter not in counters:
-        logging.getLogger(__name__).warning(
-            "steps[%d] ends after one run, which never touched its counter %r. It counted %s",
-            index,
-            step.while_counter,
-            sorted(counters) or "nothing",
-        )
-    goes_on = step.while_counter is None or counters.get(step.while_counter, 0) > 0
-    return index if goes_on and runs < step.repeat else index + 1
 
 
 def count_reducers(step: Step, mappers: Sequence[object], size: int, worker: Worker) -> int:

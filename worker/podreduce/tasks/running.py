@@ -20,7 +20,7 @@ from podreduce.stages.commands.lines import as_text
 from podreduce.stages.declarations import Step
 from podreduce.stages.program import Program, normalise
 from podreduce.stages.stage import Batches, Setting
-from podreduce.storage import Staging, Storage
+from podreduce.storage import AttemptFolder, Storage
 from podreduce.storage.site import FileOffset
 from podreduce.tasks.host import Assignment
 from podreduce.tasks.plans import Plan, read_plan
@@ -82,7 +82,7 @@ class Running:
 
     assignment: Assignment
     storage: Storage
-    staging: Staging
+    folder: AttemptFolder
     plan: Plan
     program: Program
 
@@ -106,15 +106,14 @@ class Running:
     def write_result(self, batches: Batches) -> dict[Stat, int]:
         """Writes this task's part: of the job's output, or of what the next round reads."""
         worker, attempt = self.assignment.worker, self.assignment.attempt
-        folder = self.staging.folder(attempt)
         if self.step.has_byte_keys and not self._result_may_be_bytes:
             batches = map(as_text, batches)
         if not self.plan.last:
-            write_intermediate(folder, attempt.task, batches)
+            write_intermediate(self.folder, attempt.task, batches)
             return {}
         written = write_part(
             worker.spec.output,
-            folder,
+            self.folder,
             attempt.task,
             batches,
             scratch=self.assignment.scratch,
@@ -126,6 +125,7 @@ class Running:
 
     def outcome(self, stats: Mapping[Stat, int], digest: int) -> Outcome:
         traffic = self.storage.traffic
+        stats = {**stats, Stat.STAGED_FILES: self.folder.write_manifest()}
         counted = {stat: count for stat, count in {**traffic.stats, **stats}.items() if count}
         totals = Totals.model_construct(stats=counted, counters=context.checked_counters())
         if problem := exceeds_limits(totals):
@@ -140,7 +140,7 @@ def running(assignment: Assignment) -> Iterator[Running]:
     plan = read_plan(assignment.worker, staging, assignment.attempt.round, assignment.briefing.plan)
     storage.site.local_block = _local_block(plan, assignment.briefing.local_datanodes)
     with loaded(assignment, plan.step, plan.earlier) as (_, program):
-        yield Running(assignment, storage, staging, plan, program)
+        yield Running(assignment, storage, staging.folder(assignment.attempt), plan, program)
 
 
 def _local_block(plan: Plan, datanodes: tuple[str, ...]) -> FileOffset | None:

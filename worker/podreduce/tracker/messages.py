@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from podreduce.model.attempts import Attempt
 from podreduce.model.orders import Briefing
-from podreduce.model.reports import Phase
+from podreduce.model.reports import Failure, Outcome, Phase
 
 
 @dataclass(frozen=True)
@@ -23,3 +23,11 @@ class Beat:
     phase: Phase = Phase.START
     fraction: float = 0
     status: str = ""
+
+
+@dataclass(frozen=True)
+class News:
+    """From a slot's process. The tracker believes it only of the attempt that it names."""
+
+    attempt: Attempt
+    content: Beat | Outcome | Failure

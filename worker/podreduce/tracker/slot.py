@@ -9,12 +9,13 @@ import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection, wait
 
+from podreduce.model.attempts import Attempt
 from podreduce.model.quantity import describe_bytes
 from podreduce.model.reports import Failure, Outcome
 from podreduce.model.terminal import plain
 from podreduce.tasks.host import Worker
 from podreduce.tracker.forking import CONTEXT
-from podreduce.tracker.messages import Beat, Sources, Start
+from podreduce.tracker.messages import Beat, News, Sources, Start
 
 LOG_TAIL_BYTES = 2000
 
@@ -56,14 +57,14 @@ class Slot:
     def run(self, start: Start, on_beat: Callable[[Beat], None]) -> Outcome | Failure:
         self._log_tail = b""
         self.send(start)
-        ending = self._await_ending(on_beat)
+        ending = self._await_ending(start.attempt, on_beat)
         while self._log.poll() and self._forward_log():
             pass
         if isinstance(ending, Outcome):
             return ending
         return ending.model_copy(update={"log": self._log_tail.decode(errors="replace")})
 
-    def _await_ending(self, on_beat: Callable[[Beat], None]) -> Outcome | Failure:
+    def _await_ending(self, attempt: Attempt, on_beat: Callable[[Beat], None]) -> Outcome | Failure:
         timeout = self._worker.spec.task_timeout_seconds
         watched: list[Connection | int] = [self._pipe, self._log, self._process.sentinel]
         beat_at = time.monotonic()
@@ -73,13 +74,15 @@ class Slot:
                 watched.remove(self._log)
             if self._pipe in ready:
                 try:
-                    message: Beat | Outcome | Failure = self._pipe.recv()
+                    news: News = self._pipe.recv()
                 except (EOFError, OSError):
                     return self._describe_death()
-                if not isinstance(message, Beat):
-                    return message
+                if news.attempt != attempt:
+                    continue
+                if not isinstance(news.content, Beat):
+                    return news.content
                 beat_at = time.monotonic()
-                on_beat(message)
+                on_beat(news.content)
             elif self._process.sentinel in ready:
                 return self._describe_death()
         self.kill()

@@ -12,16 +12,17 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
 
-from podreduce.model.attempts import Kind
+from podreduce.model.attempts import Attempt, Kind
 from podreduce.model.errors import AttemptError, FetchError, JobError, StorageError
 from podreduce.model.reports import MAX_MESSAGE, Failure, Outcome, Phase
 from podreduce.shuffle.allocator import tune_allocator
-from podreduce.tasks.commit import run_abort, run_commit
+from podreduce.tasks.commit import run_abort, run_commit, run_reset
 from podreduce.tasks.host import Assignment, Worker
 from podreduce.tasks.map import run_map
 from podreduce.tasks.plan import run_locate, run_plan
 from podreduce.tasks.reduce import run_reduce
-from podreduce.tracker.messages import Beat, Sources, Start
+from podreduce.tracker.forked_children import confine_forked_children
+from podreduce.tracker.messages import Beat, News, Sources, Start
 from podreduce.tracker.shipping import install_code
 
 BEAT_SECONDS = 0.2
@@ -33,13 +34,17 @@ _TASKS: dict[Kind, Callable[[Assignment], Outcome]] = {
     Kind.REDUCE: run_reduce,
     Kind.COMMIT: run_commit,
     Kind.ABORT: run_abort,
+    Kind.RESET: run_reset,
 }
 _RUNS_USER_CODE = (Kind.PLAN, Kind.MAP, Kind.REDUCE)
 
 
-class _Pulse:
-    def __init__(self, tracker: Connection) -> None:
+class _Reporter:
+    """Tells the tracker of one attempt's progress and its end."""
+
+    def __init__(self, tracker: Connection, attempt: Attempt) -> None:
         self._tracker = tracker
+        self._attempt = attempt
         self._beat = Beat()
         self._sent_at = 0.0
         self._is_beat_due = False
@@ -71,10 +76,12 @@ class _Pulse:
         self.send(self._beat)
 
     def send(self, message: Beat | Outcome | Failure) -> None:
-        """A task's threads may pulse at once, and even after it has ended."""
+        """A task's threads may call at once, and even after it has ended."""
+        if self._tracker.closed:  # This is a forked child.
+            return
         with self._sending:
             if not self._over:
-                self._tracker.send(message)
+                self._tracker.send(News(self._attempt, message))
                 self._over = not isinstance(message, Beat)
 
 
@@ -91,14 +98,14 @@ class _Slot:
         threading.Thread(target=self._listen, daemon=True).start()
         while True:
             start = self._starts.get()
-            pulse = _Pulse(self._tracker)
+            reporter = _Reporter(self._tracker, start.attempt)
             try:
-                ending: Outcome | Failure = self._run(start, pulse)
+                ending: Outcome | Failure = self._run(start, reporter)
             except BaseException as error:
                 ending = _describe(error)
             sys.stdout.flush()
             sys.stderr.flush()
-            pulse.send(ending)
+            reporter.send(ending)
 
     def _listen(self) -> None:
         try:
@@ -112,7 +119,7 @@ class _Slot:
             # The tracker is gone, and nothing else would end this slot or its children.
             os.killpg(0, signal.SIGKILL)
 
-    def _run(self, start: Start, pulse: _Pulse) -> Outcome:
+    def _run(self, start: Start, reporter: _Reporter) -> Outcome:
         if start.attempt.kind in _RUNS_USER_CODE and not self._has_code:
             install_code(self._worker)
             self._has_code = True
@@ -123,7 +130,7 @@ class _Slot:
                 attempt=start.attempt,
                 briefing=start.briefing,
                 scratch=self._worker.attempt_folder(start.attempt),
-                pulse=pulse,
+                pulse=reporter,
                 own_shuffle_port=self._shuffle_port,
                 sources=lambda: self._sources,
             )
@@ -138,6 +145,8 @@ def serve(worker: Worker, shuffle_port: int, tracker: Connection, log: Connectio
         stream.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     log.close()
     os.set_inheritable(tracker.fileno(), False)
+    os.register_at_fork(after_in_child=tracker.close)
+    confine_forked_children()
     faulthandler.enable()
     tune_allocator(worker.slot_memory)
     os.environ.update(

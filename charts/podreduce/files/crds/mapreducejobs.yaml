@@ -514,9 +514,14 @@ spec:
                           maxLength: 253
                         max:
                           type: integer
-                          description: The most runs. The job then goes on, whatever the counter says.
+                          description: The most runs. If the counter is still above zero then, the job
+                            goes on with a warning.
                           minimum: 1
                           maximum: 1000
+                        mustConverge:
+                          type: boolean
+                          description: The job fails, and publishes nothing, if the counter is still above
+                            zero after `max` runs.
                     streaming:
                       type: object
                       description: 'For commands: separators, key fields and the rest of Hadoop Streaming''s
@@ -1288,6 +1293,11 @@ spec:
                 description: The job's own counters, over accepted attempts.
                 additionalProperties:
                   type: integer
+              warnings:
+                type: array
+                description: Reasons to doubt the result, such as a repeated step that did not converge.
+                items:
+                  type: string
               failure:
                 type: object
                 description: Why the job failed.
@@ -1306,6 +1316,7 @@ spec:
                     - BadOutput
                     - AccessDenied
                     - TaskFailed
+                    - NotConverged
                     - WorkersLost
                     - WorkersNotStarted
                     - DeadlineExceeded

@@ -49,7 +49,9 @@ class RepeatSpec(Model):
     while_counter: Name | None = None
     """The step runs again as long as its last run left this counter above zero."""
     max: int = Field(ge=1, le=MAX_REPEATS)
-    """The most runs. The job then goes on, whatever the counter says."""
+    """The most runs. If the counter is still above zero then, the job goes on with a warning."""
+    must_converge: bool = False
+    """The job fails, and publishes nothing, if the counter is still above zero after `max` runs."""
 
 
 class StepSpec(Model):

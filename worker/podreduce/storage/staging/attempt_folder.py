@@ -1,41 +1,62 @@
 """Writing into staging, which may be swept away at any moment."""
 
+import itertools
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 
-from podreduce.storage.staging.layout import Layout, staged_name
+from podreduce.model.errors import JobError, Reason
+from podreduce.storage.staging import manifest
+from podreduce.storage.staging.layout import Layout
+from podreduce.storage.staging.manifest import Manifest, StagedFile
 from podreduce.storage.streams import Writer
 from podreduce.storage.urls import join
 
 
-@dataclass(frozen=True)
 class AttemptFolder:
     """Where one attempt writes. If it is accepted, each file keeps its path in the output."""
 
-    layout: Layout
-    url: str
-    owner: str
+    def __init__(self, layout: Layout, url: str, owner: str) -> None:
+        self._layout = layout
+        self._url = url
+        self._owner = owner
+        self._numbers = itertools.count()
+        self.written: Manifest = {}
 
     @property
     def full_part(self) -> float:
         """The size at which to go on in another file, with room for the commit to add columns."""
-        return self.layout.filesystem.largest_part / 2
+        return self._layout.filesystem.largest_part / 2
 
     def create(self, path: str) -> Writer:
         """`path` is relative, such as `dt=2026-01-01/part-00003`. Folders need no making."""
-        try:
-            name = staged_name(self.layout.filesystem, self.url, self.owner, path)
-        except FileNotFoundError:
-            raise self.layout.lost() from None
-        return StagedWriter(self.layout, join(self.url, name))
+        if {"", ".", ".."} & set(path.split("/")):
+            raise JobError(Reason.BAD_OUTPUT, f"{path!r} is not a path inside the output")
+        # A number stands for the folders, whose names come from the data and may be any text.
+        name = f"{self._owner}~{next(self._numbers)}~{path.rpartition('/')[2]}"
+
+        def record(size: int) -> None:
+            self.written[path] = StagedFile(name, size)
+
+        return StagedWriter(self._layout, join(self._url, name), record)
+
+    def write_manifest(self) -> int:
+        """The attempt's last write. Returns the number of its files, for the attempt to report."""
+        if self.written:
+            url = join(self._url, self._owner + manifest.SUFFIX)
+            with StagedWriter(self._layout, url) as writer:
+                writer.write(manifest.encode(self.written))
+        return len(self.written)
 
 
 class StagedWriter(Writer):
     """Says why staging is gone, and takes back a file that an object store accepted too late."""
 
-    def __init__(self, layout: Layout, url: str) -> None:
+    def __init__(
+        self, layout: Layout, url: str, on_stored: Callable[[int], None] = lambda size: None
+    ) -> None:
         super().__init__(url)
         self._layout = layout
+        self._on_stored = on_stored
         self._file: Writer | None = None
         try:
             self._file = layout.filesystem.create(url)
@@ -55,6 +76,7 @@ class StagedWriter(Writer):
         with suppress(FileNotFoundError):
             self._file.close()
             if filesystem.has_real_folders or filesystem.status(self._layout.claim):
+                self._on_stored(self.tell())
                 return
             filesystem.delete(self.url)
         raise self._layout.lost()

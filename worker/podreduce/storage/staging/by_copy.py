@@ -8,10 +8,11 @@ A delete has no source, so it expires instead. A committer gives notice before i
 before each delete whether they are all done. Whoever publishes first says that they are, then looks
 for notices: either the deleter stops, or its notice is seen and its last delete is waited out.
 
-    UID/journal-N     what commit attempt N would copy and delete
-    UID.decided-N     that journal is to be carried out
-    UID.deleting-X    someone may have a delete on its way
-    UID/deleted       the old files are gone, and no delete may start
+    RUN/journal-N     what commit attempt N would copy and delete
+    RUN.decided-N     that journal is to be carried out
+    RUN/marker-N      is copied to the output's `_COMMITTING/`, until the parts are in place
+    RUN.deleting-X    someone may have a delete on its way
+    RUN/deleted       the old files are gone, and no delete may start
 """
 
 import json
@@ -24,14 +25,23 @@ from podreduce.model.quantity import describe_bytes
 from podreduce.storage.filesystem import FileInfo
 from podreduce.storage.object_store import ObjectStore
 from podreduce.storage.staging import output
-from podreduce.storage.staging.layout import HISTORY, SUCCESS, Layout, staged_files, uid_of
-from podreduce.storage.staging.publisher import JOURNAL, Commit
+from podreduce.storage.staging.accepted import accepted_files
+from podreduce.storage.staging.layout import COMMITTING, HISTORY, JOURNAL, SUCCESS, Layout, run_of
+from podreduce.storage.staging.manifest import (
+    DamagedStagingError,
+    Manifest,
+    StagedFile,
+    by_path,
+    verified,
+)
+from podreduce.storage.staging.publisher import Commit
 from podreduce.storage.streams import FileChangedError
 from podreduce.storage.urls import join
 
 DECIDED = ".decided-"
 DELETING = ".deleting-"
 DELETED = "deleted"
+MARKER = "marker"
 
 
 class Journal(NamedTuple):
@@ -39,6 +49,8 @@ class Journal(NamedTuple):
     """The names of staged files, by their paths in the output."""
     stale: list[str]
     """Paths in the output that go, and that nothing takes the place of."""
+    sizes: list[int] | None = None
+    """Those of the incoming files. A journal that release 0.1 stored has none."""
 
 
 class CopyPublisher:
@@ -65,38 +77,48 @@ class CopyPublisher:
         entries = self._entries()
         decisions = [entry.url for entry in entries if _is_decision(entry)]
         if decisions:
-            with suppress(FileNotFoundError, FileChangedError):  # Someone else was faster.
+            # Someone else was faster, or else nobody can finish it, and the output stays marked.
+            with suppress(FileNotFoundError, FileChangedError, DamagedStagingError):
                 self._carry_out(decisions[0])
         for url in decisions + [entry.url for entry in entries if not _is_decision(entry)]:
             store.delete(url)
 
     def _entries(self) -> list[FileInfo]:
         entries = self._store.children(self._layout.root)
-        return [entry for entry in entries if uid_of(entry) == self._layout.uid]
+        return [entry for entry in entries if run_of(entry) == self._layout.run]
 
     def _decision(self) -> str | None:
         return next((entry.url for entry in self._entries() if _is_decision(entry)), None)
 
     def _decide(self, commit: Commit) -> str:
         store, layout = self._store, self._layout
-        files = self._finished_files(commit)
+        entries = store.children(layout.folder)
+        files = accepted_files(store, layout.folder, entries, commit.result)
+        files |= commit.stage_replacements(layout, layout.folder, entries, files)
         self._refuse_too_large(files)
-        incoming = {path: file.name for path, file in files.items()}
-        for marker, content in ((HISTORY, commit.history), (SUCCESS, b"")):
-            incoming[marker] = f"{marker}-{commit.number}"
-            store.write_bytes(join(layout.folder, incoming[marker]), content)
+        self._verify(files)
+        for path, content in ((HISTORY, commit.history), (SUCCESS, b"")):
+            files[path] = StagedFile(f"{path}-{commit.number}", len(content))
+            store.write_bytes(join(layout.folder, files[path].name), content)
         old = list(output.replaceable_files(layout, commit.spec) or ())
         if old:
             self._rehearse_delete(join(layout.folder, f"rehearsal-{commit.number}"))
-        replaced = output.replaced_paths(old, incoming) if commit.spec.partition_by else old
-        stale = [path for path in replaced if path not in incoming]
-        journal = Journal(incoming, stale)
+        replaced = output.replaced_paths(old, files) if commit.spec.partition_by else old
+        journal = Journal(
+            incoming={path: file.name for path, file in files.items()},
+            stale=[path for path in replaced if path not in files],
+            sizes=[file.size for file in files.values()],
+        )
         decision = f"{layout.folder}{DECIDED}{commit.number}"
-        store.write_bytes(self._journal_of(decision), json.dumps(journal).encode())
+        store.write_bytes(self._file_of(decision, MARKER), b"")
+        store.write_bytes(self._file_of(decision, JOURNAL), json.dumps(journal).encode())
         store.copy(layout.claim, decision)
         return decision
 
-    def _refuse_too_large(self, files: dict[str, FileInfo]) -> None:
+    def _verify(self, files: Manifest) -> None:
+        verified(files, by_path(files, self._store.children(self._layout.folder)))
+
+    def _refuse_too_large(self, files: Manifest) -> None:
         for path, file in files.items():
             if file.size > self._store.largest_part:
                 raise JobError(
@@ -110,39 +132,33 @@ class CopyPublisher:
         self._store.write_bytes(url, b"")
         self._store.delete_if(url, lambda: True)
 
-    def _finished_files(self, commit: Commit) -> dict[str, FileInfo]:
-        store, folder = self._store, self._layout.folder
-        entries = store.children(folder)
-        if commit.plan not in {entry.name for entry in entries}:
-            raise FileNotFoundError(folder)
-        files = staged_files(store, folder, entries, commit.owners)
-        if commit.finish:
-            finisher = commit.stage_replacements(self._layout, folder, files)
-            files |= staged_files(store, folder, store.children(folder), {finisher})
-        return files
-
-    def _journal_of(self, decision: str) -> str:
-        return join(self._layout.folder, f"{JOURNAL}-{decision.rpartition(DECIDED)[2]}")
+    def _file_of(self, decision: str, kind: str) -> str:
+        return join(self._layout.folder, f"{kind}-{decision.rpartition(DECIDED)[2]}")
 
     def _carry_out(self, decision: str) -> None:
         store, layout = self._store, self._layout
         if output.is_committed(layout):
             return
-        journal = Journal(*json.loads(store.read_bytes(self._journal_of(decision))))
-
-        def copy(path: str) -> None:
-            store.copy(join(layout.folder, journal.incoming[path]), join(layout.output, path))
-
-        self._delete_old(journal.stale, decision)
+        journal = Journal(*json.loads(store.read_bytes(self._file_of(decision, JOURNAL))))
+        if journal.sizes:
+            staged = map(StagedFile, journal.incoming.values(), journal.sizes)
+            self._verify(dict(zip(journal.incoming, staged, strict=True)))
+        self._replace_files(journal, decision)
         store.copy(decision, join(layout.folder, DELETED))
         if any(DELETING in entry.name for entry in self._entries()):
             store.outlast_deletes()
-        store.each(copy, [path for path in journal.incoming if path not in (HISTORY, SUCCESS)])
-        copy(HISTORY)
-        copy(SUCCESS)
+        # Its source goes first, so that no late committer can bring the marker back.
+        store.delete(self._file_of(decision, MARKER))
+        store.delete(join(layout.output, layout.marker))
+        store.delete_if_empty(join(layout.output, COMMITTING))
+        self._copy(journal, SUCCESS)
 
-    def _delete_old(self, stale: list[str], decision: str) -> None:
-        """If it breaks off, its notice stays."""
+    def _copy(self, journal: Journal, path: str) -> None:
+        layout = self._layout
+        self._store.copy(join(layout.folder, journal.incoming[path]), join(layout.output, path))
+
+    def _replace_files(self, journal: Journal, decision: str) -> None:
+        """Goes through the partitions in order. If it breaks off, its notice stays."""
         store, layout = self._store, self._layout
 
         def is_wanted() -> bool:
@@ -152,11 +168,20 @@ class CopyPublisher:
         def delete(path: str) -> None:
             store.delete_if(join(layout.output, path), is_wanted)
 
-        if stale or store.status(join(layout.output, SUCCESS)):
-            notice = f"{layout.folder}{DELETING}{uuid.uuid4().hex}"
+        def replace(path: str) -> None:
+            if path in journal.incoming:
+                self._copy(journal, path)
+            else:
+                delete(path)
+
+        notice = f"{layout.folder}{DELETING}{uuid.uuid4().hex}"
+        if deletes := bool(journal.stale or store.status(join(layout.output, SUCCESS))):
             store.copy(decision, notice)
             delete(SUCCESS)
-            store.each(delete, stale)
+        with suppress(FileNotFoundError):  # An earlier committer has put every part in place.
+            store.copy(self._file_of(decision, MARKER), join(layout.output, layout.marker))
+        store.each(replace, sorted({*journal.incoming, *journal.stale} - {SUCCESS}))
+        if deletes:
             store.delete(notice)
 
 

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from podreduce.model.errors import JobError, Reason
 from podreduce.storage.filesystem import FileInfo
-from podreduce.storage.staging.layout import Layout, uid_of
+from podreduce.storage.staging.layout import Layout, job_of, run_of
 from podreduce.storage.streams import FileChangedError
 from podreduce.storage.urls import parent_of
 
@@ -35,7 +35,7 @@ class Claim(NamedTuple):
 
 
 class Rivals(NamedTuple):
-    """The uids of the other jobs that have something in the root."""
+    """The other runs that have something in the root."""
 
     live: list[str]
     dead: list[str]
@@ -60,13 +60,18 @@ def read_claim(layout: Layout) -> Claim:
     return Claim()
 
 
+def runs_in_root(layout: Layout) -> list[str]:
+    return sorted({run_of(entry) for entry in layout.filesystem.children(layout.root)})
+
+
 def find_rivals(layout: Layout) -> Rivals:
     entries = layout.filesystem.children(layout.root)
-    others = {uid_of(entry) for entry in entries} - {layout.uid}
+    others = {run_of(entry) for entry in entries} - {layout.run}
     live = {
-        uid_of(entry)
+        run_of(entry)
         for entry in entries
-        if uid_of(entry) in others and _is_live_claim(replace(layout, uid=uid_of(entry)), entry)
+        if job_of(run_of(entry)) != layout.job_uid
+        and _is_live_claim(replace(layout, run=run_of(entry)), entry)
     }
     return Rivals(sorted(live), sorted(others - live))
 
@@ -75,7 +80,7 @@ def outlast_rivals(layout: Layout) -> Rivals:
     """Settles a race once the job's own claim is written: the lowest uid stays."""
     deadline = time.monotonic() + RACE_SECONDS
     while (rivals := find_rivals(layout)).live:
-        if rivals.live[0] < layout.uid or time.monotonic() > deadline:
+        if rivals.live[0] < layout.run or time.monotonic() > deadline:
             raise in_use(layout, rivals)
         time.sleep(0.05)
     return rivals
@@ -84,8 +89,9 @@ def outlast_rivals(layout: Layout) -> Rivals:
 def in_use(layout: Layout, rivals: Rivals) -> JobError:
     return JobError(
         Reason.OUTPUT_EXISTS,
-        f"output {layout.output} is being written by another job (uid {rivals.live[0]}). "
-        f"If that job has died, the path is free {LEASE_SECONDS} s after its last sign of life",
+        f"output {layout.output} is being written by another job "
+        f"(uid {job_of(rivals.live[0])}). If that job has died, the path is free "
+        f"{LEASE_SECONDS} s after its last sign of life",
     )
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from podreduce.model.attempts import Attempt, Kind, unpack_attempts
+from podreduce.model.attempts import Attempt
 from podreduce.model.errors import JobError, Reason, StorageError
 from podreduce.model.orders import RoundResult
 from podreduce.model.spec.output import OutputSpec
@@ -14,17 +14,17 @@ from podreduce.model.totals import Stat
 from podreduce.storage.filesystem import FileInfo
 from podreduce.storage.object_store import ObjectStore
 from podreduce.storage.router import Storage
-from podreduce.storage.staging import claims, output
+from podreduce.storage.staging import accepted, claims, output
 from podreduce.storage.staging.attempt_folder import AttemptFolder, StagedWriter
 from podreduce.storage.staging.by_copy import CopyPublisher
-from podreduce.storage.staging.by_rename import NEW, RenamePublisher
-from podreduce.storage.staging.layout import Layout, is_bad_records, staged_files, staged_name
+from podreduce.storage.staging.by_rename import RenamePublisher
+from podreduce.storage.staging.layout import Layout, is_bad_records, job_of, run_name
+from podreduce.storage.staging.manifest import Manifest, by_path, verified
 from podreduce.storage.staging.publisher import Commit, Finish, Publisher
+from podreduce.storage.staging.swap import NEW
 from podreduce.storage.streams import FileChangedError
 from podreduce.storage.urls import join, parent_of, parse
 
-KEPT = "kept"
-"""Owns the bad records of earlier rounds' accepted attempts."""
 CLAIM_TRIES = 3
 """A job that is leaving may remove the empty root just as this one enters it."""
 
@@ -38,7 +38,7 @@ class Staging:
         self._filesystem = storage.filesystem(spec.path)
         url = parse(spec.path)
         url = url._replace(path=self._filesystem.real_path(str(url)))
-        self._layout = Layout(self._filesystem, str(url), job_uid)
+        self._layout = Layout(self._filesystem, str(url), run_name(job_uid))
 
     def open(self, inputs: Iterable[str] = ()) -> None:
         """Claims the output, or refuses it and changes nothing. It can be repeated.
@@ -58,43 +58,45 @@ class Staging:
         self._claim()
         self._refuse_foreign_root()  # Someone may have made it since the first look.
         try:
-            for uid in claims.outlast_rivals(layout).dead:
-                _publisher(replace(layout, uid=uid)).clear()
+            for run in claims.outlast_rivals(layout).dead:
+                _publisher(replace(layout, run=run)).clear()
             self._check_output(inputs)
             self._keep_private()
         except JobError:
             self.discard()
             raise
 
+    def holds_earlier_output(self) -> bool:
+        """Whether the commit would replace anything. Ask after `open`."""
+        return bool(output.replaceable_files(self._layout, self._spec))
+
     def renew(self) -> None:
         """Keeps the claim alive. Does nothing before there is one, or after."""
         self._filesystem.touch(self._layout.claim)
 
     def write_plan(self, attempt: Attempt, plan: bytes, previous: RoundResult | None) -> None:
-        """Stores a round's plan, and keeps the previous round's bad records for the commit."""
-        try:
-            if previous and previous.totals.stats.get(Stat.BAD_RECORDS):
-                self._keep_bad_records(previous)
-        except FileNotFoundError:
-            raise StorageError(f"{self._layout.folder} changed while it was being read") from None
-        with StagedWriter(self._layout, join(self._layout.folder, str(attempt))) as writer:
-            writer.write(plan)
+        """Stores a round's plan, with the list of earlier rounds' bad records for the commit."""
+        layout, bad_records = self._layout, {}
+        if previous and previous.totals.stats.get(Stat.BAD_RECORDS):
+            files, _ = self._accepted_files(previous)
+            bad_records = {path: file for path, file in files.items() if is_bad_records(path)}
+        elif previous:
+            bad_records, _ = self._read_plan(previous.round, previous.plan)
+        with StagedWriter(layout, join(layout.folder, str(attempt))) as writer:
+            writer.write(accepted.pack_plan(bad_records, plan))
 
     def read_plan(self, round_number: int, number: int) -> bytes:
         self._refuse_foreign_root()
-        try:
-            name = _plan_name(round_number, number)
-            return self._filesystem.read_bytes(join(self._layout.folder, name))
-        except (FileNotFoundError, FileChangedError):
-            raise self._layout.lost() from None
+        return self._read_plan(round_number, number)[1]
 
     def folder(self, attempt: Attempt) -> AttemptFolder:
         return AttemptFolder(self._layout, self._layout.folder, str(attempt))
 
     def parts(self, result: RoundResult) -> list[FileInfo]:
         """What a finished round wrote, in the order of its paths, without the bad records."""
-        files = self._accepted_files(result)
-        return [files[path] for path in sorted(files) if not is_bad_records(path)]
+        files, entries = self._accepted_files(result)
+        found = verified(files, by_path(files, entries))
+        return [found[path] for path in sorted(found) if not is_bad_records(path)]
 
     def commit(
         self, number: int, result: RoundResult, history: Mapping[str, Any], finish: Finish | None
@@ -104,9 +106,8 @@ class Staging:
         commit = Commit(
             number=number,
             spec=self._spec,
-            plan=_plan_name(result.round, result.plan),
-            owners={KEPT, *_accepted(result)},
-            history=json.dumps({**history, "uid": self._layout.uid}).encode() + b"\n",
+            result=result,
+            history=json.dumps({**history, "uid": self._layout.job_uid}).encode() + b"\n",
             finish=finish,
         )
         try:
@@ -114,12 +115,19 @@ class Staging:
         except (FileNotFoundError, JobError) as error:
             if not output.is_committed(self._layout):
                 raise self._explain(error) from None
-        self._remove(made_folders=0)
+        _remove(self._layout, made_folders=0)
 
     def discard(self) -> None:
         """Removes all that the job staged. Safe at any moment, and from many workers at once."""
-        if not self._filesystem.is_foreign(self._layout.root):
-            self._remove(claims.read_claim(self._layout).made_folders)
+        self.discard_other_versions()
+        self._discard(self._layout)
+
+    def discard_other_versions(self) -> None:
+        """Removes what the job staged before an upgrade, and settles a commit that it began."""
+        layout = self._layout
+        for run in claims.runs_in_root(layout):
+            if run != layout.run and job_of(run) == layout.job_uid:
+                self._discard(replace(layout, run=run))
 
     def is_committed(self) -> bool:
         """Final only after `discard`, which stops any commit that is still under way."""
@@ -161,52 +169,46 @@ class Staging:
                 raise JobError(Reason.BAD_OUTPUT, message) from None
         raise StorageError(f"{self._layout.root} keeps being removed")
 
-    def _accepted_files(self, result: RoundResult) -> dict[str, FileInfo]:
-        entries = self._filesystem.children(self._layout.folder)
-        if _plan_name(result.round, result.plan) not in {entry.name for entry in entries}:
-            raise self._layout.lost()
-        return staged_files(self._filesystem, self._layout.folder, entries, _accepted(result))
+    def _read_plan(self, round_number: int, number: int) -> tuple[Manifest, bytes]:
+        url = join(self._layout.folder, accepted.plan_name(round_number, number))
+        try:
+            return accepted.read_plan(self._filesystem, url)
+        except FileNotFoundError:
+            raise self._layout.lost() from None
 
-    def _keep_bad_records(self, result: RoundResult) -> None:
+    def _accepted_files(self, result: RoundResult) -> tuple[Manifest, list[FileInfo]]:
+        """With all that the staging folder holds."""
         filesystem, folder = self._filesystem, self._layout.folder
-        moves = [
-            (file.url, join(folder, staged_name(filesystem, folder, KEPT, path)))
-            for path, file in self._accepted_files(result).items()
-            if is_bad_records(path)
-        ]
-        filesystem.each(lambda move: filesystem.rename(*move), moves)
+        try:
+            entries = filesystem.children(folder)
+            return accepted.accepted_files(filesystem, folder, entries, result), entries
+        except FileNotFoundError:
+            raise self._layout.lost() from None
 
     def _explain(self, error: Exception) -> Exception:
         """Why a commit broke off."""
         layout = self._layout
         if not self._filesystem.status(layout.claim):
-            self._remove(made_folders=0)
+            _remove(layout, made_folders=0)
             return layout.lost()
         if isinstance(error, FileNotFoundError | FileChangedError):
             return StorageError(f"the commit of {layout.output} lost its files in {layout.root}")
         return error
 
-    def _remove(self, made_folders: int) -> None:
-        _publisher(self._layout).clear()
-        folder = self._layout.root
-        for _ in range(1 + made_folders):
-            self._filesystem.delete_if_empty(folder)
-            folder = parent_of(folder)
+    def _discard(self, layout: Layout) -> None:
+        if not self._filesystem.is_foreign(layout.root):
+            _remove(layout, claims.read_claim(layout).made_folders)
+
+
+def _remove(layout: Layout, made_folders: int) -> None:
+    _publisher(layout).clear()
+    folder = layout.root
+    for _ in range(1 + made_folders):
+        layout.filesystem.delete_if_empty(folder)
+        folder = parent_of(folder)
 
 
 def _publisher(layout: Layout) -> Publisher:
     if isinstance(layout.filesystem, ObjectStore):
         return CopyPublisher(layout, layout.filesystem)
     return RenamePublisher(layout)
-
-
-def _plan_name(round_number: int, number: int) -> str:
-    return str(Attempt(round_number, Kind.PLAN, 0, number))
-
-
-def _accepted(result: RoundResult) -> set[str]:
-    return {
-        str(Attempt(result.round, kind, task, number))
-        for kind, packed in ((Kind.MAP, result.maps), (Kind.REDUCE, result.reduces))
-        for task, number in unpack_attempts(packed).items()
-    }

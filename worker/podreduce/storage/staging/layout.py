@@ -1,8 +1,11 @@
 """The names in staging, which lies hidden beside the output.
 
     .podreduce-OUTPUT/    shared by every job that wants this output
-        UID.claim         the job's lease
-        UID/              its plans, and its attempts' files, side by side
+        RUN.claim         the job's lease
+        RUN/              its plans, and its attempts' files and manifests, side by side
+
+RUN is the job's uid and the protocol version. A job that starts again after an upgrade so gets
+new staging, which no worker of the earlier version knows of.
 
 Attempts get no folders of their own. HDFS can't make a folder without making its parents, so a
 late attempt would bring staging back; it can refuse a file whose folder is gone.
@@ -10,8 +13,8 @@ late attempt would bring staging back; it can refuse a file whose folder is gone
 
 import hashlib
 from dataclasses import dataclass
-from urllib.parse import unquote
 
+from podreduce.model import PROTOCOL
 from podreduce.model.errors import JobError, Reason
 from podreduce.storage.filesystem import FileInfo, FileSystem
 from podreduce.storage.urls import join, parent_of
@@ -19,31 +22,43 @@ from podreduce.storage.urls import join, parent_of
 SUCCESS = "_SUCCESS"
 HISTORY = "_history.json"
 BAD_RECORDS = "_bad_records"
+COMMITTING = "_COMMITTING"
+"""A folder that is in the output for as long as that is partly old and partly new."""
+ROOT_PREFIX = ".podreduce-"
+JOURNAL = "journal"
+"""Says what a commit changes in the output. It is whole before anything there is touched."""
 
 MAX_NAME_BYTES = 200
 """Filesystems allow 255, which leaves room for a prefix."""
-LONG_PATH = "path-"
-"""Starts the name of a file that spells out a path too long for a name."""
+_VERSION_MARK = "_v"
 
 
 @dataclass(frozen=True)
 class Layout:
     filesystem: FileSystem
     output: str
-    uid: str
+    run: str
+
+    @property
+    def job_uid(self) -> str:
+        return job_of(self.run)
 
     @property
     def root(self) -> str:
-        name = self.output.rpartition("/")[2]
-        return join(parent_of(self.output), f".podreduce-{_shortened(name)}")
+        return join(parent_of(self.output), root_name(self.output.rpartition("/")[2]))
 
     @property
     def claim(self) -> str:
-        return join(self.root, f"{self.uid}.claim")
+        return join(self.root, f"{self.run}.claim")
 
     @property
     def folder(self) -> str:
-        return join(self.root, self.uid)
+        return join(self.root, self.run)
+
+    @property
+    def marker(self) -> str:
+        """The path in the output that says that this run is changing it."""
+        return f"{COMMITTING}/{self.run}"
 
     def lost(self) -> JobError:
         return JobError(
@@ -53,45 +68,24 @@ class Layout:
         )
 
 
-def uid_of(entry: FileInfo) -> str:
-    """The job that something in the root belongs to."""
+def run_name(job_uid: str) -> str:
+    return f"{job_uid}{_VERSION_MARK}{PROTOCOL}"
+
+
+def run_of(entry: FileInfo) -> str:
+    """The run that something in the root belongs to."""
     return entry.name.partition(".")[0]
+
+
+def job_of(run: str) -> str:
+    return run.partition(_VERSION_MARK)[0]
+
+
+def root_name(output_name: str) -> str:
+    encoded = output_name.encode(errors="surrogateescape")
+    is_short = len(encoded) <= MAX_NAME_BYTES
+    return ROOT_PREFIX + (output_name if is_short else hashlib.sha256(encoded).hexdigest())
 
 
 def is_bad_records(path: str) -> bool:
     return path.startswith(BAD_RECORDS + "/")
-
-
-def staged_name(filesystem: FileSystem, folder: str, owner: str, path: str) -> str:
-    """The name under which `owner` stages the file that is to be at `path` in the output."""
-    if {"", ".", ".."} & set(path.split("/")):
-        raise JobError(Reason.BAD_OUTPUT, f"{path!r} is not a path inside the output")
-    spelled = path.replace("%", "%25").replace("/", "%2F")
-    name = _shortened(spelled)
-    if name != spelled:
-        filesystem.write_bytes(join(folder, f"{LONG_PATH}{owner}~{name}"), path.encode())
-    return f"{owner}~{name}"
-
-
-def staged_files(
-    filesystem: FileSystem, folder: str, entries: list[FileInfo], owners: set[str]
-) -> dict[str, FileInfo]:
-    """The owners' files among a folder's entries, by their paths in the output."""
-    names = {entry.name for entry in entries}
-    files = {}
-    for entry in entries:
-        owner, tilde, spelled = entry.name.partition("~")
-        if tilde and owner in owners:
-            if LONG_PATH + entry.name in names:
-                path = filesystem.read_bytes(join(folder, LONG_PATH + entry.name)).decode()
-            else:
-                path = unquote(spelled)
-            if path in files:
-                raise JobError(Reason.BAD_OUTPUT, f"two tasks wrote {path}")
-            files[path] = entry
-    return files
-
-
-def _shortened(name: str) -> str:
-    encoded = name.encode(errors="surrogateescape")
-    return name if len(encoded) <= MAX_NAME_BYTES else hashlib.sha256(encoded).hexdigest()

@@ -3,6 +3,7 @@
 import json
 import posixpath
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from urllib.parse import unquote
@@ -10,12 +11,17 @@ from urllib.parse import unquote
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.spec.output import OutputSpec
 from podreduce.storage.filesystem import FileInfo, FileSystem
-from podreduce.storage.staging.layout import BAD_RECORDS, HISTORY, SUCCESS, Layout
+from podreduce.storage.staging.layout import BAD_RECORDS, COMMITTING, HISTORY, SUCCESS, Layout
 from podreduce.storage.streams import FileChangedError
 from podreduce.storage.urls import join, parse, relative_to
 
 MARKERS = (SUCCESS, HISTORY, BAD_RECORDS)
 """What each job replaces at the top of the output, whichever partitions it writes."""
+
+_ABANDONED_COMMIT = (
+    "an earlier commit was interrupted, and its staging is gone, so some partitions may be old, "
+    f"new or incomplete. Check them, and then delete the folder {COMMITTING} in the output"
+)
 
 _PART = re.compile(r"part-([mr]-)?\d{5,}([-._].*)?")
 _BY_PRODUCT = re.compile(r"\..+\.crc|_(common_)?metadata|\.DS_Store")
@@ -62,6 +68,26 @@ def already_exists(layout: Layout) -> JobError:
     )
 
 
+def confused_names(layout: Layout, path: str, others: Iterable[str]) -> JobError:
+    """For a path that the storage finds, though it lists only `others`."""
+
+    def folded(name: str) -> str:
+        return unicodedata.normalize("NFC", name).casefold()
+
+    for other in others:
+        for ours, theirs in zip(path.split("/"), other.split("/"), strict=False):
+            if ours != theirs and folded(ours) == folded(theirs):
+                return JobError(
+                    Reason.BAD_OUTPUT,
+                    f"the disk of output {layout.output} can't tell the partitions {ours} and "
+                    f"{theirs} apart: write to a case-sensitive disk, or spell the values alike",
+                )
+            if ours != theirs:
+                break
+    problem = f"the storage of output {layout.output} keeps {path} under another name"
+    return JobError(Reason.BAD_OUTPUT, problem)
+
+
 def author_of(layout: Layout) -> str | None:
     """The uid of the job whose history lies in the output."""
     with suppress(FileNotFoundError, FileChangedError, ValueError, KeyError):
@@ -70,7 +96,7 @@ def author_of(layout: Layout) -> str | None:
 
 
 def is_committed(layout: Layout) -> bool:
-    return author_of(layout) == layout.uid and bool(
+    return author_of(layout) == layout.job_uid and bool(
         layout.filesystem.status(join(layout.output, SUCCESS))
     )
 
@@ -94,6 +120,8 @@ def _problem_with(path: str, partition_by: tuple[str, ...]) -> str | None:
     *folders, name = path.split("/")
     if path in MARKERS or folders == [BAD_RECORDS]:
         return None
+    if folders == [COMMITTING]:
+        return _ABANDONED_COMMIT if partition_by else None
     is_part = _PART.fullmatch(name)
     is_known = is_part or _BY_PRODUCT.fullmatch(name) or (partition_by and name in MARKERS)
     if not is_known or not all("=" in folder[1:] and folder[0] != "." for folder in folders):

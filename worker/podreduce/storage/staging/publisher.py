@@ -4,18 +4,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
+from podreduce.model.orders import RoundResult
 from podreduce.model.spec.output import OutputSpec
 from podreduce.storage.filesystem import FileInfo
 from podreduce.storage.staging.attempt_folder import AttemptFolder
 from podreduce.storage.staging.layout import Layout, is_bad_records
+from podreduce.storage.staging.manifest import Manifest, by_path, verified
 
 Finish = Callable[[Mapping[str, FileInfo], AttemptFolder], None]
 """Sees all the parts, by path. What it writes to the folder is published in their place."""
-
-FINISHER = "finisher-"
-"""With a commit attempt's number, the owner of the replacements that it wrote."""
-JOURNAL = "journal"
-"""Says what a commit changes in the output. It is whole before anything there is touched."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,20 +20,21 @@ class Commit:
     number: int
     """The commit attempt's number. A higher one supersedes a lower."""
     spec: OutputSpec
-    plan: str
-    """The name of the last accepted plan. Staging without it is not the job's real one."""
-    owners: set[str]
-    """The accepted attempts, whose files are published."""
+    result: RoundResult
     history: bytes
     finish: Finish | None
 
-    def stage_replacements(self, layout: Layout, folder: str, files: dict[str, FileInfo]) -> str:
-        """Runs `finish`, and returns the owner of what it wrote."""
-        assert self.finish
-        parts = {path: file for path, file in files.items() if not is_bad_records(path)}
-        owner = f"{FINISHER}{self.number}"
-        self.finish(parts, AttemptFolder(layout, folder, owner))
-        return owner
+    def stage_replacements(
+        self, layout: Layout, folder: str, entries: list[FileInfo], files: Manifest
+    ) -> Manifest:
+        """Runs `finish` on the verified parts, and returns what it wrote."""
+        if self.finish is None:
+            return {}
+        found = verified(files, by_path(files, entries))
+        parts = {path: file for path, file in found.items() if not is_bad_records(path)}
+        replacements = AttemptFolder(layout, folder, f"finisher-{self.number}")
+        self.finish(parts, replacements)
+        return replacements.written
 
 
 class Publisher(Protocol):

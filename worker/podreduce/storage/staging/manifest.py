@@ -1,0 +1,76 @@
+"""Manifests: what an attempt says that it wrote. Only what matches them is read or published."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from podreduce.model.errors import JobError, Reason
+from podreduce.storage.filesystem import FileInfo, FileSystem
+from podreduce.storage.streams import FileChangedError
+
+SUFFIX = ".manifest"
+
+
+class StagedFile(NamedTuple):
+    name: str
+    """In the job's staging folder."""
+    size: int
+
+
+Manifest = dict[str, StagedFile]
+"""Files by the paths that they are to have in the output."""
+
+
+class DamagedStagingError(JobError):
+    def __init__(self, problem: str) -> None:
+        super().__init__(
+            Reason.BAD_OUTPUT,
+            f"{problem}, so the job's result is incomplete. Something else has changed the "
+            "job's staging folder, such as a clean-up script. Run the job again",
+        )
+
+
+def encode(manifest: Manifest) -> bytes:
+    """As one line."""
+    return json.dumps(manifest).encode() + b"\n"
+
+
+def decode(data: bytes, url: str) -> Manifest:
+    try:
+        return {path: StagedFile(*file) for path, file in json.loads(data).items()}
+    except ValueError:
+        raise DamagedStagingError(f"the list of files in {url} is damaged") from None
+
+
+def read_manifests(filesystem: FileSystem, files: Iterable[FileInfo]) -> Manifest:
+    def read(file: FileInfo) -> Manifest:
+        try:
+            with filesystem.open(file) as reader:
+                reader.traffic = None
+                return decode(reader.read(), file.url)
+        except FileChangedError:  # A later commit attempt has taken the folder.
+            raise FileNotFoundError(file.url) from None
+
+    merged: Manifest = {}
+    for manifest in filesystem.each(read, files):
+        if twice := merged.keys() & manifest.keys():
+            raise JobError(Reason.BAD_OUTPUT, f"two tasks wrote {min(twice)}")
+        merged |= manifest
+    return merged
+
+
+def verified(manifest: Manifest, found: Mapping[str, FileInfo]) -> dict[str, FileInfo]:
+    """The manifest's files among `found`, which is also by path. Each must have its size."""
+    for path, staged in manifest.items():
+        if path not in found:
+            raise DamagedStagingError(f"the staged file {path} is missing")
+        if found[path].size != staged.size:
+            sizes = f"{found[path].size} bytes, but its task wrote {staged.size}"
+            raise DamagedStagingError(f"the staged file {path} has {sizes}")
+    return {path: found[path] for path in manifest}
+
+
+def by_path(manifest: Manifest, entries: Iterable[FileInfo]) -> dict[str, FileInfo]:
+    """Those of the manifest's files that are among the staging folder's entries."""
+    by_name = {entry.name: entry for entry in entries}
+    return {path: by_name[file.name] for path, file in manifest.items() if file.name in by_name}
