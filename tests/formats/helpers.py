@@ -7,10 +7,9 @@ from podreduce.inputs.planning import plan_splits
 from podreduce.inputs.reading import read_split
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.output import OutputSpec
-from podreduce.outputs.finishing import finish_parts
-from podreduce.outputs.writing import write_part
-from podreduce.records.batches import pairs
-from podreduce.records.columns import from_python
+from podreduce.outputs.sink import FolderSink, Resources
+from podreduce.records.shape import ROWS, pairs
+from podreduce.records.types.lossless import from_python
 from podreduce.storage import Storage
 
 
@@ -62,14 +61,16 @@ class PlainFolder:
         return Storage().filesystem("/").create(str(target))
 
 
-def write(root, *tasks, memory=2**26, **options):
+def write(root, *tasks, memory=2**26, shape=ROWS, **options):
     """Each task is a list of batches. Gives the finished output's files by their paths."""
     spec, storage = OutputSpec.model_validate({"path": str(root), **options}), Storage()
+    lent = Resources(storage=storage, scratch=root.parent, memory=4 * memory, pulse=lambda: None)
+    sink = FolderSink(spec, lent)
     root.mkdir()
     for index, batches in enumerate(tasks):
-        write_part(spec, PlainFolder(root), index, batches, scratch=root.parent, memory=memory)
+        sink.write(PlainFolder(root), index, batches, shape)
     replacements = root.with_name(f"{root.name}-finished")
-    finish_parts(spec, storage, storage.filesystem("/").tree(str(root)), PlainFolder(replacements))
+    sink.finish(lambda: shape, storage.filesystem("/").tree(str(root)), PlainFolder(replacements))
     for path, file in _files(replacements).items():
         file.replace(root / path)
     return _files(root)

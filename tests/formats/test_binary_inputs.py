@@ -12,7 +12,7 @@ from podreduce.inputs.reading import read_split
 from podreduce.inputs.splits import sample_splits
 from podreduce.model.errors import JobError
 from podreduce.model.totals import Stat
-from podreduce.records.columns import from_python
+from podreduce.records.types.lossless import from_python
 from podreduce.storage import Storage
 from tests.formats.helpers import PlainFolder, batch_of, chunks, job, records, values
 
@@ -55,8 +55,8 @@ def test_samples_find_the_row_groups(tmp_path):
 def test_times_that_python_cannot_hold(tmp_path):
     times = {"t": pa.array([1], pa.timestamp("ns")), "d": pa.array([2932897], pa.date32())}
     pq.write_table(pa.table(times), tmp_path / "in")
-    with pytest.raises(JobError, match="Declare the column as `string`"):
-        values(tmp_path, format="parquet")
+    (row,) = values(tmp_path, format="parquet")
+    assert (row["t"].nanosecond, str(row["d"])) == (1, "10000-01-01")
     (row,) = values(tmp_path, format="parquet", types={"t": "string", "d": "string"})
     assert row == {"t": "1970-01-01 00:00:00.000000001", "d": "10000-01-01"}
 

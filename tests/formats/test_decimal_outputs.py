@@ -6,8 +6,9 @@ import pyarrow as pa
 import pytest
 
 from podreduce.model.errors import JobError
-from podreduce.records.columns import from_python, pickled
-from podreduce.records.types.declared import arrow_types, convert
+from podreduce.records.types.conversion import convert
+from podreduce.records.types.declared import arrow_types
+from podreduce.records.types.lossless import from_python, pickled
 from tests.formats.helpers import batch_of, values, write
 
 

@@ -58,7 +58,7 @@ def test_batches_have_plain_columns(save):
 @pytest.mark.parametrize("other", ['"x"', "true", "9007199254740993"])
 def test_a_batch_never_bends_a_value(save, other):
     path = save(f'{{"n": 1.5}}\n{{"n": {other}}}\n')
-    with pytest.raises(JobError, match=r"column 'n' have no one type.*`types`"):
+    with pytest.raises(JobError, match=r"column 'n' .*`types`"):
         next(chunks(path)).batch()
     assert next(chunks(path, types={"n": "string"})).batch()["n"][0].as_py() == "1.5"
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 from pydantic import ValidationError
 
-from podreduce.formats.text.writer import encode_text, render_lines
+from podreduce.formats.text.writer import TextWriter, render_lines
 from podreduce.model.errors import JobError
 from podreduce.model.spec.output import OutputSpec
 from tests.formats.helpers import batch_of, values, write
@@ -60,7 +60,7 @@ def test_text_is_never_quoted_or_escaped(separator, text):
     spec = OutputSpec(path="out", separator=separator)
     rows = [(text, "-1", ""), ("", str(2**63 - 1), text)]
     expected = "".join(separator.join(row) + "\n" for row in rows)
-    assert bytes(encode_text(spec, batch)).decode() == expected
+    assert b"".join(TextWriter(spec).encode(batch)).decode() == expected
 
 
 def test_a_table_is_written_as_fields():

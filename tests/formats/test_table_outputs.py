@@ -43,8 +43,8 @@ def test_how_records_become_columns(out, records, columns, expected):
         ((1, 0.125), {"types": {"value": "decimal(5,2)"}}, "column 'value' can't be made"),
         ((1, 2), {"types": {"count": "int"}}, "`output.types` names 'count'"),
         ((1, 1767225600), {"types": {"value": "timestamp"}}, "column 'value' can't be made"),
-        ((1, 2**70), {}, "column 'value' have no one type"),
-        ((1, {"meta": {}}), {}, "column 'meta' holds a dict or a tuple that is always empty"),
+        ((1, 10**80), {}, "column 'value' holds 1.00000e.80, which no decimal type can"),
+        ((1, {"meta": object()}), {}, "in column 'meta', a value of type object can't be written"),
         ((None, {1: "a", "1": "b"}), {}, "give the same column"),
         ((1, 2), {"partitionBy": ["dt"]}, "`partitionBy` names 'dt'"),
         (("x" * 300, 2), {"partitionBy": ["key"]}, "over 255 bytes"),
@@ -158,7 +158,9 @@ def test_kindred_types_are_merged(tmp_path, mixed):
 
 
 def test_types_that_clash_between_parts_are_named(out):
-    with pytest.raises(JobError, match=r"types differ.*value.*`output\.types`"):
+    with pytest.raises(
+        JobError, match=r"types in column 'value' differ: int64 and string.*`types`"
+    ):
         write(out, [batch_of([(1, 1)])], [batch_of([(1, "a")])], format="parquet")
 
 

@@ -9,9 +9,10 @@ import pyarrow as pa
 import pytest
 
 from podreduce.formats.intermediate import from_frame, to_frame
-from podreduce.records.batches import concat_batches, concat_columns, cut, decoded, row_sizes
-from podreduce.records.columns import from_python, holds_pickles, is_pickled, to_python
-from podreduce.records.unions import as_union
+from podreduce.records.batches import concat_batches, cut, decoded, row_sizes
+from podreduce.records.types.joining import concat_columns
+from podreduce.records.types.lossless import from_python, holds_pickles, is_pickled, to_python
+from podreduce.records.types.unions import as_union
 from tests.records.samples import EDGES, MAKERS
 
 ODDITIES = [
@@ -101,9 +102,9 @@ def test_a_value_that_cannot_be_pickled_is_an_error():
         from_python([lambda: 0])
 
 
-def test_a_date_past_pythons_years_is_an_error():
-    with pytest.raises(OverflowError):
-        to_python(pa.array([2**30], pa.date32()))
+def test_a_date_past_pythons_years_has_a_stand_in():
+    days = to_python(pa.array([2**30, 0, None, 2**31 - 1], pa.date32()))
+    assert list(map(str, days)) == ["2941775-04-07", "1970-01-01", "None", "infinity"]
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -14,12 +14,19 @@ import pyarrow as pa
 import pytest
 
 from podreduce.model.errors import JobError
-from podreduce.records.batches import concat_columns, decoded
-from podreduce.records.columns import pickled
-from podreduce.records.grouping import number_groups
-from podreduce.records.hashing import hash_keys
-from podreduce.records.keys import comparable, comparable_at, key_column, key_kinds, keys_to_python
-from podreduce.records.sorting import sort_keys
+from podreduce.records.batches import decoded
+from podreduce.records.keys.definition import (
+    comparable,
+    comparable_at,
+    key_column,
+    key_kinds,
+    keys_to_python,
+)
+from podreduce.records.keys.grouping import number_groups
+from podreduce.records.keys.hashing import hash_keys
+from podreduce.records.keys.sorting import sort_keys
+from podreduce.records.types.joining import concat_columns
+from podreduce.records.types.lossless import pickled
 from tests.records.samples import EDGES, MAKERS, NOON, Point, order
 
 
@@ -126,7 +133,6 @@ def test_a_named_tuple_stays_one():
         ((1, {2}), "set"),
         (enum.Enum("Suit", "CLUBS").CLUBS, "Suit"),
         (1j, "complex"),
-        (np.timedelta64(1, "ns"), "timedelta64"),
         ((word for word in ()), "generator"),
     ],
 )
@@ -144,8 +150,8 @@ def test_kinds_of_key_are_named():
 
 def test_another_process_gets_the_same_hashes():
     program = (
-        "from podreduce.records.hashing import hash_keys\n"
-        "from podreduce.records.keys import key_column\n"
+        "from podreduce.records.keys.hashing import hash_keys\n"
+        "from podreduce.records.keys.definition import key_column\n"
         "from tests.records.samples import EDGES\n"
         "print(hash_keys(key_column(EDGES)).tolist())"
     )

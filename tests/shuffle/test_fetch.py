@@ -8,7 +8,7 @@ import pytest
 
 from podreduce.model.errors import FetchError
 from podreduce.model.reports import Phase
-from podreduce.records.batches import pairs
+from podreduce.records.shape import pairs
 from podreduce.shuffle import fetch
 
 

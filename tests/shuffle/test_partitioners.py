@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from podreduce.model.errors import JobError
-from podreduce.records.keys import key_column
+from podreduce.records.keys.definition import key_column
 from podreduce.shuffle.partitioners import by_function, by_hash, by_range, choose_boundaries
 from podreduce.shuffle.scheme import KeyScheme
 

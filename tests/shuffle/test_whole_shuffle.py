@@ -7,9 +7,9 @@ from itertools import chain
 import pytest
 
 from podreduce.model.reports import DIGEST_MODULUS
-from podreduce.records.batches import pairs
-from podreduce.records.columns import from_python, to_python
-from podreduce.records.keys import key_column, keys_to_python
+from podreduce.records.keys.definition import key_column, keys_to_python
+from podreduce.records.shape import pairs
+from podreduce.records.types.lossless import from_python, to_python
 from podreduce.shuffle.partitioners import by_hash, by_range, choose_boundaries
 from podreduce.shuffle.scheme import KeyScheme
 from podreduce.shuffle.sorter import Sorter

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pytest
 
 from podreduce.model.errors import AttemptError, JobError
-from podreduce.records.batches import pairs
-from podreduce.records.columns import from_python
-from podreduce.records.keys import key_column
+from podreduce.records.keys.definition import key_column
+from podreduce.records.shape import pairs
+from podreduce.records.types.lossless import from_python
 from podreduce.shuffle.combining import by_group
 from podreduce.shuffle.frames import read_frame
 from podreduce.shuffle.index import read_listing

@@ -11,7 +11,7 @@ from fractions import Fraction
 import pytest
 
 from podreduce import Step, aggregate, testing
-from podreduce.stages import collector, tally
+from podreduce.stages.functions import collector, tally
 
 
 def canonical(key):

@@ -16,8 +16,8 @@ from podreduce import Step, testing
 from podreduce.model.errors import JobError
 from podreduce.model.quantity import MIB
 from podreduce.model.totals import Stat
-from podreduce.stages import calls
-from podreduce.stages.user_code import UserCode
+from podreduce.stages.functions import calls
+from podreduce.stages.functions.user_code import UserCode
 
 
 def words(offset, line):

@@ -212,7 +212,7 @@ def test_a_bad_json_record_is_shown_as_it_was_whatever_its_neighbours_hold(run_j
 def test_values_are_not_changed_to_fit_one_arrow_type(run_job, values):
     code = f"{IMPORT}from datetime import *\n"
     code += f"def mapper(offset, line): return [('k', [value]) for value in ({values})]\n"
-    with pytest.raises(JobError, match="the values of column 'value' have no one type"):
+    with pytest.raises(JobError, match="the types in column 'value' differ"):
         run_job(code, output={"format": "parquet"})
     with pytest.raises(JobError, match="can't be given its values as Arrow"):
         run_job(code + "@podreduce.batch\ndef reducer(batch): return batch")

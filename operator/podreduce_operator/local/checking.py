@@ -9,7 +9,7 @@ from podreduce.model.errors import JobError, Reason
 from podreduce.model.quantity import GIB
 from podreduce.model.spec.job import JobSpec
 from podreduce.stages import context
-from podreduce.stages.checks import check_program
+from podreduce.stages.checks.program import check_program
 from podreduce.stages.code import job_module
 from podreduce.stages.program import normalise
 from podreduce.tasks.host import Worker

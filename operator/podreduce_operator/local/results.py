@@ -82,7 +82,7 @@ def _json_lines(parquet: Any, path: str) -> Iterator[bytes]:
 
     from podreduce.formats.jsonl.writer import encode_json_table
     from podreduce.formats.selection import Selection
-    from podreduce.records.columns import holds_pickles
+    from podreduce.records.types.lossless import holds_pickles
 
     rows = ParquetFile(parquet)
     if any(map(holds_pickles, rows.schema_arrow.types)):

@@ -10,8 +10,8 @@ import pyarrow as pa
 from podreduce.formats.faults import bad_input
 from podreduce.formats.pieces import Piece
 from podreduce.formats.text.writer import render_lines
-from podreduce.records.batches import is_pairs, pairs
-from podreduce.records.columns import from_python, to_python
+from podreduce.records.shape import is_pairs, pairs
+from podreduce.records.types.lossless import from_python, to_python
 
 
 class Chunk(ABC):

@@ -8,9 +8,6 @@ from enum import Enum, auto
 from pkgutil import resolve_name
 from typing import Any
 
-from podreduce.formats.tables import TableFormat
-from podreduce.model.spec.output import OutputSpec
-
 
 class Splitting(Enum):
     """Where a file can be cut."""
@@ -33,6 +30,7 @@ class Format:
     reader: str
     """A subclass of `formats.reader.FileReader`."""
     writer: str | None = None
+    """A subclass of `LineWriter` or `TableWriter`, in `formats.writer`."""
     is_pairs: bool = False
     has_columns: bool = False
     """Records have named fields, so the input takes `columns`, `types` and partition folders."""
@@ -51,6 +49,7 @@ TEXT = Format(
     title="text",
     splitting=Splitting.AT_LINES,
     reader="text.reader:TextReader",
+    writer="text.writer:TextWriter",
     has_writables=True,
 )
 FORMATS = {
@@ -63,6 +62,7 @@ FORMATS = {
             extensions=(".csv", ".tsv"),
             splitting=Splitting.AT_LINES,
             reader="csv.reader:CsvReader",
+            writer="csv.writer:CsvWriter",
             has_columns=True,
             has_schema=True,
             is_untyped=True,
@@ -73,6 +73,7 @@ FORMATS = {
             extensions=(".jsonl", ".ndjson", ".json"),
             splitting=Splitting.AT_LINES,
             reader="jsonl.reader:JsonLinesReader",
+            writer="jsonl.writer:JsonLinesWriter",
             has_columns=True,
             has_objects=True,
         ),
@@ -83,6 +84,7 @@ FORMATS = {
             magic=rb"PAR1\x15[\x00-\x06]",
             splitting=Splitting.AT_BLOCKS,
             reader="parquet.reader:ParquetReader",
+            writer="parquet.writer:ParquetWriter",
             has_columns=True,
             has_schema=True,
         ),
@@ -115,16 +117,3 @@ def format_named(name: str | None) -> Format:
 def load(path: str) -> Any:
     """The class that an entry names as its reader or writer."""
     return resolve_name(f"podreduce.formats.{path}")
-
-
-def table_format(spec: OutputSpec) -> TableFormat | None:
-    # Imported here, so that a job pays only for the format that it writes.
-    if spec.format == "csv":
-        from podreduce.formats.csv.writer import CsvFormat
-
-        return CsvFormat(spec)
-    if spec.format == "parquet":
-        from podreduce.formats.parquet.writer import ParquetFormat
-
-        return ParquetFormat(spec)
-    return None

@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from podreduce.formats.faults import MalformedError
 from podreduce.model.spec.inputs import InputSpec
-from podreduce.records.types.declared import arrow_types, convert
+from podreduce.records.types.conversion import convert
+from podreduce.records.types.declared import arrow_types
 
 NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 _COLUMN_FOLDER = re.compile(r"([^/=]+)=([^/]*)/")

@@ -14,6 +14,7 @@ from podreduce.model.errors import JobError, Reason
 from podreduce.model.reports import MAX_TASKS
 from podreduce.model.spec.job import JobSpec
 from podreduce.records.batches import cut
+from podreduce.records.shape import as_returned
 
 RECORDS_PER_CHUNK = 1000
 
@@ -68,7 +69,7 @@ def read_custom(reader: Reader, listed: bytes, chunk_bytes: int) -> Iterator[Chu
             keys, values = zip(*item, strict=True)
             yield ObjectChunk(keys, values, range(count, count + len(item)))
         else:
-            yield numbered_chunk(item, count)
+            yield numbered_chunk(as_returned(item), count)
         count += len(item)
 
 

@@ -7,6 +7,7 @@ import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,12 +16,9 @@ import pyarrow as pa
 
 from podreduce.formats.intermediate import FRAME_BYTES, from_frame, to_frame
 from podreduce.formats.selection import NULL_FOLDER
-from podreduce.formats.tables import gather
 from podreduce.model.quantity import MIB
-from podreduce.outputs.columns import Placeholders
 from podreduce.records.arrays import from_numpy, to_numpy
-from podreduce.records.batches import concat_batches, cut
-from podreduce.records.types.order import merged_order
+from podreduce.records.batches import concat_batches, cut, gathered
 from podreduce.records.types.rendering import render
 
 MAX_FOLDERS = 100_000
@@ -37,14 +35,8 @@ def by_folder(
 ) -> Iterator[tuple[str, Iterator[pa.RecordBatch]]]:
     """Each folder with its rows, in their order and without the columns that name the folder."""
     frames: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
-    placeholders = Placeholders()
     with tempfile.TemporaryFile(dir=scratch) as spill:
-        for held in gather(map(placeholders.note, tables), min(memory, LARGEST_SORT)):
-            schemas = map(placeholders.without, {batch.schema for batch in held})
-            columns = merged_order(own.names for own in schemas)
-            table = concat_batches(held)
-            if {*columns} - {*names}:  # Otherwise a placeholder is all that the files can hold.
-                table = table.select(columns)
+        for table in _joined(tables, min(memory, LARGEST_SORT)):
             for folder, rows in _sorted_into_folders(table, names):
                 for frame in map(to_frame, cut(rows, FRAME_BYTES)):
                     frames[folder].append((spill.tell(), spill.write(frame)))
@@ -52,6 +44,11 @@ def by_folder(
                     raise ValueError(f"`partitionBy` makes more than {MAX_FOLDERS:,} folders")
         for folder in sorted(frames):
             yield folder, _read_back(spill, frames[folder])
+
+
+def _joined(tables: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:
+    for _, same_columns in groupby(tables, lambda table: table.schema.names):
+        yield from map(concat_batches, gathered(same_columns, size))
 
 
 def check_have_values(names: Sequence[str], paths: Collection[str]) -> None:

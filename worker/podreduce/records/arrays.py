@@ -24,6 +24,32 @@ def is_list(kind: pa.DataType) -> bool:
     return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind))
 
 
+def is_any_list(kind: pa.DataType) -> bool:
+    return is_list(kind) or bool(pa.types.is_fixed_size_list(kind))
+
+
+def items_of(column: pa.Array) -> tuple[pa.Array, NDArray[Any]]:
+    """The items of a column of lists or maps, where each row's start, and where the last's end."""
+    if pa.types.is_fixed_size_list(column.type):
+        offsets = (np.arange(len(column) + 1) + column.offset) * column.type.list_size
+    else:
+        offsets = view(
+            column, "i8" if pa.types.is_large_list(column.type) else "i4", len(column) + 1
+        )
+    return column.values[offsets[0] : offsets[-1]], offsets - offsets[0]
+
+
+def with_items(
+    kind: pa.DataType, items: pa.Array, offsets: NDArray[Any], is_null: pa.Array
+) -> pa.Array:
+    """The reverse of `items_of`, for a list, large list or map type."""
+    starts = from_numpy(offsets.astype(np.int64 if pa.types.is_large_list(kind) else np.int32))
+    if pa.types.is_map(kind):
+        return pa.MapArray.from_arrays(starts, *items.flatten(), kind, mask=is_null)
+    lists = pa.LargeListArray if pa.types.is_large_list(kind) else pa.ListArray
+    return lists.from_arrays(starts, items, kind, mask=is_null)
+
+
 def to_numpy(column: pa.Array) -> NDArray[Any]:
     """Numbers as they are, and dates and times as integers. A null's place holds anything."""
     kind = column.type

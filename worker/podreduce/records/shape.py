@@ -4,6 +4,7 @@ Whoever makes a batch declares which, and the batch carries that mark through th
 step to step. A table whose columns happen to be named `key` and `value` is still a table.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -19,6 +20,9 @@ class Shape(NamedTuple):
     is_pairs: bool
     schema: pa.Schema | None = None
     """The columns, where they are known. One whose type is not known has the null type."""
+    input_types: Mapping[str, pa.DataType] = {}
+    """For records that went through Python, which has one `int` and one `float`: the types of
+    the columns that they were made from. A column of the same name keeps its type if it can."""
 
 
 PAIRS = Shape(is_pairs=True)

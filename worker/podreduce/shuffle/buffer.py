@@ -5,8 +5,9 @@ from itertools import pairwise
 
 import pyarrow as pa
 
-from podreduce.records.batches import KEY, concat_batches, cut_points
-from podreduce.records.keys import as_tuples, has_fields, has_kernel
+from podreduce.records.batches import concat_batches, cut_points
+from podreduce.records.keys.definition import as_tuples, has_fields, has_kernel
+from podreduce.records.shape import KEY
 from podreduce.shuffle.budget import BYTES_TO_SORT_IN_PYTHON, row_weights, weight
 
 

@@ -8,11 +8,12 @@ import pyarrow as pa
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.quantity import MIB
 from podreduce.records.arrays import from_numpy
-from podreduce.records.batches import KEY, concat_columns
-from podreduce.records.grouping import number_groups
-from podreduce.records.hashing import hash_keys
-from podreduce.records.keys import as_tuples, keys_to_python
-from podreduce.records.sorting import sort_keys
+from podreduce.records.keys.definition import as_tuples, keys_to_python
+from podreduce.records.keys.grouping import number_groups
+from podreduce.records.keys.hashing import hash_keys
+from podreduce.records.keys.sorting import sort_keys
+from podreduce.records.shape import KEY
+from podreduce.records.types.joining import concat_columns
 from podreduce.shuffle.groups import Groups, in_batches
 from podreduce.shuffle.scheme import KeyScheme
 

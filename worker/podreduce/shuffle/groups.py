@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from podreduce.records.arrays import Rows, from_numpy, is_text
-from podreduce.records.batches import KEY, cut_points
-from podreduce.records.grouping import numbers_of_runs
+from podreduce.records.batches import cut_points
+from podreduce.records.keys.grouping import numbers_of_runs
+from podreduce.records.shape import KEY
 from podreduce.shuffle.budget import row_weights
 
 
@@ -42,7 +43,9 @@ class Groups:
         # A group's text keys are all the same, and repeating one spares a cache miss for each.
         keys = gather(self.keys, self.numbers)
         names = self.source.schema.names
-        return pa.record_batch([keys if n == KEY else self.column(n) for n in names], names)
+        return pa.record_batch(
+            [keys if n == KEY else self.column(n) for n in names], schema=self.source.schema
+        )
 
     @property
     def numbers(self) -> Rows:

@@ -15,7 +15,7 @@ from io import FileIO
 import numpy as np
 import pyarrow as pa
 
-from podreduce.records.batches import KEY
+from podreduce.records.shape import KEY
 from podreduce.shuffle.buffer import Buffer
 from podreduce.shuffle.groups import Groups, gather
 from podreduce.shuffle.runs import Cursor, Run

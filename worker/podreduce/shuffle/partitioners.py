@@ -9,11 +9,11 @@ import pyarrow as pa
 
 from podreduce.model.errors import JobError, Reason
 from podreduce.records.arrays import Rows, from_numpy
-from podreduce.records.batches import concat_columns
-from podreduce.records.grouping import number_groups
-from podreduce.records.hashing import hash_keys
-from podreduce.records.keys import as_tuples, keys_to_python
-from podreduce.records.sorting import sort_keys
+from podreduce.records.keys.definition import as_tuples, keys_to_python
+from podreduce.records.keys.grouping import number_groups
+from podreduce.records.keys.hashing import hash_keys
+from podreduce.records.keys.sorting import sort_keys
+from podreduce.records.types.joining import concat_columns
 
 Partitioner = Callable[[pa.Array, int], Rows]
 """Given keys and the number of partitions, gives each key's partition."""

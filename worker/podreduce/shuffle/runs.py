@@ -12,7 +12,8 @@ import pyarrow as pa
 from xxhash import xxh3_64_intdigest
 
 from podreduce.model.errors import AttemptError
-from podreduce.records.batches import KEY, cut_points
+from podreduce.records.batches import cut_points
+from podreduce.records.shape import KEY
 from podreduce.shuffle.budget import row_weights, weight
 from podreduce.shuffle.frames import DamagedFrameError, read_frame, write_frame, write_fully
 from podreduce.shuffle.groups import Groups, gather

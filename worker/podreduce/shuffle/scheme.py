@@ -7,8 +7,7 @@ import pyarrow as pa
 
 from podreduce.model.errors import JobError, Reason
 from podreduce.records.arrays import Rows
-from podreduce.records.columns import tuple_column
-from podreduce.records.keys import (
+from podreduce.records.keys.definition import (
     Comparable,
     comparable,
     comparable_at,
@@ -16,7 +15,8 @@ from podreduce.records.keys import (
     key_column,
     keys_to_python,
 )
-from podreduce.records.sorting import Sorted, sort_keys
+from podreduce.records.keys.sorting import Sorted, sort_keys
+from podreduce.records.types.lossless import tuple_column
 from podreduce.shuffle.partitioners import Partitioner, by_hash
 
 Position = tuple[Comparable, ...]

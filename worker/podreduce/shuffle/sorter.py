@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from podreduce.model.quantity import MIB
 from podreduce.model.reports import Phase
-from podreduce.records.batches import KEY
+from podreduce.records.shape import KEY
 from podreduce.shuffle.buffer import Buffer, pieces
 from podreduce.shuffle.groups import Groups, in_batches
 from podreduce.shuffle.merge import merge

@@ -17,7 +17,8 @@ from xxhash import xxh3_64
 from podreduce.model.quantity import KIB, MIB
 from podreduce.model.reports import DIGEST_MODULUS
 from podreduce.records.arrays import Rows
-from podreduce.records.batches import KEY, decoded
+from podreduce.records.batches import decoded
+from podreduce.records.shape import KEY
 from podreduce.shuffle.budget import weight
 from podreduce.shuffle.buffer import Buffer, pieces
 from podreduce.shuffle.combining import Combine, Payoff

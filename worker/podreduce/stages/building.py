@@ -6,24 +6,24 @@ from typing import Any
 
 from podreduce.model.quantity import KIB, MIB
 from podreduce.model.spec.inputs import InputSpec
-from podreduce.records.batches import KEY, VALUE, pairs
-from podreduce.records.columns import from_python
-from podreduce.records.keys import key_column
-from podreduce.records.unions import as_union
+from podreduce.records.keys.definition import key_column
+from podreduce.records.shape import KEY, VALUE, pairs
+from podreduce.records.types.lossless import from_python
+from podreduce.records.types.unions import as_union
 from podreduce.shuffle.combining import Combine, by_group
 from podreduce.shuffle.partitioners import by_function, by_hash, by_range
 from podreduce.shuffle.scheme import KeyScheme
-from podreduce.stages import batch_functions, functions
-from podreduce.stages.aggregates import Aggregator, combine_values, narrowed
 from podreduce.stages.blame import blaming, invalid_job, show
 from podreduce.stages.commands import building as commands
 from podreduce.stages.commands.lines import as_bytes, as_text
 from podreduce.stages.commands.scheme import hadoop_scheme
 from podreduce.stages.declarations import Aggregate, Command, Declared, Role, Step
+from podreduce.stages.functions import per_batch, per_record
+from podreduce.stages.functions.tally import tallied
+from podreduce.stages.functions.user_code import UserCode
 from podreduce.stages.passing import pass_chunks, pass_groups
 from podreduce.stages.stage import Batches, Mapper, Reducer, Setting
-from podreduce.stages.tally import tallied
-from podreduce.stages.user_code import UserCode
+from podreduce.stages.tables.aggregates import Aggregator, combine_values, narrowed
 
 
 def input_for(step: Step, mapper: Declared | None, source: InputSpec) -> InputSpec:
@@ -49,14 +49,14 @@ def build_mapper(step: Step, declared: Declared | None, setting: Setting) -> Map
     elif declared is None:
         mapper = partial(pass_chunks, step, setting)
     elif (code := _user_code("mapper", declared)).is_batch:
-        mapper = partial(batch_functions.map_batches, code, setting)
+        mapper = partial(per_batch.map_batches, code, setting)
         if wants_pairs:
             keeps_columns = reduces_batches(step) and not step.combiner
-            ready = batch_functions.keyed if keeps_columns else batch_functions.as_pairs
+            ready = per_batch.keyed if keeps_columns else per_batch.as_pairs
             mapper = _then(mapper, partial(ready, code))
     else:
         encode_keys = key_column if step.shuffles else from_python
-        mapper = partial(functions.map_records, code, encode_keys, setting)
+        mapper = partial(per_record.map_records, code, encode_keys, setting)
     if isinstance(step.reducer, Aggregate):
         form = setting.source.format if setting.source and declared is None else None
         start = Aggregator(step.reducer).start
@@ -75,7 +75,7 @@ def combine_early(step: Step, setting: Setting, batches: Batches, memory: int) -
     if step.combiner is None or not _is_per_record("combiner", step.combiner):
         return batches
     code = _user_code("combiner", step.combiner)
-    return tallied(batches, partial(functions.combine_lists, code, setting), memory)
+    return tallied(batches, partial(per_record.combine_lists, code, setting), memory)
 
 
 def build_combiner(step: Step, scheme: KeyScheme, setting: Setting) -> Combine | None:
@@ -89,9 +89,9 @@ def build_combiner(step: Step, scheme: KeyScheme, setting: Setting) -> Combine |
         return None
     code = _user_code("combiner", step.combiner)
     if code.is_batch:
-        combiner = partial(batch_functions.reduce_batches, code, setting)
-        return by_group(_then(combiner, partial(batch_functions.as_pairs, code)), scheme)
-    return by_group(partial(functions.combine_records, code, setting), scheme)
+        combiner = partial(per_batch.reduce_batches, code, setting)
+        return by_group(_then(combiner, partial(per_batch.as_pairs, code)), scheme)
+    return by_group(partial(per_record.combine_records, code, setting), scheme)
 
 
 def worthwhile_share(step: Step) -> float:
@@ -123,8 +123,8 @@ def build_reducer(step: Step, setting: Setting) -> Reducer:
         return Aggregator(step.reducer).reduce
     code = _user_code("reducer", step.reducer)
     if code.is_batch:
-        return partial(batch_functions.reduce_batches, code, setting)
-    return partial(functions.reduce_records, code, step.group_fields, setting)
+        return partial(per_batch.reduce_batches, code, setting)
+    return partial(per_record.reduce_records, code, step.group_fields, setting)
 
 
 def build_scheme(step: Step, boundaries: Sequence[Any] = ()) -> KeyScheme:
@@ -145,7 +145,7 @@ def build_scheme(step: Step, boundaries: Sequence[Any] = ()) -> KeyScheme:
 def _partition(
     partitioner: Callable[[Any, int], int], group_fields: int | None, key: Any, reducers: int
 ) -> int:
-    key = functions.group_key(key, group_fields) if group_fields else key
+    key = per_record.group_key(key, group_fields) if group_fields else key
     try:
         return partitioner(key, reducers)
     except Exception:

@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk, ObjectChunk, PairChunk
+from podreduce.formats.registry import format_named
 from podreduce.records.arrays import from_numpy
-from podreduce.records.batches import KEY, pairs
-from podreduce.records.columns import from_python
-from podreduce.records.keys import key_column
+from podreduce.records.keys.definition import key_column
+from podreduce.records.shape import KEY, keyed_rows_as_pairs, pairs
+from podreduce.records.types.lossless import from_python
 from podreduce.shuffle.groups import Groups
-from podreduce.stages.batch_functions import as_pair_columns
 from podreduce.stages.blame import invalid_job
 from podreduce.stages.declarations import Aggregate, Step
 from podreduce.stages.stage import Batches, Setting
@@ -34,16 +34,21 @@ def pass_groups(groups: Iterator[Groups]) -> Batches:
         batch = some.batch
         names = [name for name in batch.schema.names if name != KEY]
         if names and all(name.startswith(_CARRIED) for name in names):
-            batch = batch.select(names).rename_columns([name[1:] for name in names])
+            own = [name[1:] for name in names]
+            batch = pa.record_batch(
+                batch.select(names).columns, own, metadata=batch.schema.metadata
+            )
         yield batch
 
 
 def _unchanged(setting: Setting, chunk: Chunk) -> pa.RecordBatch:
     """JSON objects stay whole where the output allows, since each has its own fields and order."""
     source = setting.source
-    are_objects = source and source.format == "jsonl" and not source.columns
+    are_objects = source and format_named(source.format).has_objects and not source.columns
     output = setting.spec.output
-    if are_objects and setting.is_last_round and (output.format != "parquet" or output.columns):
+    written = format_named(output.format)
+    needs_types = written.has_schema and not written.is_untyped and not output.columns
+    if are_objects and setting.is_last_round and not needs_types:
         return pairs(pa.nulls(len(chunk)), from_python(chunk.values()))
     return chunk.exact_batch()
 
@@ -57,7 +62,7 @@ def _keyed(step: Step, setting: Setting, chunks: Iterator[Chunk]) -> Batches:
         elif isinstance(chunk, ObjectChunk) or (setting.source and meets_code):
             yield pairs(key_column(list(chunk.keys())), from_python(chunk.values()))
         elif step.reducer:
-            yield as_pair_columns(_with_own_key(chunk))
+            yield keyed_rows_as_pairs(_with_own_key(chunk))
         elif step.total_order or step.partitioner or step.group_fields:
             yield _with_own_key(chunk)
         else:
@@ -79,4 +84,4 @@ def _numbered(batch: pa.RecordBatch, first: int) -> pa.RecordBatch:
     """Numbers spread the rows evenly over the reducers, and keep their order within each."""
     numbers = from_numpy(np.arange(first, first + len(batch)))
     names = [_CARRIED + name for name in batch.schema.names]
-    return pa.record_batch([numbers, *batch.columns], [KEY, *names])
+    return pa.record_batch([numbers, *batch.columns], [KEY, *names], metadata=batch.schema.metadata)

@@ -4,15 +4,15 @@ import base64
 import json
 import logging
 import zlib
-from functools import partial
 from typing import Any
 
 from podreduce.model.errors import AttemptError, JobError, Reason
 from podreduce.model.reports import Outcome
-from podreduce.storage import Storage
-from podreduce.storage.staging.publisher import Finish
+from podreduce.records.shape import Shape
 from podreduce.storage.submitted import remove_submitted
+from podreduce.tasks.empty_result import known_columns
 from podreduce.tasks.host import Assignment
+from podreduce.tasks.result import sink_of
 from podreduce.tasks.storage import staging_for, storage_for
 
 log = logging.getLogger(__name__)
@@ -22,11 +22,12 @@ def run_commit(assignment: Assignment) -> Outcome:
     briefing = assignment.briefing
     assert briefing.previous, "a commit is briefed with the last round"
     storage = storage_for(assignment)
-    staging_for(assignment.worker, storage).commit(
+    sink_of(assignment, storage).commit(
+        staging_for(assignment.worker, storage),
         assignment.attempt.number,
         briefing.previous,
         _decode(briefing.history),
-        _finish_for(assignment, storage),
+        lambda: Shape(False, known_columns(assignment, storage)),
     )
     _remove_submitted_files(assignment)
     return Outcome()
@@ -71,18 +72,6 @@ def _discard(assignment: Assignment) -> None:
 def _remove_submitted_files(assignment: Assignment) -> None:
     worker = assignment.worker
     remove_submitted(storage_for(assignment), worker.spec.files, worker.job_uid)
-
-
-def _finish_for(assignment: Assignment, storage: Storage) -> Finish | None:
-    """Only the parts of a table must agree with each other, and only folders are checked."""
-    spec = assignment.worker.spec.output
-    if spec.format not in ("csv", "parquet") and not spec.partition_by:
-        return None
-    from podreduce.outputs.finishing import finish_parts
-    from podreduce.tasks.empty_result import known_columns
-
-    columns = partial(known_columns, assignment, storage)
-    return partial(finish_parts, spec, storage, known_columns=columns)
 
 
 def _decode(history: str) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from podreduce.stages.building import (
     reduces_batches,
     worthwhile_share,
 )
-from podreduce.stages.joins import InputWatch
+from podreduce.stages.map_summary import InputWatch
 from podreduce.stages.stage import Batches, Setting
 from podreduce.tasks.column_order import in_order
 from podreduce.tasks.host import Assignment

@@ -14,7 +14,7 @@ from podreduce.inputs.splits import Split
 from podreduce.model.quantity import MIB
 from podreduce.model.reports import SPLITS_PER_PAGE, Datanode, Outcome, RoundShape, SplitPage
 from podreduce.stages.blame import blaming
-from podreduce.stages.checks import check_program
+from podreduce.stages.checks.program import check_program
 from podreduce.stages.context import EarlierRound
 from podreduce.stages.declarations import Aggregate, Command, Step
 from podreduce.stages.program import Program

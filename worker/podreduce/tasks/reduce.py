@@ -8,10 +8,10 @@ from podreduce.shuffle.budget import shuffle_memory
 from podreduce.shuffle.fetch import Fetcher
 from podreduce.shuffle.groups import Groups
 from podreduce.shuffle.sorter import Sorter
-from podreduce.stages.aggregates import check_fields_found
 from podreduce.stages.building import build_reducer, build_scheme, ready_to_sort
 from podreduce.stages.declarations import Aggregate
-from podreduce.stages.joins import check_join, found_fields, schema_of_maps
+from podreduce.stages.map_summary import check_join, found_fields, schema_of_maps
+from podreduce.stages.tables.aggregates import check_fields_found
 from podreduce.tasks.host import Assignment, Pulse
 from podreduce.tasks.running import Running, running, with_calm_collector
 

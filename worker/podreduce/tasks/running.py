@@ -9,11 +9,12 @@ from types import ModuleType
 from typing import Any
 
 from podreduce.formats.intermediate import write_intermediate
+from podreduce.formats.registry import format_named
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.reports import Outcome
 from podreduce.model.totals import Stat, Totals, exceeds_limits
-from podreduce.outputs.writing import write_part
 from podreduce.records.no_pandas import forgo_pandas
+from podreduce.records.shape import ROWS
 from podreduce.stages import context
 from podreduce.stages.code import job_module
 from podreduce.stages.commands.lines import as_text
@@ -24,6 +25,7 @@ from podreduce.storage import AttemptFolder, Storage
 from podreduce.storage.site import FileOffset
 from podreduce.tasks.host import Assignment
 from podreduce.tasks.plans import Plan, read_plan
+from podreduce.tasks.result import sink_of
 from podreduce.tasks.storage import staging_for, storage_for
 
 Task = Callable[[Assignment], Outcome]
@@ -98,29 +100,21 @@ class Running:
     @property
     def _result_may_be_bytes(self) -> bool:
         if self.plan.last:
-            return self.assignment.worker.spec.output.format == "text"
+            return not format_named(self.assignment.worker.spec.output.format).has_columns
         index = self.plan.step
         readers = (index, index + 1) if self.step.repeat > 1 else (index + 1,)
         return all(i < len(self.program.steps) and self.program.reads_bytes(i) for i in readers)
 
     def write_result(self, batches: Batches) -> dict[Stat, int]:
         """Writes this task's part: of the job's output, or of what the next round reads."""
-        worker, attempt = self.assignment.worker, self.assignment.attempt
+        attempt = self.assignment.attempt
         if self.step.has_byte_keys and not self._result_may_be_bytes:
             batches = map(as_text, batches)
         if not self.plan.last:
             write_intermediate(self.folder, attempt.task, batches)
             return {}
-        written = write_part(
-            worker.spec.output,
-            self.folder,
-            attempt.task,
-            batches,
-            scratch=self.assignment.scratch,
-            memory=worker.slot_memory // 4,
-            pulse=self.assignment.pulse,
-            is_table=self.plan.passes_tables,
-        )
+        sink = sink_of(self.assignment, self.storage)
+        written = sink.write(self.folder, attempt.task, batches, ROWS)
         return {Stat.OUTPUT_RECORDS: written.records, Stat.OUTPUT_BYTES: written.size}
 
     def outcome(self, stats: Mapping[Stat, int], digest: int) -> Outcome:

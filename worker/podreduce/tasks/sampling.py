@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk
 from podreduce.inputs.splits import Split, sample_splits
-from podreduce.records.batches import concat_columns
-from podreduce.records.keys import keys_to_python
+from podreduce.records.keys.definition import keys_to_python
+from podreduce.records.types.joining import concat_columns
 from podreduce.shuffle.partitioners import choose_boundaries
 from podreduce.stages import context
 from podreduce.stages.building import build_mapper, build_scheme

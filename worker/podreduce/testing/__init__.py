@@ -19,7 +19,7 @@ from podreduce.formats.chunks import PairChunk
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.totals import Stat
-from podreduce.records.columns import from_python
+from podreduce.records.types.lossless import from_python
 from podreduce.stages.declarations import Step
 from podreduce.testing.driver import Driver
 

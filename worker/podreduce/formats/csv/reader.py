@@ -18,7 +18,7 @@ from podreduce.formats.text.content import BOM, Records, blocks_from, last_start
 from podreduce.formats.text.lines import CR, LF, Block, starts_of
 from podreduce.model.spec.inputs import CsvInputSpec
 from podreduce.records.arrays import is_bytes, is_text, offsets_of
-from podreduce.records.types.declared import convert
+from podreduce.records.types.conversion import convert
 
 # Otherwise every call to the parser starts a thread to wait for Ctrl-C.
 pa.enable_signal_handlers(False)

@@ -6,7 +6,7 @@ import io
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 import pyarrow as pa
@@ -18,12 +18,13 @@ from podreduce.formats.compression import codec_of, compressing, decompress, suf
 from podreduce.formats.csv.header import USUAL_DELIMITERS
 from podreduce.formats.csv.rows import Grammar
 from podreduce.formats.sources import Source, as_file
-from podreduce.formats.tables import TableFormat
 from podreduce.formats.text.lines import Block, line_blocks
+from podreduce.formats.writer import TableWriter
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.output import CsvOutputSpec, OutputSpec
-from podreduce.records.arrays import from_numpy, offsets_of
-from podreduce.records.types.rendering import contents, join, render
+from podreduce.records.arrays import from_numpy, is_text, offsets_of
+from podreduce.records.types.rendering import contents, join, render, render_value
+from podreduce.records.types.values import plain_value
 from podreduce.storage import Writer
 
 _FORMULA_STARTS = b"=+-@\t\r"
@@ -32,15 +33,17 @@ _FORMULA = r"(?s)^[\t\r]*(=(\w|[^=].*\w)|[=+\-@].*([A-Za-z][\w.]*\(|\|.*!))"
 _NEGATIVE_NUMBER = r"^-[0-9.]+(e[+-]?[0-9]+)?$"
 
 
-class CsvFormat(TableFormat):
+class CsvWriter(TableWriter):
     def __init__(self, spec: OutputSpec) -> None:
         self.suffix = ".csv" + suffix_of(spec.compression)
         self.is_fixed = bool(spec.columns)
         self._compression = spec.compression
         self._options = spec.csv or CsvOutputSpec()
 
-    def storable(self, column: pa.Array, name: str) -> pa.Array:
-        cells = render(column)
+    def storable(self, column: pa.Array, name: str, like: pa.DataType | None = None) -> pa.Array:
+        if pa.types.is_null(column.type):
+            return column
+        cells = _cells(column, name)
         if self._options.for_spreadsheets:
             return _defused(cells)
         if self._options.for_spreadsheets is None and not pa.types.is_primitive(column.type):
@@ -103,6 +106,21 @@ class CsvFormat(TableFormat):
             cells[0] = pc.if_else(is_blank, b'""', cells[0])
         parts = [part for column in cells for part in (delimiter, column)]
         return contents(join([*parts[1:], b"\n"]))
+
+
+def _cells(column: pa.Array, name: str) -> pa.Array:
+    try:
+        cells = render(column, partial(render_value, plain=plain_value))
+        if not is_text(column.type):
+            cells.cast(pa.string())
+    except pa.ArrowInvalid:
+        raise ValueError(
+            f"column {name!r} holds bytes that are not UTF-8 text. Encode them in a mapper, as "
+            "base64 or hex, or write JSON Lines or Parquet"
+        ) from None
+    except ValueError as error:
+        raise ValueError(f"in column {name!r}, {error}") from None
+    return cells
 
 
 def _quoted(cells: pa.Array, delimiters: bytes) -> pa.Array:

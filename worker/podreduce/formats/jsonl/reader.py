@@ -16,8 +16,8 @@ from podreduce.formats.selection import Selection
 from podreduce.formats.sources import Reading
 from podreduce.formats.text.content import BOM, Records, owned_lines, refuse_other_kinds, sift
 from podreduce.formats.text.lines import line_ends
-from podreduce.records.columns import from_python, to_python
-from podreduce.records.types.declared import plain_column
+from podreduce.records.types.conversion import plain_column
+from podreduce.records.types.lossless import from_python, to_python
 from podreduce.records.types.order import merged_order
 
 Row = dict[str, Any]

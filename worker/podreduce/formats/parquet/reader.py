@@ -12,7 +12,7 @@ from podreduce.formats.selection import Selection
 from podreduce.formats.sources import Reading, Source
 from podreduce.model.quantity import MIB
 from podreduce.records.batches import cut, decoded
-from podreduce.records.columns import holds_pickles
+from podreduce.records.types.lossless import holds_pickles
 
 READ_BYTES = 1 * MIB
 """Of each column at a time, since a row group may be far larger than memory."""

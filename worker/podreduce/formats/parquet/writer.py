@@ -7,16 +7,14 @@ import pyarrow.parquet as pq
 
 from podreduce.formats.parquet.reader import group_batches, open_parquet
 from podreduce.formats.sources import Source
-from podreduce.formats.tables import TableFormat
+from podreduce.formats.writer import TableWriter
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.output import OutputSpec
-from podreduce.records.columns import holds_pickles
-from podreduce.records.types.declared import convert, retyped
-from podreduce.records.types.widening import NO_FIELDS, recast
+from podreduce.records.types.conversion import convert
 from podreduce.storage import Writer
 
 
-class ParquetFormat(TableFormat):
+class ParquetWriter(TableWriter):
     suffix = ".parquet"
     largest_table = 64 * MIB
 
@@ -24,10 +22,8 @@ class ParquetFormat(TableFormat):
         self.is_fixed = bool(spec.columns) and {*spec.columns} <= {*spec.types, *spec.partition_by}
         self._compression = spec.compression or "snappy"
 
-    def storable(self, column: pa.Array, name: str) -> pa.Array:
-        plain = convert(column, None, name)
-        kind = retyped(plain.type, _steady) if holds_pickles(column.type) else plain.type
-        return recast(plain, retyped(kind, _never_empty))
+    def storable(self, column: pa.Array, name: str, like: pa.DataType | None) -> pa.Array:
+        return convert(column, None, name, like)
 
     def write(self, schema: pa.Schema, file: Writer, tables: Iterable[pa.Table]) -> None:
         try:
@@ -45,12 +41,3 @@ class ParquetFormat(TableFormat):
         file = open_parquet(source)
         for group in range(file.num_row_groups):
             yield from group_batches(file, group, file.schema_arrow.names, MIB)
-
-
-def _steady(kind: pa.DataType) -> pa.DataType:
-    """An inferred type, without the widths that vary with which values shared a batch."""
-    return pa.large_list(kind.value_type) if pa.types.is_list(kind) else kind
-
-
-def _never_empty(kind: pa.DataType) -> pa.DataType:
-    return pa.struct([(NO_FIELDS, pa.null())]) if kind == pa.struct([]) else kind

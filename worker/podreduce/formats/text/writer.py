@@ -1,5 +1,6 @@
 """Writes `format: text`: a line of `key<TAB>value` for each record."""
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -9,10 +10,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from podreduce.formats.text.lines import CR, LF
-from podreduce.model.spec.output import OutputSpec
+from podreduce.formats.writer import LineWriter
 from podreduce.records.arrays import is_text
-from podreduce.records.batches import is_pairs
-from podreduce.records.columns import is_tuple
+from podreduce.records.shape import is_pairs
+from podreduce.records.types.lossless import from_python, is_tuple
 from podreduce.records.types.rendering import contents, join, render, render_value
 
 _PLAIN_SEPARATORS = (b"\t", b",", b";", b"|", b" ")
@@ -23,21 +24,35 @@ def render_lines(batch: pa.RecordBatch, separator: bytes = b"\t") -> memoryview:
     return contents(_lines(batch, separator))
 
 
-def encode_text(spec: OutputSpec, batch: pa.RecordBatch) -> memoryview:
-    separator = (spec.separator or "\t").encode()
-    if plain := _plain_lines(batch, separator):
-        return plain
-    lines = _lines(batch, separator)
-    text = contents(lines)
-    codes = np.frombuffer(text, np.uint8)
-    if spec.allow_line_breaks or (np.count_nonzero(codes == LF) == len(batch) and CR not in codes):
-        return text
-    broken = next(line[:-1] for line in lines.to_pylist() if CR in line or LF in line[:-1])
-    raise ValueError(
-        f"the record {broken.decode(errors='replace')[:200]!r} holds a line break, so as text it "
-        "would read back as several. Use `format: jsonl`, `csv` or `parquet`, "
-        "or set `output.allowLineBreaks`"
-    )
+class TextWriter(LineWriter):
+    suffix = ""
+    names_fields = False
+
+    @property
+    def _separator(self) -> bytes:
+        return (self.spec.separator or "\t").encode()
+
+    def lines(self, batch: pa.RecordBatch) -> pa.Array:
+        if not batch.num_columns:
+            return pa.repeat(b"\n", len(batch))
+        lines = _lines(batch, self._separator)
+        codes = np.frombuffer(contents(lines), np.uint8)
+        if self.spec.allow_line_breaks or (
+            np.count_nonzero(codes == LF) == len(batch) and CR not in codes
+        ):
+            return lines
+        broken = next(line[:-1] for line in lines.to_pylist() if CR in line or LF in line[:-1])
+        raise ValueError(
+            f"the record {broken.decode(errors='replace')[:200]!r} holds a line break, so as text "
+            "it would read back as several. Use `format: jsonl`, `csv` or `parquet`, "
+            "or set `output.allowLineBreaks`"
+        )
+
+    def lines_of_rows(self, rows: list[dict[str, Any]]) -> pa.Array:
+        return self.lines(pa.record_batch([from_python([(*r.values(),) for r in rows])], [""]))
+
+    def encode(self, batch: pa.RecordBatch) -> Iterable[memoryview]:
+        return [_plain_lines(batch, self._separator) or contents(self.lines(batch))]
 
 
 def _plain_lines(batch: pa.RecordBatch, separator: bytes) -> memoryview | None:

@@ -1,92 +1,83 @@
-"""The column types that a spec can declare, and conversions to them that lose nothing."""
+"""Parses the column types that a spec declares, such as `int` or `map<string, list<float>>`."""
 
-import math
 import re
-from collections.abc import Callable, Mapping, Sequence
-from decimal import Decimal
-from typing import Any
+from collections.abc import Mapping
+from functools import cache
 
 import pyarrow as pa
 
-from podreduce.records.arrays import is_list, is_text
-from podreduce.records.columns import (
-    UTC_TIMESTAMP,
-    from_python,
-    holds_pickles,
-    is_pickled,
-    to_python,
-)
-from podreduce.records.decimals import cast_to_decimals
-from podreduce.records.types.inference import inferred
-from podreduce.records.types.rendering import render
+from podreduce.model.errors import JobError, Reason
+from podreduce.records.types.decimals import DECIMAL_DIGITS, WIDE_DECIMAL_DIGITS
+from podreduce.records.types.lossless import UTC_TIMESTAMP
 
-_SHORT_NAMES = {
+_SIZED = ("int8", "int16", "int32", "int64", "float32", "float64")
+_SCALARS = {
+    **{name: pa.type_for_alias(name) for name in ("string", "binary", "bool", *_SIZED)},
     "int": pa.int64(),
     "float": pa.float64(),
     "date": pa.date32(),
     "timestamp": pa.timestamp("us"),
     "timestamptz": UTC_TIMESTAMP,
 }
+_TOKEN = re.compile(r"[<>(),:]|[^<>(),:\s][^<>(),:]*")
 
 
 def arrow_types(declared: Mapping[str, str] | None) -> dict[str, pa.DataType]:
-    return {column: _arrow_type(name) for column, name in (declared or {}).items()}
+    return {column: _parsed(text) for column, text in (declared or {}).items()}
 
 
-def _arrow_type(name: str) -> pa.DataType:
-    if name.startswith("decimal"):
-        digits, places = map(int, re.findall(r"\d+", name))
-        return (pa.decimal128 if digits <= 38 else pa.decimal256)(digits, places)
-    return _SHORT_NAMES.get(name) or pa.type_for_alias(name)
-
-
-def convert(column: pa.Array, kind: pa.DataType | None, name: str) -> pa.Array:
-    """The column in that type, or with None in any plain type. Raises ValueError by `name`."""
+@cache
+def _parsed(text: str) -> pa.DataType:
+    tokens = ["", *(token.strip() for token in reversed(_TOKEN.findall(text)))]
     try:
-        if column.type == kind:
-            return column
-        if kind is None:
-            return inferred(to_python(column)) if holds_pickles(column.type) else column
-        if is_text(kind):
-            return render(column).cast(kind)
-        if is_pickled(column.type) and pa.types.is_integer(kind):
-            column = from_python(list(map(_as_int_if_whole, to_python(column))))
-        if is_pickled(column.type) or _only_through_text(column.type, kind):
-            column = render(column).cast(pa.string())
-        return cast_to_decimals(column, kind) if pa.types.is_decimal(kind) else column.cast(kind)
-    except (pa.ArrowException, OverflowError, UnicodeError, RecursionError) as error:
-        if kind is None:
-            raise ValueError(
-                f"the values of column {name!r} have no one type ({error}): "
-                "declare it in `types`, as `string` if need be"
-            ) from None
-        raise ValueError(f"column {name!r} can't be made {kind}: {error}") from None
+        kind = _next_type(tokens)
+        _expect(tokens, "")
+    except (ValueError, TypeError, IndexError) as error:
+        raise JobError(
+            Reason.INVALID_JOB,
+            f"{text!r} is not a type: {error}. There are {', '.join(_SCALARS)}, decimal(12,2), "
+            "list<T>, map<K,V> and struct<a:T,b:T>",
+        ) from None
+    return kind
 
 
-def plain_column(values: Sequence[Any], kind: pa.DataType | None, name: str) -> pa.Array:
-    return convert(from_python(values), kind, name)
+def _next_type(tokens: list[str]) -> pa.DataType:
+    """Takes one type's tokens from the end of the list."""
+    name = tokens.pop()
+    if name in _SCALARS:
+        return _SCALARS[name]
+    if name == "decimal":
+        _expect(tokens, "(")
+        digits, _, places = int(tokens.pop()), _expect(tokens, ","), int(tokens.pop())
+        _expect(tokens, ")")
+        if not 0 <= places <= digits <= WIDE_DECIMAL_DIGITS:
+            raise ValueError(f"it can have {WIDE_DECIMAL_DIGITS} digits, its places among them")
+        return (pa.decimal128 if digits <= DECIMAL_DIGITS else pa.decimal256)(digits, places)
+    if name not in ("list", "map", "struct"):
+        raise ValueError(f"{name!r} is unknown")
+    _expect(tokens, "<")
+    if name == "list":
+        kind = pa.list_(_next_type(tokens))
+    elif name == "map":
+        keys, _, items = _next_type(tokens), _expect(tokens, ","), _next_type(tokens)
+        kind = pa.map_(keys, items)
+    else:
+        kind = pa.struct(_next_fields(tokens))
+    _expect(tokens, ">")
+    return kind
 
 
-def retyped(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
-    """Applies `change` to the types inside structs and lists, and then to the type itself."""
-    if pa.types.is_struct(kind):
-        kind = pa.struct(field.with_type(retyped(field.type, change)) for field in kind)
-    elif is_list(kind):
-        item = kind.value_field.with_type(retyped(kind.value_type, change))
-        kind = pa.list_(item) if pa.types.is_list(kind) else pa.large_list(item)
-    return change(kind)
+def _next_fields(tokens: list[str]) -> dict[str, pa.DataType]:
+    fields: dict[str, pa.DataType] = {}
+    while not fields or (tokens[-1] == "," and tokens.pop()):
+        name, _ = tokens.pop(), _expect(tokens, ":")
+        if name in fields:
+            raise ValueError(f"it has the field {name!r} twice")
+        fields[name] = _next_type(tokens)
+    return fields
 
 
-def _as_int_if_whole(value: Any) -> Any:
-    """As Arrow's cast does for a column of one type."""
-    is_finite = isinstance(value, bool | float | Decimal) and math.isfinite(value)
-    return int(value) if is_finite and value == int(value) else value
-
-
-def _only_through_text(source: pa.DataType, target: pa.DataType) -> bool:
-    """Where Arrow's own cast would round a float, make 2 true, or guess a number's unit of time."""
-    if pa.types.is_decimal(source):
-        return not (pa.types.is_integer(target) or pa.types.is_decimal(target))
-    is_number = pa.types.is_integer(source) or pa.types.is_floating(source)
-    doubts = pa.types.is_decimal, pa.types.is_boolean, pa.types.is_temporal
-    return bool(is_number) and any(is_doubtful(target) for is_doubtful in doubts)
+def _expect(tokens: list[str], wanted: str) -> str:
+    if (found := tokens.pop()) != wanted:
+        raise ValueError(f"expected {wanted or 'the end'!r}, but found {found or 'the end'!r}")
+    return found

@@ -1,90 +1,240 @@
-"""Gives Python values the nearest plain Arrow type, for those who can't be handed pickles.
+"""Gives values that came from Python plain Arrow types, for those who can't be handed pickles.
 
-Tuples are structs and lists are lists, as in a typed column, whichever values share a batch.
+Each value has a type of its own, and a column's type is the widest of its values'. So it is the
+same however the values are divided between batches and tasks.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
-from datetime import date, datetime
+from contextlib import suppress
+from datetime import datetime, time, timedelta
 from decimal import Decimal
-from itertools import accumulate, chain, repeat, zip_longest
+from itertools import chain, repeat, zip_longest
 from typing import Any
+from uuid import UUID
 
+import numpy as np
 import pyarrow as pa
 
 from podreduce.model.spec.inputs import MAX_COLUMNS
-from podreduce.records.columns import UTC_TIMESTAMP, tuple_column
-from podreduce.records.decimals import DECIMAL_DIGITS, WIDE_DECIMAL_DIGITS
-from podreduce.records.types.order import merged_order
-from podreduce.records.types.rendering import set_items
+from podreduce.records.arrays import (
+    from_numpy,
+    is_any_list,
+    is_bytes,
+    is_text,
+    items_of,
+    to_numpy,
+    with_items,
+)
+from podreduce.records.types.decimals import DECIMAL_DIGITS, WIDE_DECIMAL_DIGITS
+from podreduce.records.types.lossless import (
+    UTC_TIMESTAMP,
+    from_python,
+    holds_pickles,
+    is_pickled,
+    is_tuple,
+    to_python,
+    tuple_column,
+)
+from podreduce.records.types.times import FarTime, in_unit, nanosecond_of, with_nanosecond
+from podreduce.records.types.values import plain_value
+from podreduce.records.types.widening import (
+    EMPTY_DICT,
+    MixedTypesError,
+    field_order,
+    fields_of,
+    widened_to,
+    widest_type,
+)
 
-_NEVER_MIXED = (bool, date, tuple)
-"""Arrow would turn True among floats into 1.0, drop the time of day among dates, and take a tuple
-among lists for one of them."""
+_NO_TYPE = pa.null()
+_FAMILIES = (
+    pa.types.is_integer,
+    pa.types.is_floating,
+    pa.types.is_decimal,
+    pa.types.is_date,
+    pa.types.is_time,
+    pa.types.is_duration,
+    is_text,
+    lambda kind: is_bytes(kind) or pa.types.is_fixed_size_binary(kind),
+    lambda kind: pa.types.is_timestamp(kind) and kind.tz is None,
+    lambda kind: pa.types.is_timestamp(kind) and kind.tz is not None,
+)
+"""The types of one family reach Python as one class, which forgets which of them it was."""
 
 
-def inferred(values: Sequence[Any]) -> pa.Array:
-    """Raises Arrow's errors if the values have no one type."""
-    kinds = {type(value) for value in values if value is not None}
-    for family, build in ((dict, _dicts), (tuple, _tuples), (list | set | frozenset, _lists)):
-        if kinds and all(issubclass(kind, family) for kind in kinds):
-            return build(values, pa.array([value is None for value in values], pa.bool_()))
-    if len(kinds) > 1 and any(issubclass(kind, _NEVER_MIXED) for kind in kinds):
-        raise pa.ArrowTypeError(" and ".join(sorted(kind.__name__ for kind in kinds)))
-    if Decimal in kinds:
-        return _decimals(values)
-    return _datetimes(values) if datetime in kinds else pa.array(values)
+def inferred(column: pa.Array, name: str, like: pa.DataType = _NO_TYPE) -> pa.Array:
+    """The column without pickles. Values that fit the type `like` get it. Raises ValueError."""
+    kind = column.type
+    if kind == like or (like == _NO_TYPE and not holds_pickles(kind)):
+        return column
+    if kind == _NO_TYPE:
+        return pa.nulls(len(column), like)
+    if is_pickled(kind) or (pa.types.is_struct(kind) and pa.types.is_map(like)):
+        return _of_values(to_python(column), name, like)
+    if pa.types.is_struct(kind):
+        return _structs(fields_of(column), column.is_null(), name, like)
+    if is_any_list(kind):
+        return _lists(*items_of(column), column.is_null(), name, like)
+    return _narrowed(column, name, like)
 
 
-def _dicts(values: Sequence[Any], is_none: pa.Array) -> pa.Array:
-    rows = [value or {} for value in values]
-    if not all(isinstance(name, str) for name in set(chain.from_iterable(rows))):
-        raise pa.ArrowTypeError("a dict has a key that is not a string")
-    names = merged_order(rows)
-    return _structs([inferred(list(map(dict.get, rows, repeat(n)))) for n in names], names, is_none)
+def _narrowed(column: pa.Array, name: str, like: pa.DataType) -> pa.Array:
+    kind = column.type
+    if not any(belongs(kind) and belongs(like) for belongs in _FAMILIES):
+        return column
+    with suppress(MixedTypesError):
+        narrow = widened_to(column, like, name)  # Arrow checks all but a float's digits.
+        if not pa.types.is_floating(kind) or _are_same_floats(narrow, column):
+            return narrow
+    if pa.types.is_timestamp(kind):
+        column = column.cast(pa.timestamp(kind.unit, like.tz))
+    # Another batch's values may fit, and both must end in the same type.
+    return widened_to(column, widest_type({column.type, like}, name), name)
 
 
-def _tuples(values: Sequence[Any], is_none: pa.Array) -> pa.Array:
+def _are_same_floats(one: pa.Array, other: pa.Array) -> bool:
+    return np.array_equal(to_numpy(one.drop_null()), to_numpy(other.drop_null()), equal_nan=True)
+
+
+def _structs(
+    fields: dict[str, pa.Array], is_null: pa.Array | None, name: str, like: pa.DataType
+) -> pa.Array:
+    likes = {field.name: field.type for field in like} if pa.types.is_struct(like) else {}
+    columns = [inferred(own, name, likes.get(field, _NO_TYPE)) for field, own in fields.items()]
+    return pa.StructArray.from_arrays(columns, list(fields), mask=is_null)
+
+
+def _lists(
+    items: pa.Array, offsets: Any, is_null: pa.Array | None, name: str, like: pa.DataType
+) -> pa.Array:
+    items = inferred(items, name, like.value_type if is_any_list(like) else _NO_TYPE)
+    make_list = pa.list_ if pa.types.is_list(like) else pa.large_list
+    lists = with_items(make_list(items.type), items, offsets, is_null)
+    if pa.types.is_fixed_size_list(like) and items.type == like.value_type:
+        with suppress(pa.ArrowInvalid):
+            return lists.cast(like)
+    return lists
+
+
+def _of_values(values: Sequence[Any], name: str, like: pa.DataType) -> pa.Array:
+    """Makes a column of each sort of value, and merges those as it would batches."""
+    sorts: defaultdict[object, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
+    for row, value in enumerate(values):
+        if not _is_numpy_numbers(value):
+            value = plain_value(value)
+        rows, members = sorts[_sort_of(value)]
+        rows.append(row)
+        members.append(value)
+    columns = [_of_one_sort(members, name, like) for _, members in sorts.values()]
+    if len(columns) < 2:
+        return columns[0] if columns else pa.nulls(0, like)
+    kind = widest_type({column.type for column in columns}, name)
+    merged = pa.concat_arrays([widened_to(column, kind, name) for column in columns])
+    return merged.take(from_numpy(np.concatenate([rows for rows, _ in sorts.values()]).argsort()))
+
+
+def _is_numpy_numbers(value: Any) -> bool:
+    """These keep their own type, such as float32."""
+    is_numpy = isinstance(value, np.generic | np.ndarray)
+    return is_numpy and value.dtype.kind in "iuf" and value.ndim < 2 and value.itemsize <= 8
+
+
+def _sort_of(value: Any) -> object:
+    """The same for all values that have the same type."""
+    cls = type(value)
+    if cls is int:
+        return cls, -(2**63) <= value < 2**63, abs(value) < 10**DECIMAL_DIGITS
+    if cls is dict:
+        return cls, frozenset(isinstance(key, str) for key in value)
+    if cls is tuple:
+        return cls, bool(value)
+    if cls is Decimal:
+        return cls, value.as_tuple().exponent, value.adjusted()
+    if cls is FarTime:
+        return cls, value.kind
+    if cls is np.ndarray:
+        return cls, value.dtype, value.ndim
+    return (cls, value.tzinfo is None) if isinstance(value, datetime) else cls
+
+
+def _of_one_sort(values: list[Any], name: str, like: pa.DataType) -> pa.Array:
+    first = values[0]
+    if isinstance(first, dict):
+        return _of_dicts(values, name, like)
+    if isinstance(first, tuple):
+        return _of_tuples(values, name, like)
+    if isinstance(first, list) or np.ndim(first):
+        is_numpy = isinstance(first, np.ndarray)
+        items = from_numpy(np.concatenate(values)) if is_numpy else _column_of(values)
+        return _lists(items, _offsets(values), None, name, like)
+    return inferred(_of_scalars(values, name), name, like)
+
+
+def _of_dicts(dicts: list[dict[Any, Any]], name: str, like: pa.DataType) -> pa.Array:
+    """A dict is a struct if its keys are text, and otherwise a map."""
+    is_map = pa.types.is_map(like)
+    if not dicts[0]:
+        return pa.array(repeat([], len(dicts)), like if is_map else EMPTY_DICT)
+    if not is_map and all(isinstance(key, str) for key in dicts[0]):
+        names = field_order(dicts, name)
+        fields = {field: from_python(list(map(dict.get, dicts, repeat(field)))) for field in names}
+        return _structs(fields, None, name, like)
+    sides = {"key": _column_of(dicts), "value": _column_of(list(map(dict.values, dicts)))}
+    if sides["key"].null_count or any(None in each for each in dicts):
+        raise ValueError(f"a dict in column {name!r} has the key None, which a map can't")
+    entries = _structs(sides, None, name, like.field(0).type if is_map else _NO_TYPE)
+    kind = pa.map_(*(field.type for field in entries.type))
+    return with_items(kind, entries, _offsets(dicts), None)
+
+
+def _of_tuples(tuples: list[tuple[Any, ...]], name: str, like: pa.DataType) -> pa.Array:
     """A shorter one ends in nulls."""
-    rows = [value or () for value in values]
-    if max(map(len, rows)) > MAX_COLUMNS:
-        raise pa.ArrowTypeError(f"a tuple has over {MAX_COLUMNS} fields, so make it a list")
-    fields = list(map(inferred, zip_longest(*rows)))
-    return tuple_column(fields, is_none) if fields else _structs([], [], is_none)
+    if not tuples[0]:
+        return pa.array(repeat([], len(tuples)), EMPTY_DICT)
+    if max(map(len, tuples)) > MAX_COLUMNS:
+        raise ValueError(f"a tuple in column {name!r} has over {MAX_COLUMNS:,} fields: use a list")
+    column = tuple_column(list(map(from_python, zip_longest(*tuples))))
+    return inferred(column, name, like if is_tuple(like) else _NO_TYPE)
 
 
-def _structs(fields: list[pa.Array], names: list[str], is_none: pa.Array) -> pa.Array:
-    if fields:
-        return pa.StructArray.from_arrays(fields, names, mask=is_none)
-    return pa.array([None if none else {} for none in is_none.to_pylist()], pa.struct([]))
+def _of_scalars(values: list[Any], name: str) -> pa.Array:
+    first = values[0]
+    if isinstance(first, np.generic | np.ndarray):
+        return from_numpy(np.array(values))
+    if isinstance(first, Decimal) or (type(first) is int and not -(2**63) <= first < 2**63):
+        return pa.array(values, _decimal_type(Decimal(first), name))
+    if isinstance(first, FarTime):
+        return pa.array([value.ticks for value in values], first.kind)
+    if isinstance(first, UUID):
+        return from_python(values)
+    if not isinstance(first, datetime | time | timedelta):
+        return pa.array(values)
+    is_aware = isinstance(first, datetime) and first.tzinfo is not None
+    if any(getattr(value, "tzinfo", None) for value in values) and not is_aware:
+        raise MixedTypesError(f"column {name!r} has a time of day with a time zone")
+    if not any(nanos := list(map(nanosecond_of, values))):
+        return pa.array(values, UTC_TIMESTAMP if is_aware else None)
+    micros = _of_scalars(list(map(with_nanosecond, values, repeat(0))), name)
+    kind = in_unit(micros.type, "ns")
+    exact = zip(to_numpy(micros).tolist(), nanos, strict=True)
+    return pa.array([1000 * micro + nano for micro, nano in exact], pa.int64()).view(kind)
 
 
-def _lists(values: Sequence[Any], is_none: pa.Array) -> pa.Array:
-    rows = [
-        set_items(value) if isinstance(value, set | frozenset) else value or () for value in values
-    ]
-    offsets = pa.array(accumulate(map(len, rows), initial=0), pa.int32())
-    return pa.ListArray.from_arrays(
-        offsets, inferred(list(chain.from_iterable(rows))), mask=is_none
-    )
+def _decimal_type(value: Decimal, name: str) -> pa.DataType:
+    """As wide as a typed column, however few digits the value has."""
+    places = max(0, -int(value.as_tuple().exponent)) if value.is_finite() else 0
+    digits = places + max(0, value.adjusted() + 1)
+    if not value.is_finite() or digits > WIDE_DECIMAL_DIGITS:
+        raise MixedTypesError(f"column {name!r} holds {value:.6g}, which no decimal type can")
+    if digits > DECIMAL_DIGITS:
+        return pa.decimal256(WIDE_DECIMAL_DIGITS, places)
+    return pa.decimal128(DECIMAL_DIGITS, places)
 
 
-def _decimals(values: Sequence[Any]) -> pa.Array:
-    """As wide as a typed column, however few digits these have."""
-    given = [value for value in values if isinstance(value, Decimal)]
-    if not all(value.is_finite() for value in given):
-        raise pa.ArrowInvalid("a decimal is infinite or NaN")
-    places = max(0, *(-int(value.as_tuple().exponent) for value in given))
-    digits = places + max(0, *(value.adjusted() + 1 for value in given))
-    if digits > WIDE_DECIMAL_DIGITS:
-        raise pa.ArrowInvalid(f"decimals need over {WIDE_DECIMAL_DIGITS} digits")
-    column = pa.array(values, pa.decimal256(WIDE_DECIMAL_DIGITS, places))
-    return (
-        column.cast(pa.decimal128(DECIMAL_DIGITS, places)) if digits <= DECIMAL_DIGITS else column
-    )
+def _column_of(containers: Sequence[Any]) -> pa.Array:
+    return from_python(list(chain.from_iterable(containers)))
 
 
-def _datetimes(values: Sequence[datetime | None]) -> pa.Array:
-    are_zoned = {bool(value.tzinfo) for value in values if value}
-    if len(are_zoned) > 1:
-        raise pa.ArrowTypeError("only some have a time zone")
-    return pa.array(values, UTC_TIMESTAMP if are_zoned.pop() else None)
+def _offsets(containers: Sequence[Any]) -> Any:
+    return np.cumsum([0, *map(len, containers)])

@@ -1,88 +1,115 @@
 """How values are spelled in text. Arrow does it where it gives the very bytes that Python would."""
 
 import base64
+import codecs
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, is_dataclass
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import is_dataclass
 from datetime import date, time
+from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from podreduce.model.quantity import MIB
 from podreduce.records.arrays import from_numpy, is_bytes, is_text, offsets_of, to_numpy, valid_rows
-from podreduce.records.columns import to_python
+from podreduce.records.types.decimals import WIDE_DECIMAL_DIGITS
+from podreduce.records.types.lossless import to_python
+from podreduce.records.types.times import FarTime
+from podreduce.records.types.values import UnwritableError, plain_value
 
 _PLAIN_FLOATS = (1e-4, 1e10)
 """Between these sizes, neither Python nor Arrow writes an exponent."""
+_PLAIN_DECIMAL_PLACES = 6
+"""Up to this many, Arrow writes no exponent."""
+_DAYS = (-719_162, 2_932_896)
+"""The years 1 to 9999, in days from 1970."""
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+
+Plain = Callable[[Any], Any]
 
 
-def set_items(items: set[Any] | frozenset[Any]) -> list[Any]:
-    """In an order that doesn't depend on the process's hash seed."""
+def plain_or_text(value: Any) -> Any:
+    """For text, which also takes a class that prints itself: in full, and not as an address."""
     try:
-        return sorted(items)
-    except TypeError:
-        return sorted(items, key=repr)
+        return plain_value(value)
+    except UnwritableError:
+        is_previewed = hasattr(value, "__array__") or hasattr(value, "__arrow_c_stream__")
+        if is_previewed or isinstance(value, Iterator) or _ADDRESS.search(text := str(value)):
+            raise
+        return text
 
 
-def _for_json(value: Any) -> Any:
-    if isinstance(value, date | time):
-        return value.isoformat()
-    if isinstance(value, bytes | bytearray):
-        return base64.b64encode(value).decode()
-    if isinstance(value, set | frozenset):
-        return set_items(value)
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    if is_dataclass(value) and not isinstance(value, type):
-        return asdict(value)
+def _spelled(value: Any) -> str:
+    if isinstance(value, Decimal) and abs(value.adjusted()) <= 2 * WIDE_DECIMAL_DIGITS:
+        return f"{value:f}"
     return str(value)
 
 
-_strict_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_for_json).encode
+def _for_json(plain: Plain, value: Any) -> Any:
+    value = plain(value)
+    if isinstance(value, date | time | FarTime):
+        return value.isoformat()
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    if isinstance(value, float) and not math.isfinite(value):  # Spark makes strings of them too.
+        return json.dumps(value)
+    if isinstance(value, list | tuple):
+        return [_for_json(plain, item) for item in value]
+    if isinstance(value, dict):
+        return {_json_key(plain, key): _for_json(plain, item) for key, item in value.items()}
+    return value if isinstance(value, str | int | float | None) else _spelled(value)
 
 
-def _encode_json(value: Any) -> str:
+def _json_key(plain: Plain, key: Any) -> str:
+    key = _for_json(plain, key)
+    return key if isinstance(key, str) else json.dumps(key, ensure_ascii=False)
+
+
+_ENCODERS: dict[Plain, json.JSONEncoder] = {
+    plain: json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=partial(_for_json, plain))
+    for plain in (plain_value, plain_or_text)
+}
+
+
+def json_text(value: Any, plain: Plain = plain_value) -> bytes:
+    encode = _ENCODERS[plain].encode
     try:
-        return _strict_json(value)
-    except ValueError:  # JSON has no NaN or infinity. Spark makes strings of them too.
-        return _strict_json(json.loads(json.dumps(value, default=_for_json), parse_constant=str))
+        try:
+            text = encode(value)
+        except (ValueError, TypeError):  # A float or a key that JSON lacks.
+            text = encode(_for_json(plain, value))
+    except RecursionError:
+        raise ValueError("a value contains itself, or is nested too deeply for JSON") from None
+    return text.encode(errors="backslashreplace")  # Python's escape for a surrogate is JSON's.
 
 
-def json_text(value: Any) -> bytes:
-    try:
-        # Python's escape for a lone surrogate is also JSON's.
-        return _encode_json(value).encode(errors="backslashreplace")
-    except (TypeError, RecursionError) as error:
-        raise ValueError(f"{value!r:.200} can't be written as JSON: {error}") from None
-
-
-def render_value(value: Any) -> bytes | None:
-    if isinstance(value, str):
+def render_value(value: Any, plain: Plain = plain_or_text) -> bytes | None:
+    if type(value) is str:
         return value.encode()
-    if value is None:
-        return None
-    if isinstance(value, bytes | bytearray):
-        return bytes(value)
-    if isinstance(value, list | dict | tuple | set | frozenset | np.ndarray):
-        return json_text(value)
-    return str(value).encode()
+    if isinstance(value, np.floating) or (plain is plain_or_text and is_dataclass(value)):
+        return str(value).encode()
+    value = plain(value)
+    if value is None or isinstance(value, bytes):
+        return value
+    if isinstance(value, list | dict | tuple):
+        return json_text(value, plain)
+    return _spelled(value).encode()
 
 
 def render(column: pa.Array, one_by_one: Callable[[Any], bytes | None] = render_value) -> pa.Array:
-    """A binary column with each value's text, and null for None."""
+    """A binary column with each value's text, and null for None. Raises ValueError."""
     kind = column.type
     if pa.types.is_dictionary(kind):
         return render(column.dictionary_decode(), one_by_one)
     if is_text(kind) or is_bytes(kind):
         return column.cast(pa.binary())
-    if (
-        pa.types.is_integer(kind)
-        or pa.types.is_date32(kind)
-        or pa.types.is_null(kind)
-        or has_nanos(kind)
-    ):
+    if _is_spelled_by_arrow(column):
         return column.cast(pa.string()).view(pa.binary())
     if pa.types.is_boolean(kind):
         return pc.if_else(column, b"True", b"False")
@@ -91,9 +118,14 @@ def render(column: pa.Array, one_by_one: Callable[[Any], bytes | None] = render_
     return pa.array(list(map(one_by_one, to_python(column))), pa.binary())
 
 
-def has_nanos(kind: pa.DataType) -> bool:
-    """Whether it is a time too fine for Python's own types."""
-    return getattr(kind, "unit", None) == "ns"
+def _is_spelled_by_arrow(column: pa.Array) -> bool:
+    kind = column.type
+    if pa.types.is_date32(kind):
+        days = to_numpy(column.drop_null())
+        return bool(_DAYS[0] <= days.min(initial=0) and days.max(initial=0) <= _DAYS[1])
+    if pa.types.is_decimal(kind):
+        return bool(0 <= kind.scale <= _PLAIN_DECIMAL_PLACES)
+    return bool(pa.types.is_integer(kind) or pa.types.is_null(kind))
 
 
 def join(parts: Sequence[pa.Array | bytes], separator: bytes = b"") -> pa.Array:
@@ -105,6 +137,14 @@ def contents(column: pa.Array) -> memoryview:
     """The bytes of all of a binary column's values, end to end."""
     offsets = offsets_of(column)
     return memoryview(column.buffers()[2] or b"").cast("B")[offsets[0] : offsets[-1]]
+
+
+def text_pieces(column: pa.Array) -> Iterator[str]:
+    """The same for a column of text, decoded a mebibyte at a time."""
+    data = contents(column)
+    return codecs.iterdecode(
+        (bytes(data[at : at + MIB]) for at in range(0, len(data), MIB)), "utf-8"
+    )
 
 
 def _render_floats(column: pa.Array) -> pa.Array:

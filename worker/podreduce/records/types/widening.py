@@ -1,100 +1,123 @@
-"""Finds the one schema that holds the rows of several, and converts rows to it."""
+"""Finds the one type that holds the values of several, whichever order they come in."""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
 import pyarrow as pa
 
-from podreduce.records.arrays import from_numpy, is_list, to_numpy
-from podreduce.records.decimals import DECIMAL_DIGITS, WIDE_DECIMAL_DIGITS, cast_to_decimals
+from podreduce.model.spec.inputs import MAX_COLUMNS
+from podreduce.records.arrays import is_any_list, items_of, with_items
+from podreduce.records.types.decimals import DECIMAL_DIGITS, WIDE_DECIMAL_DIGITS, cast_to_decimals
 from podreduce.records.types.order import merged_order
 
-NO_FIELDS = "__podreduce_no_fields__"
-"""Parquet has no empty struct, so one gets this field until another record shows its real ones."""
+EMPTY_DICT = pa.map_(pa.string(), pa.null())
+"""The type of `{}`, which widens to any struct or map. Parquet has no struct without fields."""
 
 
 class MixedTypesError(ValueError):
+    """No one type holds a column's values. The first argument says so without the remedy."""
+
     def __str__(self) -> str:
-        return f"{self.args[0]}. Declare the column in `output.types`, as `string` if need be"
+        return f"{self.args[0]}. Declare the column in `types`, as `string` if need be"
 
 
 def widest(schemas: Iterable[pa.Schema]) -> pa.Schema:
-    """The same in whichever order they come. Raises MixedTypesError."""
-    distinct = list(set(schemas))
+    """Raises ValueError, as a rule MixedTypesError."""
+    distinct = list({schema.remove_metadata() for schema in schemas})
     return distinct[0] if len(distinct) == 1 else pa.schema(_widest_fields(distinct))
 
 
+def field_order(orders: Iterable[Iterable[str]], column: str = "") -> list[str]:
+    """The names of a table's columns, or of the fields in one. Each costs memory in every row."""
+    names = merged_order(orders)
+    if len(names) > MAX_COLUMNS:
+        owner = f"the dicts in column {column!r}" if column else "the records"
+        raise ValueError(
+            f"{owner} have over {MAX_COLUMNS:,} different fields, such as {names[-1]!r}. Keep "
+            "such fields in one column, and declare it in `types` as a map<K,V>"
+        )
+    return names
+
+
 def _widest_fields(owners: Sequence[pa.Schema | pa.StructType], column: str = "") -> list[pa.Field]:
-    names = merged_order(owner.names for owner in owners)
+    names = field_order((owner.names for owner in owners), column)
     kinds: dict[str, set[pa.DataType]] = {name: set() for name in names}
     for field in chain.from_iterable(owners):
         kinds[field.name].add(field.type)
-    return [pa.field(name, _widest_type(own, column or name)) for name, own in kinds.items()]
+    return [pa.field(name, widest_type(own, column or name)) for name, own in kinds.items()]
 
 
-def _widest_type(kinds: set[pa.DataType], column: str) -> pa.DataType:
-    kinds = kinds - {pa.null()}
+def widest_type(kinds: set[pa.DataType], column: str) -> pa.DataType:
+    kinds = {kind for kind in kinds if kind != pa.null()}
     if len(kinds) < 2:
         return next(iter(kinds), pa.null())
-    if all(map(pa.types.is_struct, kinds)):
-        return pa.struct(_widest_fields([k for k in kinds if k.names != [NO_FIELDS]], column))
-    if all(map(is_list, kinds)):
+    with_fields = [kind for kind in kinds if kind != EMPTY_DICT]
+    if all(map(pa.types.is_struct, with_fields)):
+        return pa.struct(_widest_fields(with_fields, column))
+    if all(map(pa.types.is_map, with_fields)):
+        keys = widest_type({kind.key_type for kind in with_fields}, column)
+        return pa.map_(keys, widest_type({kind.item_type for kind in with_fields}, column))
+    if all(map(is_any_list, kinds)):
         make_list = pa.list_ if all(map(pa.types.is_list, kinds)) else pa.large_list
-        return make_list(_widest_type({kind.value_type for kind in kinds}, column))
-    return _promoted(kinds, column)
+        return make_list(widest_type({kind.value_type for kind in kinds}, column))
+    return _widest_scalar(kinds, column)
 
 
-def _promoted(kinds: set[pa.DataType], column: str) -> pa.DataType:
+def _widest_scalar(kinds: set[pa.DataType], column: str) -> pa.DataType:
     decimals = set(filter(pa.types.is_decimal, kinds))
-    if decimals and all(map(pa.types.is_integer, kinds - decimals)):
+    is_past_int64 = pa.uint64() in kinds and any(map(pa.types.is_signed_integer, kinds))
+    if (decimals or is_past_int64) and all(map(pa.types.is_integer, kinds - decimals)):
         # Arrow's choice may be too narrow for a whole number, or too wide for other readers.
-        places = max(kind.scale for kind in decimals)
+        places = max((kind.scale for kind in decimals), default=0)
         if any(map(pa.types.is_decimal256, decimals)):
             return pa.decimal256(WIDE_DECIMAL_DIGITS, places)
         return pa.decimal128(DECIMAL_DIGITS, places)
-    if decimals and any(map(pa.types.is_floating, kinds)):
-        raise MixedTypesError(f"column {column!r} has both decimals and floats")
+    mixed = MixedTypesError(
+        f"the types in column {column!r} differ: {' and '.join(sorted(map(str, kinds)))}"
+    )
+    if decimals:  # Arrow would round them to floats.
+        raise mixed
+    if all(pa.types.is_timestamp(kind) and kind.tz for kind in kinds):
+        zone = zones.pop() if len(zones := {kind.tz for kind in kinds}) == 1 else "UTC"
+        kinds = {pa.timestamp(kind.unit, zone) for kind in kinds}
     schemas = [pa.schema([(column, kind)]) for kind in kinds]
     try:
         return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
-    except pa.ArrowException as error:
-        raise MixedTypesError(f"the records' types differ ({error})") from None
+    except pa.ArrowException:
+        raise mixed from None
 
 
-def recast(column: pa.Array, kind: pa.DataType) -> pa.Array:
-    """Arrow's own cast gives a column of nulls inside a list the wrong length."""
+def widened_to(column: pa.Array, kind: pa.DataType, name: str) -> pa.Array:
+    """The same values in a type that `widest_type` gave. Raises MixedTypesError."""
     if column.type == kind:
         return column
     if pa.types.is_null(column.type):
         return pa.nulls(len(column), kind)
-    if pa.types.is_struct(column.type) and pa.types.is_struct(kind):
-        present = dict(zip(column.type.names, column.flatten(), strict=True))
-        fields = [recast(present.get(f.name, pa.nulls(len(column))), f.type) for f in kind]
+    if pa.types.is_struct(kind):
+        own = {} if column.type == EMPTY_DICT else fields_of(column)
+        nulls = pa.nulls(len(column))
+        fields = [widened_to(own.get(field.name, nulls), field.type, name) for field in kind]
         return pa.StructArray.from_arrays(fields, fields=list(kind), mask=column.is_null())
-    if is_list(column.type) and is_list(kind):
-        offsets = to_numpy(column.offsets)
-        items = recast(column.values[offsets[0] : offsets[-1]], kind.value_type)
-        lists = pa.ListArray if pa.types.is_list(kind) else pa.LargeListArray
-        return lists.from_arrays(
-            from_numpy(offsets - offsets[0]), items, kind, mask=column.is_null()
-        )
-    return cast_to_decimals(column, kind) if pa.types.is_decimal(kind) else column.cast(kind)
+    if kind.num_fields and not pa.types.is_fixed_size_list(kind):
+        # Arrow's own cast gives a column of nulls inside a list the wrong length.
+        items, offsets = items_of(column)
+        item = kind.field(0).type
+        items = widened_to(items, item, name) if len(items) else pa.array([], item)
+        return with_items(kind, items, offsets, column.is_null())
+    try:
+        return cast_to_decimals(column, kind) if pa.types.is_decimal(kind) else column.cast(kind)
+    except pa.ArrowException as error:
+        raise MixedTypesError(f"column {name!r} can't be widened to {kind} ({error})") from None
 
 
-def as_table(batches: Sequence[pa.RecordBatch], schema: pa.Schema) -> pa.Table:
-    return pa.Table.from_batches([conformed(batch, schema) for batch in batches], schema)
+def fields_of(column: pa.Array) -> dict[str, pa.Array]:
+    return dict(zip(column.type.names, column.flatten(), strict=True))
 
 
 def conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    """The rows under a schema that `widest` gave. A column that the batch lacks is null."""
     if batch.schema == schema:
         return batch
-    present = dict(zip(batch.schema.names, batch.columns, strict=True))
-    columns = []
-    for field in schema:
-        try:
-            columns.append(recast(present.get(field.name, pa.nulls(len(batch))), field.type))
-        except pa.ArrowException as error:
-            raise MixedTypesError(
-                f"column {field.name!r} can't be widened to {field.type} ({error})"
-            ) from None
+    own, nulls = dict(zip(batch.schema.names, batch.columns, strict=True)), pa.nulls(len(batch))
+    columns = [widened_to(own.get(field.name, nulls), field.type, field.name) for field in schema]
     return pa.record_batch(columns, schema=schema)

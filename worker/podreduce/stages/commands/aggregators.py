@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from podreduce.formats.sequencefile.java_text import java_float
 from podreduce.model.errors import JobError, Reason
-from podreduce.records.batches import VALUE, pairs
+from podreduce.records.shape import VALUE, pairs
 from podreduce.shuffle.groups import Groups
 from podreduce.stages.blame import show
 from podreduce.stages.stage import Batches

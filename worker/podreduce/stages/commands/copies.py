@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 from podreduce.formats.text.lines import line_ends, normalise
 from podreduce.model.quantity import KIB, MIB
 from podreduce.records.arrays import offsets_of, to_numpy
-from podreduce.records.batches import KEY, VALUE, cut_points
+from podreduce.records.batches import cut_points
+from podreduce.records.shape import KEY, VALUE
 from podreduce.records.types.rendering import contents, join
 from podreduce.stages.commands.lines import as_lines
 from podreduce.stages.stage import Batches

@@ -7,7 +7,7 @@ from podreduce.formats.text.lines import count_lines, line_ends, normalise, spli
 from podreduce.formats.text.writer import render_lines
 from podreduce.model.errors import JobError, Reason
 from podreduce.records.arrays import is_bytes
-from podreduce.records.batches import KEY, VALUE, is_pairs, pairs
+from podreduce.records.shape import KEY, VALUE, is_pairs, pairs
 from podreduce.stages.blame import show
 from podreduce.stages.commands.spans import Marks, Spans
 

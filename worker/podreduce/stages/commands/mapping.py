@@ -8,14 +8,14 @@ from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
 
-from podreduce.formats.chunks import Chunk, RowChunk
+from podreduce.formats.chunks import Chunk
 from podreduce.formats.compression import codec_of
 from podreduce.formats.pieces import Piece
 from podreduce.formats.text.lines import split_lines
 from podreduce.formats.text.reader import LineChunk
 from podreduce.model.spec.streaming import StreamingSpec
 from podreduce.records.arrays import is_bytes
-from podreduce.records.batches import KEY, VALUE, is_pairs, pairs
+from podreduce.records.shape import KEY, VALUE, is_pairs, pairs
 from podreduce.records.types.rendering import render
 from podreduce.stages.blame import invalid_job
 from podreduce.stages.commands.child import Child
@@ -93,8 +93,6 @@ def _by_piece(
 
 def _records(options: StreamingSpec, chunk: Chunk) -> pa.RecordBatch | None:
     """None for lines that have no keys."""
-    if type(chunk) is RowChunk and is_pairs(chunk.rows):  # A table, whose nulls keep their places.
-        return chunk.rows.rename_columns(["first", "second"])
     if not isinstance(chunk, LineChunk):
         return chunk.batch()
     if options.input_key == "offset":

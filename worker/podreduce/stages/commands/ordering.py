@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from podreduce.model.key_ranges import KeyRange
 from podreduce.records.arrays import Flags, from_numpy, offsets_of
-from podreduce.records.columns import tuple_column
+from podreduce.records.types.lossless import tuple_column
 from podreduce.records.types.rendering import join
 from podreduce.stages.commands.key_fields import KeyFields
 from podreduce.stages.commands.spans import Marks, Spans

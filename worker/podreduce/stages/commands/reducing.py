@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.streaming import StreamingSpec
-from podreduce.records.batches import KEY
+from podreduce.records.shape import KEY
 from podreduce.shuffle.groups import Groups, in_batches
 from podreduce.shuffle.scheme import KeyScheme
 from podreduce.stages import context

@@ -14,10 +14,10 @@ import pyarrow as pa
 
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.spec.inputs import InputSpec
-from podreduce.records.keys import key_kinds
+from podreduce.records.keys.definition import key_kinds
 from podreduce.shuffle.scheme import KeyScheme
-from podreduce.stages.batch_types import common_schema, plain_groups
 from podreduce.stages.blame import blaming
+from podreduce.stages.functions.batch_types import common_schema, plain_groups
 from podreduce.stages.stage import Batches
 
 _MIXED = "mixed"

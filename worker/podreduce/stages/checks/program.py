@@ -8,13 +8,13 @@ from types import ModuleType
 from typing import Any
 
 from podreduce.model.spec.job import JobSpec
-from podreduce.stages.aggregates import check_csv_columns
 from podreduce.stages.blame import invalid_job, show
+from podreduce.stages.checks.counter_names import check_while_counter
 from podreduce.stages.commands.launching import split_command
-from podreduce.stages.counter_names import check_while_counter
 from podreduce.stages.declarations import Aggregate, Command, Role, Step
+from podreduce.stages.functions.user_code import METHODS, UserCode
 from podreduce.stages.program import IMPLICIT_NAMES, Program, listed_steps
-from podreduce.stages.user_code import METHODS, UserCode
+from podreduce.stages.tables.aggregates import check_csv_columns
 
 _NEAR_MISSES = {
     "mapper": ("map", "map_fn", "mapfn", "map_func", "map_function", "mappers"),

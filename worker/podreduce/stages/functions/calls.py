@@ -8,9 +8,9 @@ from operator import length_hint
 from typing import Any
 
 from podreduce.stages.blame import UsageError, blaming, show
-from podreduce.stages.collector import Collector, KeyEncoder
+from podreduce.stages.functions.collector import Collector, KeyEncoder
+from podreduce.stages.functions.user_code import UserCode
 from podreduce.stages.stage import Batches
-from podreduce.stages.user_code import UserCode
 
 Generator = Callable[..., Iterator[Any]]
 

@@ -7,16 +7,15 @@ import numpy as np
 import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk
-from podreduce.records.batches import concat_batches, pairs
-from podreduce.records.columns import from_python, is_tuple, to_python
+from podreduce.records.batches import concat_batches
+from podreduce.records.shape import as_returned, is_pairs, keyed_rows_as_pairs
+from podreduce.records.types.lossless import from_python, is_tuple, to_python
 from podreduce.shuffle.groups import Groups
-from podreduce.stages.batch_types import in_schema, plain, plain_groups
 from podreduce.stages.blame import UsageError, blaming, show
-from podreduce.stages.large_group import pieces_of_group
+from podreduce.stages.functions.batch_types import in_schema, plain, plain_groups
+from podreduce.stages.functions.large_group import pieces_of_group
+from podreduce.stages.functions.user_code import UserCode
 from podreduce.stages.stage import Batches, Setting
-from podreduce.stages.user_code import UserCode
-
-PAIR_COLUMNS = ["key", "value"]
 
 
 def map_batches(code: UserCode, setting: Setting, chunks: Iterator[Chunk]) -> Batches:
@@ -47,14 +46,7 @@ def keyed(code: UserCode, batches: Batches) -> Batches:
 
 def as_pairs(code: UserCode, batches: Batches) -> Batches:
     """The same for per-record code, to which several columns are one dict value."""
-    return map(as_pair_columns, keyed(code, batches))
-
-
-def as_pair_columns(batch: pa.RecordBatch) -> pa.RecordBatch:
-    rest = batch.drop_columns("key")
-    if rest.schema.names in ([], ["value"]):
-        return pairs(batch["key"], rest.column(0) if rest.num_columns else pa.nulls(len(batch)))
-    return pairs(batch["key"], rest.to_struct_array())
+    return map(keyed_rows_as_pairs, keyed(code, batches))
 
 
 def _call(
@@ -66,7 +58,7 @@ def _call(
             given = plain(batch) if code.role == "mapper" else plain_groups(batch)
             if setting.schema:
                 given = in_schema(given, setting.schema)
-            if code.role != "mapper":
+            if code.role != "mapper" and is_pairs(batch):
                 given = _spread(given)
             yield from _results(function(given))
         setting.pulse()
@@ -76,7 +68,7 @@ def _call(
 
 def _spread(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Undoes `as_pairs`: the fields of a dict value become columns."""
-    if batch.schema.names != PAIR_COLUMNS:
+    if batch.schema.names != ["key", "value"]:  # Another input gave more columns.
         return batch
     kind = batch["value"].type
     if not pa.types.is_struct(kind) or is_tuple(kind) or "key" in kind.names:
@@ -102,7 +94,7 @@ def _as_batches(data: Any) -> Iterable[pa.RecordBatch]:
             f"gave a {type(data).__name__}. A batch function returns or yields a RecordBatch, "
             "a Table or a dict of columns, such as {'key': words, 'value': counts}"
         )
-    return [b.select(PAIR_COLUMNS) if b.schema.names == ["value", "key"] else b for b in batches]
+    return map(as_returned, batches)
 
 
 def _as_column(column: Any) -> Any:

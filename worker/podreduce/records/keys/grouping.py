@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from podreduce.records.arrays import Rows, from_numpy, is_bytes, is_text, to_numpy
-from podreduce.records.sorting import repeats_a_lot, sort_keys
+from podreduce.records.keys.sorting import repeats_a_lot, sort_keys
 
 
 class Numbered(NamedTuple):

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from podreduce.records.arrays import Words, from_numpy, is_bytes, is_text, to_numpy, valid_rows
-from podreduce.records.decimals import nearest_floats
-from podreduce.records.keys import (
+from podreduce.records.keys.definition import (
     IN_NANOSECONDS,
     Comparable,
     Kind,
@@ -21,7 +20,8 @@ from podreduce.records.keys import (
     is_integral,
     widened,
 )
-from podreduce.records.strings import WORD, Strings
+from podreduce.records.keys.strings import WORD, Strings
+from podreduce.records.types.decimals import nearest_floats
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 """2**64 over the golden ratio: odd, with its bits well spread."""
@@ -134,7 +134,7 @@ def _plain(kind: Kind, value: Any) -> Any:
     """An int64, a float, bytes or a tuple, which is the same for all equal keys."""
     if kind == Kind.STR:
         return value.encode(errors="surrogatepass")
-    if kind == Kind.BYTES:
+    if kind in (Kind.BYTES, Kind.UUID):
         return bytes(value)
     if kind == Kind.NAN:
         return float("nan")

@@ -10,13 +10,22 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import IntEnum
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
 
 from podreduce.model.errors import JobError, Reason
 from podreduce.records.arrays import Rows, to_numpy
-from podreduce.records.columns import from_python, is_pickled, is_tuple, to_python, tuple_column
+from podreduce.records.types.lossless import (
+    from_python,
+    is_pickled,
+    is_tuple,
+    to_python,
+    tuple_column,
+)
+from podreduce.records.types.times import FarTime, in_unit, nanosecond_of
+from podreduce.records.types.values import is_missing, plain_value
 
 
 class Kind(IntEnum):
@@ -32,7 +41,8 @@ class Kind(IntEnum):
     AWARE_DATETIME = 7
     TIME = 8
     TIMEDELTA = 9
-    TUPLE = 10
+    UUID = 10
+    TUPLE = 11
 
 
 Comparable = tuple[Kind, Any]
@@ -44,7 +54,7 @@ _EPOCH = datetime(1970, 1, 1)
 _UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _PLAIN_KINDS = {type(None): Kind.NONE, bool: Kind.NUMBER, int: Kind.NUMBER, str: Kind.STR}
-_NUMPY_SCALARS = (np.integer, np.floating, np.bool_, np.str_, np.bytes_)
+_NUMPY_SCALARS = (np.integer, np.floating, np.bool_, np.str_, np.bytes_, np.datetime64)
 
 
 def comparable(key: Any) -> Comparable:
@@ -53,8 +63,12 @@ def comparable(key: Any) -> Comparable:
         return _PLAIN_KINDS[type(key)], key
     if isinstance(key, tuple | list):
         return Kind.TUPLE, tuple(map(comparable, key))
-    if isinstance(key, _NUMPY_SCALARS):
-        key = _from_numpy_scalar(key)
+    if isinstance(key, _NUMPY_SCALARS) or is_missing(key):
+        return comparable(plain_value(key))
+    if isinstance(key, FarTime):
+        return comparable_at(key.column(), 0)
+    if isinstance(key, UUID):
+        return Kind.UUID, key.bytes
     if isinstance(key, int | float | Decimal):
         is_nan = key.is_nan() if isinstance(key, Decimal) else key != key
         return (Kind.NAN, None) if is_nan else (Kind.NUMBER, key)
@@ -73,6 +87,10 @@ def comparable_at(keys: pa.Array, row: int) -> Comparable:
         return Kind.NONE, None
     if has_fields(key.type):
         return Kind.TUPLE, tuple(comparable_at(field, 0) for field in key.flatten())
+    if keys.type == pa.uuid():
+        return Kind.UUID, key[0].as_py()
+    if key.type == pa.date32():  # It may be outside the years that Python has.
+        return Kind.DATE, int(to_numpy(key)[0])
     if kind := _clock_kind(key.type):
         return kind, int(to_numpy(key)[0]) * (1 if key.type.unit == "ns" else 1000)
     return comparable(to_python(key)[0])
@@ -133,7 +151,7 @@ def widened(keys: pa.Array) -> pa.Array:
     if pa.types.is_date(kind):
         return _cast(keys, pa.date32())
     if _clock_kind(kind) and kind.unit in ("s", "ms"):
-        return _cast(keys, _in_microseconds(kind))
+        return _cast(keys, in_unit(kind, "us"))
     if pa.types.is_fixed_size_binary(kind) or pa.types.is_binary_view(kind):
         return _cast(keys, pa.large_binary())
     return _cast(keys, pa.large_string()) if pa.types.is_string_view(kind) else keys
@@ -189,8 +207,7 @@ def _comparable_moment(key: date | time | timedelta) -> Comparable:
         kind, span = Kind.DATETIME, key - _EPOCH
     else:
         kind, span = Kind.AWARE_DATETIME, key - _UTC_EPOCH
-    # pandas' subclasses, which Arrow gives where it can, carry the last three digits.
-    return kind, span // _MICROSECOND * 1000 + getattr(span, "nanoseconds", 0)
+    return kind, span // _MICROSECOND * 1000 + nanosecond_of(key)
 
 
 def _clock_kind(kind: pa.DataType) -> Kind | None:
@@ -201,26 +218,13 @@ def _clock_kind(kind: pa.DataType) -> Kind | None:
     return Kind.TIMEDELTA if pa.types.is_duration(kind) else None
 
 
-def _in_microseconds(kind: pa.DataType) -> pa.DataType:
-    if pa.types.is_timestamp(kind):
-        return pa.timestamp("us", kind.tz)
-    return pa.time64("us") if pa.types.is_time(kind) else pa.duration("us")
-
-
 def _checked(key: Any) -> Any:
     if type(key) in _PLAIN_KINDS:
         return key
     if type(key) in (tuple, list):
         return tuple(map(_checked, key))
     comparable(key)
-    return _from_numpy_scalar(key) if isinstance(key, _NUMPY_SCALARS) else key
-
-
-def _from_numpy_scalar(key: Any) -> Any:
-    value = key.item()
-    if isinstance(key, np.timedelta64) or isinstance(value, np.generic):
-        raise _unsupported(type(key).__name__)
-    return value
+    return plain_value(key) if isinstance(key, _NUMPY_SCALARS) or is_missing(key) else key
 
 
 def _is_typed_key(kind: pa.DataType) -> bool:
@@ -249,5 +253,5 @@ def _unsupported(name: str, detail: str = "") -> JobError:
     return JobError(
         Reason.TASK_FAILED,
         f"a key of type {name} can't be shuffled{detail}. A key is None, a bool, int, float, "
-        "str, bytes, date, datetime, time, timedelta or Decimal, or a tuple of those",
+        "str, bytes, date, datetime, time, timedelta, Decimal or UUID, or a tuple of those",
     )

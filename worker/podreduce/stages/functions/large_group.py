@@ -13,7 +13,7 @@ import pyarrow as pa
 from podreduce.formats.intermediate import from_frame, to_frame
 from podreduce.model.quantity import MIB
 from podreduce.records.batches import cut
-from podreduce.records.columns import to_python
+from podreduce.records.types.lossless import to_python
 from podreduce.shuffle.groups import Groups
 from podreduce.stages.blame import UsageError
 

@@ -15,8 +15,8 @@ from typing import Any
 import pyarrow as pa
 
 from podreduce.model.quantity import MIB
-from podreduce.records import batches
-from podreduce.records.columns import from_pickles, from_python
+from podreduce.records import shape
+from podreduce.records.types.lossless import from_pickles, from_python
 from podreduce.stages.blame import UsageError, headline, show
 
 KeyEncoder = Callable[[list[Any]], pa.Array]
@@ -63,14 +63,14 @@ class Collector:
         if self._is_first and type(values[0]) in (int, NoneType):
             self._constant = (values[0],) if all(map(is_, values, repeat(values[0]))) else ()
         self._is_first = False
-        return batches.pairs(self._encode_keys(keys), _value_column(values))
+        return shape.pairs(self._encode_keys(keys), _value_column(values))
 
     def _with_constant(self, keys: list[str], constant: int | None) -> pa.RecordBatch:
         try:
             column = pa.array(keys, pa.string())
         except UnicodeEncodeError:
             column = self._encode_keys(keys)
-        return batches.pairs(column, pa.repeat(from_python([constant])[0], len(keys)))
+        return shape.pairs(column, pa.repeat(from_python([constant])[0], len(keys)))
 
 
 def _collect(pairs: Iterable[Any], keys: list[Any], values: list[Any]) -> None:

@@ -1,4 +1,4 @@
-"""The one codec between Python values and Arrow columns.
+"""The one codec between Python values and Arrow columns, which loses nothing.
 
 A column is typed only where the round trip gives back equal values of the very same types.
 Anything else is pickled, value by value. A typed tuple, dict or list may have pickled parts.
@@ -13,13 +13,15 @@ from itertools import chain, pairwise, repeat
 from operator import attrgetter, itemgetter
 from types import NoneType
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
 
-from podreduce.records.arrays import from_numpy, is_list, to_numpy, valid_rows
-from podreduce.records.decimals import from_decimals, to_decimals
-from podreduce.records.unions import is_union, members_of
+from podreduce.records.arrays import from_numpy, is_any_list, items_of, to_numpy, valid_rows
+from podreduce.records.types.decimals import from_decimals, to_decimals
+from podreduce.records.types.times import FarTime, in_unit, with_nanosecond
+from podreduce.records.types.unions import is_union, members_of
 
 PICKLED = pa.struct([("__podreduce_pickle__", pa.large_binary())])
 UTC_TIMESTAMP = pa.timestamp("us", "UTC")
@@ -36,7 +38,12 @@ _SCALARS = {
     bytes: pa.binary(),
     date: pa.date32(),
 }
+_FLAT_TYPES = {*_SCALARS.values()} - {pa.date32()}
 _STRUCT_CODES = {pa.int64(): "q", pa.float64(): "d"}
+
+
+class OutOfRangeError(ValueError):
+    """A column holds a value that Python has no object for, such as a map with a key twice."""
 
 
 def from_python(values: Sequence[Any], depth: int = 0) -> pa.Array:
@@ -59,7 +66,10 @@ def from_python(values: Sequence[Any], depth: int = 0) -> pa.Array:
 
 
 def to_python(column: pa.Array) -> list[Any]:
-    """The values of any Arrow column. A struct gives dicts, unless it was made from tuples."""
+    """The values of any Arrow column. A struct gives dicts, unless it was made from tuples.
+
+    So does a map. Raises OutOfRangeError.
+    """
     kind = column.type
     if column.null_count == len(column):
         return [None] * len(column)
@@ -184,6 +194,7 @@ _ENCODERS: dict[type, Callable[[Sequence[Any], int], pa.Array | None]] = {
     datetime: _datetimes,
     Decimal: lambda values, _depth: from_decimals(values),
     tuple: _tuples,
+    UUID: lambda values, _depth: pa.array([value.bytes for value in values], pa.uuid()),
     dict: _dicts,
     list: _lists,
 }
@@ -195,17 +206,19 @@ def _decoder(kind: pa.DataType) -> Callable[[pa.Array], list[Any]] | None:
         return lambda column: to_numpy(column).tolist()
     if pa.types.is_struct(kind) and not _is_plain_dict(kind):
         return _from_struct
-    if is_list(kind):
+    if is_any_list(kind):
         return _from_lists
-    if kind in (pa.date32(), pa.timestamp("us"), UTC_TIMESTAMP):
-        return _from_moments
+    if pa.types.is_map(kind):
+        return _from_maps
+    if pa.types.is_temporal(kind):
+        return _from_times
     if pa.types.is_decimal(kind):
         return to_decimals
     return None
 
 
 def _is_plain_dict(kind: pa.DataType) -> bool:
-    is_flat = all(field.type in _SCALARS.values() for field in kind)
+    is_flat = all(field.type in _FLAT_TYPES for field in kind)
     return is_flat and not is_tuple(kind)
 
 
@@ -234,16 +247,53 @@ def _from_union(column: pa.Array) -> list[Any]:
 
 
 def _from_lists(column: pa.Array) -> list[Any]:
-    items = to_python(column.flatten())
-    offsets = to_numpy(column.offsets)
-    return [items[start:end] for start, end in pairwise((offsets - offsets[0]).tolist())]
+    items, offsets = items_of(column)
+    values = to_python(items)
+    return [values[start:end] for start, end in pairwise(offsets.tolist())]
 
 
-def _from_moments(column: pa.Array) -> list[Any]:
-    unit = "D" if column.type == pa.date32() else "us"
-    moments: list[Any] = to_numpy(column).astype(f"datetime64[{unit}]").tolist()
-    if int in set(map(type, moments)):  # numpy's answer for a year that Python doesn't have.
-        raise OverflowError("a date is outside the years 1 to 9999")
-    if column.type == UTC_TIMESTAMP:
-        return [datetime.combine(moment, moment.time(), UTC) for moment in moments]
-    return moments
+def _from_maps(column: pa.Array) -> list[Any]:
+    entries, offsets = items_of(column)
+    keys, items = map(to_python, entries.flatten())
+    if column.type.key_type.num_fields:
+        keys = list(map(_hashable, keys))
+    spans = pairwise(offsets.tolist())
+    dicts = [dict(zip(keys[start:end], items[start:end], strict=True)) for start, end in spans]
+    if sum(map(len, dicts)) < len(keys):
+        raise OutOfRangeError("a map has the same key twice, which a dict can't")
+    return dicts
+
+
+def _hashable(key: Any) -> Any:
+    items = key.values() if isinstance(key, dict) else key
+    return tuple(map(_hashable, items)) if isinstance(key, dict | list | tuple) else key
+
+
+def _from_times(column: pa.Array) -> list[Any]:
+    kind = column.type
+    if getattr(kind, "unit", None) == "ns":
+        micros, nanos = np.divmod(to_numpy(column), 1000)
+        coarse = _from_times(from_numpy(micros).view(in_unit(kind, "us")))
+        return list(map(with_nanosecond, coarse, nanos.tolist())) if nanos.any() else coarse
+    if kind in (pa.date32(), pa.timestamp("us"), UTC_TIMESTAMP):  # numpy is several times faster.
+        unit = "D" if kind == pa.date32() else "us"
+        times: list[Any] = to_numpy(column).astype(f"datetime64[{unit}]").tolist()
+        if {int, NoneType}.isdisjoint(map(type, times)):  # Its answers for other years.
+            if kind == UTC_TIMESTAMP:
+                return [datetime.combine(each, each.time(), UTC) for each in times]
+            return times
+    try:
+        return column.to_pylist()  # type: ignore[no-any-return]
+    except (OverflowError, ValueError):
+        return list(
+            map(_time_or_stand_in, column.cast(pa.date32()) if kind == pa.date64() else column)
+        )
+
+
+def _time_or_stand_in(scalar: pa.Scalar) -> Any:
+    try:
+        return scalar.as_py()
+    except (OverflowError, ValueError):
+        if pa.types.is_timestamp(scalar.type) or pa.types.is_date(scalar.type):
+            return FarTime(scalar.type, scalar.value)
+        raise OutOfRangeError(f"the {scalar.type} {scalar.value} is too large") from None

@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from podreduce.model.quantity import MIB
 from podreduce.records.arrays import Rows, from_numpy, to_numpy
-from podreduce.records.batches import pairs
-from podreduce.records.columns import to_python
-from podreduce.stages.functions import KeysAndValues
+from podreduce.records.shape import pairs
+from podreduce.records.types.lossless import to_python
+from podreduce.stages.functions.per_record import KeysAndValues
 from podreduce.stages.stage import Batches
 
 _KEYS_PER_CALL = 16384

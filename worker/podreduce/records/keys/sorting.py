@@ -17,11 +17,11 @@ from podreduce.records.arrays import (
     to_numpy,
     valid_rows,
 )
-from podreduce.records.columns import is_pickled
-from podreduce.records.decimals import unscaled
-from podreduce.records.keys import distinct_comparables, has_fields, is_integral, widened
-from podreduce.records.ordering import EVERYWHERE, Ordering, Places, among, worth_keeping
-from podreduce.records.strings import WINDOW, WORD, Strings
+from podreduce.records.keys.definition import distinct_comparables, has_fields, is_integral, widened
+from podreduce.records.keys.ordering import EVERYWHERE, Ordering, Places, among, worth_keeping
+from podreduce.records.keys.strings import WINDOW, WORD, Strings
+from podreduce.records.types.decimals import unscaled
+from podreduce.records.types.lossless import is_pickled
 
 _SIGN_BIT = np.uint64(2**63)
 _FEW_ROWS = 200

@@ -10,15 +10,15 @@ import pyarrow as pa
 from podreduce.formats.chunks import Chunk
 from podreduce.formats.text.reader import LineChunk
 from podreduce.model.errors import AttemptError
-from podreduce.records.columns import from_python, to_python
-from podreduce.records.keys import comparable, key_column, keys_to_python
+from podreduce.records.keys.definition import comparable, key_column, keys_to_python
+from podreduce.records.types.lossless import from_python, to_python
 from podreduce.shuffle.groups import Groups
 from podreduce.stages.blame import UsageError, headline, show, user_traceback
-from podreduce.stages.calls import Calls, Generator
-from podreduce.stages.collector import KeyEncoder, as_pair, snapshot
-from podreduce.stages.large_group import LargeGroup, pieces_of_group
+from podreduce.stages.functions.calls import Calls, Generator
+from podreduce.stages.functions.collector import KeyEncoder, as_pair, snapshot
+from podreduce.stages.functions.large_group import LargeGroup, pieces_of_group
+from podreduce.stages.functions.user_code import UserCode
 from podreduce.stages.stage import Batches, Setting
-from podreduce.stages.user_code import UserCode
 
 KeysAndValues = tuple[list[Any], Iterable[Sequence[Any]]]
 """Some keys, and the values of each."""

@@ -11,10 +11,10 @@ from typing import Any
 import pyarrow as pa
 
 from podreduce.records.arrays import is_bytes, is_text
-from podreduce.records.batches import KEY
-from podreduce.records.columns import holds_pickles, is_tuple, to_python
-from podreduce.records.keys import keys_to_python
-from podreduce.records.types.inference import inferred
+from podreduce.records.keys.definition import keys_to_python
+from podreduce.records.shape import KEY
+from podreduce.records.types.conversion import convert
+from podreduce.records.types.lossless import holds_pickles, is_tuple
 from podreduce.records.types.widening import MixedTypesError, conformed, widest
 from podreduce.shuffle.buffer import field_names, with_tuple_keys
 from podreduce.stages.blame import UsageError
@@ -25,9 +25,11 @@ def plain(batch: pa.RecordBatch) -> pa.RecordBatch:
     for index, field in enumerate(batch.schema):
         if holds_pickles(field.type):
             try:
-                column = inferred(to_python(batch.column(index)))
-            except (pa.ArrowException, OverflowError) as error:
-                raise UsageError(f"can't be given its {field.name}s as Arrow: {error}") from None
+                column = convert(batch.column(index), None, field.name)
+            except ValueError as error:
+                raise UsageError(
+                    f"can't be given its {field.name}s as Arrow: {error.args[0]}"
+                ) from None
             batch = batch.set_column(index, field.name, column)
     return batch
 

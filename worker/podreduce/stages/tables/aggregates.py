@@ -10,19 +10,25 @@ import pyarrow as pa
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.records.arrays import is_text, offsets_of
-from podreduce.records.batches import concat_batches, pairs
-from podreduce.records.columns import from_python, is_pickled, is_tuple, to_python, tuple_column
-from podreduce.records.grouping import number_groups
-from podreduce.records.keys import keys_to_python
+from podreduce.records.batches import concat_batches
+from podreduce.records.keys.definition import keys_to_python
+from podreduce.records.keys.grouping import number_groups
+from podreduce.records.shape import is_pairs, pairs
+from podreduce.records.types.lossless import (
+    from_python,
+    is_pickled,
+    is_tuple,
+    to_python,
+    tuple_column,
+)
 from podreduce.shuffle.groups import Groups
-from podreduce.stages.batch_functions import PAIR_COLUMNS
 from podreduce.stages.blame import UsageError, blaming, invalid_job, show
 from podreduce.stages.context import input_file
 from podreduce.stages.declarations import Aggregate, Measure
-from podreduce.stages.folds import Grouping
-from podreduce.stages.large_group import pieces_of_group
-from podreduce.stages.measures import recipe_for
+from podreduce.stages.functions.large_group import pieces_of_group
 from podreduce.stages.stage import Batches
+from podreduce.stages.tables.folds import Grouping
+from podreduce.stages.tables.measures import recipe_for
 
 _CULPRIT = "the aggregate"
 
@@ -68,7 +74,7 @@ class Aggregator:
             if "key" not in names:
                 raise UsageError(f"needs `by`, to say which of the columns {names} to group by")
             return batch["key"]
-        if names == PAIR_COLUMNS and not {*self._by} <= {*names, *_field_names(batch["value"])}:
+        if is_pairs(batch) and not {*self._by} <= {*names, *_field_names(batch["value"])}:
             return batch["key"]  # `by` only names the fields of the mapper's key.
         columns = [_column(batch, name, sparse) for name in self._by]
         return columns[0] if len(columns) == 1 else tuple_column(columns)
@@ -99,7 +105,11 @@ class Aggregator:
             columns = _key_fields(keys, self._by)
             columns += [r.finish(*islice(states, len(r.folds))) for r in self._recipes]
         names = [*(self._by or ["key"]), *(measure.name for measure in self._measures)]
-        return pa.record_batch(columns, names)
+        return (
+            pairs(*columns)
+            if names == ["key", "value"] and not self._by
+            else pa.record_batch(columns, names)
+        )
 
 
 def combine_values(declared: Aggregate, batch: pa.RecordBatch) -> list[pa.RecordBatch]:
@@ -159,7 +169,7 @@ def _column(batch: pa.RecordBatch, name: str, sparse: bool) -> pa.Array:
         return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
     if sparse:
         return pa.nulls(len(batch))
-    if names != PAIR_COLUMNS:
+    if not is_pairs(batch):
         raise UsageError(f"needs a column {name!r}, but there are only {show(names)}")
     values = batch["value"]
     field = f"#{name}" if is_tuple(values.type) else name

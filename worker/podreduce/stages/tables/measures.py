@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from podreduce.records.arrays import from_numpy, valid_rows
-from podreduce.records.batches import concat_columns
-from podreduce.records.columns import from_python, is_pickled, to_python
-from podreduce.stages import folds
+from podreduce.records.types.joining import concat_columns
+from podreduce.records.types.lossless import from_python, is_pickled, to_python
 from podreduce.stages.declarations import Measure
-from podreduce.stages.folds import Fold, Grouping
-from podreduce.stages.numbers import read_numbers
+from podreduce.stages.tables import folds
+from podreduce.stages.tables.folds import Fold, Grouping
+from podreduce.stages.tables.numbers import read_numbers
 
 
 class Recipe(NamedTuple):

@@ -16,10 +16,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from podreduce.records.arrays import Rows, from_numpy, is_list, to_numpy, valid_rows
-from podreduce.records.columns import from_python, to_python, tuple_column
-from podreduce.records.decimals import from_unscaled, unscaled
-from podreduce.records.keys import key_column
-from podreduce.records.sorting import sort_keys
+from podreduce.records.keys.definition import key_column
+from podreduce.records.keys.sorting import sort_keys
+from podreduce.records.types.decimals import from_unscaled, unscaled
+from podreduce.records.types.lossless import from_python, to_python, tuple_column
 from podreduce.stages.blame import UsageError, show
 
 _EXACT = decimal.Context(prec=decimal.MAX_PREC, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from podreduce.records.arrays import is_text
-from podreduce.records.columns import from_python, is_pickled, to_python
+from podreduce.records.types.lossless import from_python, is_pickled, to_python
 from podreduce.stages.blame import UsageError, show
 
 

@@ -1,0 +1,61 @@
+"""What a format provides to be written. It is either a line for each record, or a table."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from podreduce.formats.sources import Source
+from podreduce.model.quantity import MIB
+from podreduce.model.spec.output import OutputSpec
+from podreduce.storage import Writer
+
+
+class LineWriter(ABC):
+    """Each record has its own fields, so parts never need to agree. Methods raise ValueError."""
+
+    suffix: str
+    names_fields: bool
+    """Whether a line says what its fields are called. If not, a dict stays one field."""
+
+    def __init__(self, spec: OutputSpec) -> None:
+        self.spec = spec
+
+    @abstractmethod
+    def lines(self, batch: pa.RecordBatch) -> pa.Array:
+        """A binary column, with the line ends."""
+
+    @abstractmethod
+    def lines_of_rows(self, rows: list[dict[str, Any]]) -> pa.Array:
+        """The same, for records whose fields differ."""
+
+    @abstractmethod
+    def encode(self, batch: pa.RecordBatch) -> Iterable[bytes | memoryview]:
+        """The bytes of `lines`, by the fastest way and in any number of pieces."""
+
+
+class TableWriter(ABC):
+    """A file has one set of columns, which all parts must share. Methods raise ValueError."""
+
+    suffix: str
+    names_fields = True
+    is_fixed: bool
+    """The spec declares so much that all files are sure to have the same schema."""
+    largest_table = 4 * MIB
+    """How much is gathered before it is written."""
+
+    @abstractmethod
+    def storable(self, column: pa.Array, name: str, like: pa.DataType | None) -> pa.Array:
+        """The column as a file holds it. `like` is the type to prefer, if its values fit."""
+
+    @abstractmethod
+    def write(self, schema: pa.Schema, file: Writer, tables: Iterable[pa.Table]) -> None: ...
+
+    @abstractmethod
+    def schema_of(self, source: Source) -> pa.Schema:
+        """Of a file that `write` made."""
+
+    @abstractmethod
+    def read(self, source: Source) -> Iterator[pa.RecordBatch]:
+        """What `write` was given."""

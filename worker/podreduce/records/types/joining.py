@@ -1,0 +1,86 @@
+"""Joins columns of different types for the shuffle, so that every value stays as it was."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from podreduce.records.arrays import is_bytes, is_list, is_text
+from podreduce.records.types.lossless import PICKLED, is_pickled, pickled, to_python
+from podreduce.records.types.unions import MAX_MEMBERS, Member, is_union, members_of, union_of
+
+
+def concat_columns(columns: Sequence[pa.Array]) -> pa.Array:
+    """One column of the same Python values. It is pickled if no one type holds them all."""
+    if len(columns) == 1:
+        return columns[0]
+    kinds = {column.type for column in columns}
+    if all(map(is_union, kinds)):
+        return _concat_unions(columns)
+    if len(kinds) == 1:
+        return pa.concat_arrays(columns)
+    kinds.discard(pa.null())
+    common = _common_type(kinds)
+    if common is not None:
+        return pa.concat_arrays([same_values_as(column, common) for column in columns])
+    if all(pa.types.is_struct(kind) and kind.num_fields for kind in kinds):
+        names = {tuple(kind.names) for kind in kinds}
+        if len(names) == 1:
+            return _concat_structs(columns, next(iter(kinds)))
+    return pa.concat_arrays([_as_pickles(column) for column in columns])
+
+
+def same_values_as(column: pa.Array, kind: pa.DataType) -> pa.Array:
+    if column.type == kind:
+        return column
+    if column.null_count == len(column):
+        return pa.nulls(len(column), kind)
+    if pa.types.is_dictionary(column.type):
+        return same_values_as(column.dictionary, kind).take(column.indices)
+    return column.cast(kind)
+
+
+def _as_pickles(column: pa.Array) -> pa.Array:
+    return column if is_pickled(column.type) else pickled(to_python(column))
+
+
+def _common_type(kinds: set[pa.DataType]) -> pa.DataType | None:
+    """A type whose Python values are the same as those of each of these."""
+    if len(kinds) < 2:
+        return next(iter(kinds), pa.null())
+    if all(map(is_list, kinds)):
+        items = _common_type({kind.value_type for kind in kinds} - {pa.null()})
+        return None if items is None else pa.large_list(items)
+    if all(map(pa.types.is_timestamp, kinds)) and len({kind.tz for kind in kinds}) == 1:
+        return max(kinds, key=lambda kind: ("s", "ms", "us", "ns").index(kind.unit))
+    for belongs, common in (
+        (is_text, pa.large_string()),
+        (is_bytes, pa.large_binary()),
+        (pa.types.is_floating, pa.float64()),
+        (lambda kind: pa.types.is_integer(kind) and kind != pa.uint64(), pa.int64()),
+    ):
+        if all(map(belongs, kinds)):
+            return common
+    return None
+
+
+def _concat_structs(columns: Sequence[pa.Array], kind: pa.DataType) -> pa.Array:
+    """Field by field, so that one odd field doesn't get the others pickled."""
+    columns = [same_values_as(each, kind) if each.type == pa.null() else each for each in columns]
+    fields = zip(*(column.flatten() for column in columns), strict=True)
+    mask = pa.concat_arrays([column.is_null() for column in columns])
+    return pa.StructArray.from_arrays(list(map(concat_columns, fields)), kind.names, mask=mask)
+
+
+def _concat_unions(columns: Sequence[pa.Array]) -> pa.Array:
+    by_type: dict[pa.DataType, list[Member]] = {}
+    start = 0
+    for column in columns:
+        for rows, values in members_of(column):
+            has_room = values.type in by_type or len(by_type) < MAX_MEMBERS - 1
+            by_type.setdefault(values.type if has_room else PICKLED, []).append(
+                Member(rows + start, values)
+            )
+        start += len(column)
+    sides = (zip(*members, strict=True) for members in by_type.values())
+    return union_of([Member(np.concatenate(rows), concat_columns(parts)) for rows, parts in sides])

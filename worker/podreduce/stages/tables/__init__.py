@@ -1,0 +1,1 @@
+"""Stages that are declared, and run on typed columns: aggregates and their expressions."""
