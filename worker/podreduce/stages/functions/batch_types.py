@@ -15,7 +15,7 @@ from podreduce.records.keys.definition import keys_to_python
 from podreduce.records.shape import KEY
 from podreduce.records.types.conversion import convert
 from podreduce.records.types.lossless import holds_pickles, is_tuple
-from podreduce.records.types.widening import MixedTypesError, conformed, widest
+from podreduce.records.types.widening import EMPTY_DICT, MixedTypesError, conformed, widest
 from podreduce.shuffle.buffer import field_names, with_tuple_keys
 from podreduce.stages.blame import UsageError
 
@@ -76,6 +76,8 @@ def _check_stay_apart(keys: Sequence[Any]) -> None:
 
 def _some_key(kind: pa.DataType) -> Any:
     """Stands for all keys of this type in `_check_stay_apart`."""
+    if kind == EMPTY_DICT:
+        return ()
     if pa.types.is_struct(kind):
         return tuple(_some_key(field.type) for field in kind)
     return "" if is_text(kind) else b"" if is_bytes(kind) else None
