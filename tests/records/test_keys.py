@@ -142,9 +142,10 @@ def test_other_keys_are_refused_by_type(key, name):
 
 
 def test_kinds_of_key_are_named():
-    assert key_kinds(key_column([None, 1])) == key_kinds(key_column([None, 1, 2.5])) == {"number"}
-    assert key_kinds(key_column([(1, "a"), "b"])) == {"(number, str)", "str"}
-    assert key_kinds(key_column([(1, "a")])) == {"(number, str)"}
+    assert key_kinds(key_column([None, 1])) == key_kinds(key_column([1, 2.5])) == {("", "number")}
+    pair = {("", "tuple of 2"), ("[0]", "number"), ("[1]", "str")}
+    assert key_kinds(key_column([(1, "a")])) == pair
+    assert key_kinds(key_column([(1, "a"), "b"])) == {*pair, ("", "str")}
     assert key_kinds(key_column([None])) == set()
 
 

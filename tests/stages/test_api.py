@@ -2,6 +2,7 @@
 
 import json
 import random
+import threading
 import time
 from decimal import Decimal
 
@@ -239,16 +240,20 @@ def test_changing_a_key_larger_than_memory_is_explained():
         testing.run(Step(many_values, lambda _, values: values.sort()), [""], slot_memory=MIB)
 
 
-def test_slow_code_shows_signs_of_life_for_each_record(monkeypatch):
-    now, pulses = [0.0], []
-    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+def test_progress_is_reported_while_records_finish_and_not_while_one_hangs(monkeypatch):
+    monkeypatch.setattr(calls, "_WATCH_SECONDS", 0.002)
+    pulsed, seen = threading.Event(), []
 
-    def slow(key, value):
-        now[0] += 1
+    def mapper(key, value):
+        if key >= 5000:  # After many quick ones.
+            seen.append(pulsed.wait(30))
+            time.sleep(0.05)
+            pulsed.clear()
+            seen.append(pulsed.wait(0.02))
 
-    running = calls.Calls(UserCode("mapper", slow), pa.array, lambda: pulses.append(now[0]))
-    assert list(running.run(range(5), range(5), str)) == []
-    assert pulses == [1, 2, 3, 4, 5]
+    with calls.Calls(UserCode("mapper", mapper), pa.array, pulsed.set) as running:
+        assert list(running.run(range(5003), range(5003), str)) == []
+    assert seen == [True, False] * 3
 
 
 def test_batch_functions_map_combine_and_reduce():

@@ -1,9 +1,12 @@
 """Builds a step's stages and key scheme. Only this file tells the kinds of stage apart."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from podreduce.formats.registry import format_named
 from podreduce.model.quantity import KIB, MIB
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.records.keys.definition import key_column
@@ -23,13 +26,16 @@ from podreduce.stages.functions.tally import tallied
 from podreduce.stages.functions.user_code import UserCode
 from podreduce.stages.passing import pass_chunks, pass_groups
 from podreduce.stages.stage import Batches, Mapper, Reducer, Setting
-from podreduce.stages.tables.aggregates import Aggregator, combine_values, narrowed
+from podreduce.stages.tables.aggregates import Aggregator, combine_values
+from podreduce.stages.tables.columns import columns_read
+from podreduce.stages.tables.mapping import StateMaker
 
 
 def input_for(step: Step, mapper: Declared | None, source: InputSpec) -> InputSpec:
     """The input as this step needs it read."""
-    if mapper is None and isinstance(step.reducer, Aggregate):
-        return narrowed(source, step.reducer)
+    can_narrow = format_named(source.format).has_schema and not source.columns
+    if can_narrow and mapper is None and isinstance(step.reducer, Aggregate) and step.reducer.by:
+        return source.model_copy(update={"columns": columns_read(step.reducer)})
     return source
 
 
@@ -44,6 +50,8 @@ def build_mapper(step: Step, declared: Declared | None, setting: Setting) -> Map
     mapper: Mapper
     if step.has_byte_keys:
         return _bytes_mapper(step, declared, setting)
+    if declared is None and isinstance(step.reducer, Aggregate):
+        return StateMaker(step.reducer, setting).from_chunks
     if isinstance(declared, Command):
         mapper = _then(commands.build_mapper(step, declared, setting), partial(map, as_text))
     elif declared is None:
@@ -58,9 +66,7 @@ def build_mapper(step: Step, declared: Declared | None, setting: Setting) -> Map
         encode_keys = key_column if step.shuffles else from_python
         mapper = partial(per_record.map_records, code, encode_keys, setting)
     if isinstance(step.reducer, Aggregate):
-        form = setting.source.format if setting.source and declared is None else None
-        start = Aggregator(step.reducer).start
-        mapper = _then(mapper, partial(start, input_format=form, found=setting.found_fields))
+        return _then(mapper, StateMaker(step.reducer, setting).from_batches)
     return mapper
 
 
@@ -68,6 +74,16 @@ def _bytes_mapper(step: Step, declared: Declared | None, setting: Setting) -> Ma
     if declared is None or isinstance(declared, Command):
         return commands.build_mapper(step, declared, setting)
     return _then(build_mapper(Step(), declared, setting), partial(map, as_bytes))
+
+
+@contextmanager
+def with_combiner_set_up(step: Step) -> Iterator[Step]:
+    """A combiner runs many times in a task, and a class gets one instance for all of them."""
+    if not isinstance(step.combiner, type):
+        yield step
+        return
+    with UserCode("combiner", step.combiner).as_function() as function:
+        yield replace(step, combiner=function)
 
 
 def combine_early(step: Step, setting: Setting, batches: Batches, memory: int) -> Batches:
@@ -120,7 +136,7 @@ def build_reducer(step: Step, setting: Setting) -> Reducer:
     if isinstance(step.reducer, Command):
         return commands.build_reducer(step, step.reducer, setting)
     if isinstance(step.reducer, Aggregate):
-        return Aggregator(step.reducer).reduce
+        return partial(Aggregator(step.reducer).reduce, setting.findings)
     code = _user_code("reducer", step.reducer)
     if code.is_batch:
         return partial(per_batch.reduce_batches, code, setting)

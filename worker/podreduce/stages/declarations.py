@@ -14,11 +14,15 @@ Marked = TypeVar("Marked", bound=Callable[..., Any])
 BATCH_MARK = "_podreduce_batch"
 AGGREGATE_FUNCTIONS = ("sum", "count", "min", "max", "mean", "count_distinct")
 
+_QUOTED = r""" "[^"]*" | '[^']*' """
 _MEASURE = re.compile(
-    r"""\s* (?P<function>\w+)
-    (?: \s*\(\s* (?: (?P<reading>number|text) \s*\(\s* )? (?P<column>"[^"]*"|[^()"]*?)
-        (?(reading)\s*\)) \s*\) )?
-    (?: \s+ as \s+ (?P<name>"[^"]+"|\w+) )? \s* (?:,|$)""",
+    r"""\s* (?P<function>\w+) (?: \s*\( \s* (?P<argument>.*?) \s* \) )?
+    (?: \s+ as \s+ (?P<name>"[^"]+"|\w+) )? \s*""",
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
+_COLUMN = re.compile(
+    r"""(?: (?P<reading>number|text) \s*\(\s* )? (?P<column> "[^"]*" | \*? | [^\s()"'*/+|<>=:%]+ )
+    (?(reading)\s*\))""",
     re.VERBOSE | re.IGNORECASE,
 )
 
@@ -38,10 +42,12 @@ class Measure(NamedTuple):
     """None for the mapper's whole value. For `count`, it is every record."""
     reading: str | None
     """`number` or `text`, when the job says how text is to be taken."""
+    expression: str | None = None
+    """SQL, in place of a column."""
 
     @property
     def counts_records(self) -> bool:
-        return self.function == "count" and self.column is None
+        return self.function == "count" and self.column is None and not self.expression
 
 
 @dataclass(frozen=True)
@@ -50,10 +56,8 @@ class Aggregate:
     by: tuple[str, ...]
 
     @property
-    def fields(self) -> tuple[str, ...]:
-        """The columns that it reads."""
-        measured = (m.column or "value" for m in self.measures if not m.counts_records)
-        return tuple(dict.fromkeys([*self.by, *measured]))
+    def gives_pairs(self) -> bool:
+        return not self.by and [measure.name for measure in self.measures] == ["value"]
 
     @property
     def is_combiner(self) -> bool:
@@ -73,11 +77,12 @@ def aggregate(*measures: str, by: str | Sequence[str] = (), **named: str) -> Agg
     """A reducer made of sum, count, min, max, mean and count_distinct, which combines by itself.
 
     `aggregate("sum")` adds up each key's values.
-    `aggregate(total="sum(amount)", orders="count(*)", by="country")` works on columns.
+    `aggregate(total="sum(amount)", orders="count(*)", by="country")` works on columns, and
+    `aggregate(revenue="sum(price * (1 - discount))", by="country")` on SQL expressions of them.
     """
     columns = (by,) if isinstance(by, str) else tuple(by)
     texts = [*measures, *(f'{text} as "{name}"' for name, text in named.items())]
-    parsed = _parse_measures(", ".join(texts))
+    parsed = list(map(_parse_measure, _split_at_commas(", ".join(texts))))
     if len(parsed) == 1 and parsed[0].name == parsed[0].function and not (columns or named):
         parsed = [parsed[0]._replace(name="value")]
     names = [*(columns or ["key"]), *(measure.name for measure in parsed)]
@@ -86,21 +91,36 @@ def aggregate(*measures: str, by: str | Sequence[str] = (), **named: str) -> Agg
     return Aggregate(tuple(parsed), columns)
 
 
-def _parse_measures(text: str) -> list[Measure]:
-    measures: list[Measure] = []
-    position = 0
-    while position < len(text) or not measures:
-        match = _MEASURE.match(text, position)
-        if not match or (function := match["function"].lower()) not in AGGREGATE_FUNCTIONS:
-            raise ValueError(
-                f"{text[position:].strip()!r} is not an aggregate such as sum or "
-                f"sum(amount) as total. There are {', '.join(AGGREGATE_FUNCTIONS)}"
-            )
-        column = None if match["column"] in (None, "", "*") else match["column"].strip('"')
-        name = (match["name"] or "").strip('"') or (f"{function}_{column}" if column else function)
-        measures.append(Measure(name, function, column, (match["reading"] or "").lower() or None))
-        position = match.end()
-    return measures
+def _parse_measure(text: str) -> Measure:
+    match = _MEASURE.fullmatch(text)
+    if not match or (function := match["function"].lower()) not in AGGREGATE_FUNCTIONS:
+        raise ValueError(
+            f"{text.strip()!r} is not an aggregate such as sum or "
+            f"sum(amount) as total. There are {', '.join(AGGREGATE_FUNCTIONS)}"
+        )
+    name, argument = (match["name"] or "").strip('"'), match["argument"] or ""
+    if plain := _COLUMN.fullmatch(argument):
+        column = None if plain["column"] in ("", "*") else plain["column"].strip('"')
+        name = name or (f"{function}_{column}" if column else function)
+        return Measure(name, function, column, (plain["reading"] or "").lower() or None)
+    if not name:
+        raise ValueError(
+            f"{text.strip()!r} needs a name, as in sum(price * quantity) as total. A column's "
+            'name that has spaces or signs goes in double quotes: sum("unit price")'
+        )
+    return Measure(name, function, None, None, argument)
+
+
+def _split_at_commas(text: str) -> list[str]:
+    """Not at those in quotes or brackets."""
+    pieces, depth = [""], 0
+    for token in re.findall(f"{_QUOTED} | .", text, re.VERBOSE | re.DOTALL):
+        depth += (token == "(") - (token == ")")
+        if token == "," and not depth:
+            pieces.append("")
+        else:
+            pieces[-1] += token
+    return pieces
 
 
 Declared = Callable[..., Any] | Aggregate | Command

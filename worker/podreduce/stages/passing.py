@@ -13,7 +13,7 @@ from podreduce.records.shape import KEY, keyed_rows_as_pairs, pairs
 from podreduce.records.types.lossless import from_python
 from podreduce.shuffle.groups import Groups
 from podreduce.stages.blame import invalid_job
-from podreduce.stages.declarations import Aggregate, Step
+from podreduce.stages.declarations import Step
 from podreduce.stages.stage import Batches, Setting
 
 _CARRIED = "\x1f"
@@ -22,8 +22,6 @@ _ROWS_PER_TASK = 2**40
 
 
 def pass_chunks(step: Step, setting: Setting, chunks: Iterator[Chunk]) -> Batches:
-    if isinstance(step.reducer, Aggregate):
-        return (chunk.exact_batch() for chunk in chunks)
     if not step.shuffles:
         return (_unchanged(setting, chunk) for chunk in chunks)
     return _keyed(step, setting, chunks)

@@ -24,6 +24,19 @@ Reducer = Callable[[Iterator[Groups]], Batches]
 """A combiner has this shape too."""
 
 
+@dataclass
+class Findings:
+    """What only the data can tell about a step. Merging them gives the same in any order."""
+
+    fields: set[str] = field(default_factory=set)
+    """Those of an aggregate's fields that some record has."""
+    meanings_of_by: set[int] = field(default_factory=set)
+    key_kinds: set[tuple[int, str, str]] = field(default_factory=set)
+    """In a join: an input, a place in its keys, and a kind of value found there."""
+    schemas: dict[int, set[pa.Schema]] = field(default_factory=dict)
+    """For a batch reducer: the columns that each input's maps wrote."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Setting:
     spec: JobSpec
@@ -43,10 +56,8 @@ class Setting:
     """What a map task reads."""
     bad_records: BadRecords | None = None
     """Where a map task sets records aside, if the job allows any."""
-    found_fields: set[str] = field(default_factory=set)
-    """Where a map task notes which of an aggregate's fields its JSON objects have."""
-    schema: pa.Schema | None = None
-    """For a batch reducer: the columns that any map wrote, in their widest types."""
+    findings: Findings = field(default_factory=Findings)
+    """A map task adds to them, and a reduce task has those of all the maps."""
 
     @property
     def source(self) -> InputSpec | None:

@@ -3,8 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import closing
-
-import pyarrow as pa
+from functools import partial
 
 from podreduce.formats.chunks import Chunk
 from podreduce.model.reports import Outcome, Phase
@@ -18,9 +17,11 @@ from podreduce.stages.building import (
     build_scheme,
     combine_early,
     reduces_batches,
+    with_combiner_set_up,
     worthwhile_share,
 )
-from podreduce.stages.map_summary import InputWatch
+from podreduce.stages.findings import noting_key_kinds, to_tag
+from podreduce.stages.functions.batch_types import note_schema
 from podreduce.stages.stage import Batches, Setting
 from podreduce.tasks.column_order import in_order
 from podreduce.tasks.host import Assignment
@@ -67,28 +68,29 @@ def _write_to_shuffle(
 ) -> tuple[dict[Stat, int], int]:
     assignment, worker = task.assignment, task.assignment.worker
     scheme = build_scheme(task.step, task.plan.boundaries)
-    watch = InputWatch(setting.split.input if setting.split else None, scheme)
+    findings, memory = setting.findings, shuffle_memory(worker.slot_memory)
+    index = setting.split.input or 0 if setting.split else 0
     if setting.source and len(worker.spec.inputs) > 1:
-        batches = watch.watching(batches)
-    memory = shuffle_memory(worker.slot_memory)
-
-    def on_written(batch: pa.RecordBatch) -> None:
-        if reduces_batches(task.step):
-            watch.note_columns(batch)
-
-    with MapOutputWriter(
-        worker.map_outputs / str(assignment.attempt),
-        scheme,
-        task.plan.reducers,
-        memory,
-        combine=build_combiner(task.step, scheme, setting),
-        pulse=assignment.pulse,
-        on_written=on_written,
-        worthwhile=worthwhile_share(task.step),
-    ) as writer:
-        for batch in combine_early(task.step, setting, batches, memory // 2):
+        batches = noting_key_kinds(findings, index, scheme, batches)
+    with (
+        with_combiner_set_up(task.step) as step,
+        MapOutputWriter(
+            worker.map_outputs / str(assignment.attempt),
+            scheme,
+            task.plan.reducers,
+            memory,
+            combine=build_combiner(step, scheme, setting),
+            pulse=assignment.pulse,
+            on_written=partial(note_schema, findings, index)
+            if reduces_batches(step)
+            else lambda _: None,
+            worthwhile=worthwhile_share(step),
+        ) as writer,
+    ):
+        for batch in combine_early(step, setting, batches, memory // 2):
             writer.add(batch)
-        output = writer.finish(tag=lambda: watch.tag(setting.found_fields))
+            del batch  # It may be huge, and so may the next.
+        output = writer.finish(tag=lambda: to_tag(findings))
     stats = {Stat.SHUFFLE_RECORDS_WRITTEN: output.records, Stat.SPILLED_BYTES: output.spilled}
     return stats, output.digest
 

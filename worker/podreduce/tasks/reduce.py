@@ -9,11 +9,9 @@ from podreduce.shuffle.fetch import Fetcher
 from podreduce.shuffle.groups import Groups
 from podreduce.shuffle.sorter import Sorter
 from podreduce.stages.building import build_reducer, build_scheme, ready_to_sort
-from podreduce.stages.declarations import Aggregate
-from podreduce.stages.map_summary import check_join, found_fields, schema_of_maps
-from podreduce.stages.tables.aggregates import check_fields_found
+from podreduce.stages.findings import check_join, from_tags
 from podreduce.tasks.host import Assignment, Pulse
-from podreduce.tasks.running import Running, running, with_calm_collector
+from podreduce.tasks.running import running, with_calm_collector
 
 
 @with_calm_collector
@@ -24,10 +22,10 @@ def run_reduce(assignment: Assignment) -> Outcome:
         fetcher = Fetcher(assignment, len(task.plan.splits))
         sorter = Sorter(scheme, assignment.scratch, shuffle_memory(worker.slot_memory), pulse)
         sorter.add_all(ready_to_sort(task.step, task.setting(), iter(fetcher)))
-        check_join(fetcher.tags, worker.spec.inputs)
-        _check_json_fields(task, fetcher)
+        findings = from_tags(fetcher.tags)
+        check_join(findings, worker.spec.inputs)
         groups = _with_progress(sorter.groups(), fetcher.records, pulse)
-        reducer = build_reducer(task.step, task.setting(schema=schema_of_maps(fetcher.tags)))
+        reducer = build_reducer(task.step, task.setting(findings=findings))
         written = task.write_result(reducer(groups))
         shuffled = {
             Stat.SHUFFLE_RECORDS_READ: fetcher.records,
@@ -35,14 +33,6 @@ def run_reduce(assignment: Assignment) -> Outcome:
             Stat.SPILLED_BYTES: sorter.spilled,
         }
         return task.outcome(shuffled | written, fetcher.digest)
-
-
-def _check_json_fields(task: Running, fetcher: Fetcher) -> None:
-    inputs, reducer = task.assignment.worker.spec.inputs, task.step.reducer
-    is_json = all(source.format == "jsonl" for source in inputs)
-    is_unmapped = not (task.plan.earlier or any(task.program.mappers_of(0)))
-    if isinstance(reducer, Aggregate) and is_json and is_unmapped and fetcher.records:
-        check_fields_found(reducer, found_fields(fetcher.tags))
 
 
 def _with_progress(groups: Iterator[Groups], records: int, pulse: Pulse) -> Iterator[Groups]:

@@ -4,7 +4,7 @@
 """
 
 import pickle
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -175,25 +175,27 @@ def distinct_comparables(keys: pa.Array) -> tuple[list[Comparable], Rows]:
     return list(map(comparable, distinct)), to_numpy(encoded.indices)
 
 
-def key_kinds(keys: pa.Array) -> set[str]:
-    """Names for the kinds of key in a column, such as `number` or `(number, str)`, but None.
-
-    A typed column is judged by its first key that is not None.
-    """
+def key_kinds(keys: pa.Array, place: str = "") -> set[tuple[str, str]]:
+    """The kinds of value in a column of keys, but None, by place: `("[0]", "number")`."""
     keys = keys.drop_null()
-    if is_pickled(keys.type):
-        return {_describe(key) for key in distinct_comparables(keys)[0]} - {"none"}
-    if has_fields(keys.type) and len(keys):
-        names = (" or ".join(sorted(key_kinds(field))) or "none" for field in keys.flatten())
-        return {f"({', '.join(names)})"}
-    return {_describe(comparable_at(keys, 0))} if len(keys) else set()
+    if not len(keys):
+        return set()
+    if has_fields(keys.type):
+        fields = (key_kinds(field, f"{place}[{n}]") for n, field in enumerate(keys.flatten()))
+        return {(place, f"tuple of {keys.type.num_fields}")}.union(*fields)
+    is_uniform = not keys.type.num_fields
+    distinct = [comparable_at(keys, 0)] if is_uniform else distinct_comparables(keys)[0]
+    return {found for key in distinct for found in _kinds_in(key, place)}
 
 
-def _describe(key: Comparable) -> str:
+def _kinds_in(key: Comparable, place: str) -> Iterator[tuple[str, str]]:
     kind, value = key
     if kind == Kind.TUPLE:
-        return f"({', '.join(map(_describe, value))})"
-    return (Kind.NUMBER if kind == Kind.NAN else kind).name.lower().replace("_", " ")
+        yield place, f"tuple of {len(value)}"
+        for number, item in enumerate(value):
+            yield from _kinds_in(item, f"{place}[{number}]")
+    elif kind != Kind.NONE:
+        yield place, (Kind.NUMBER if kind == Kind.NAN else kind).name.lower().replace("_", " ")
 
 
 def _comparable_moment(key: date | time | timedelta) -> Comparable:

@@ -7,14 +7,18 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from podreduce.formats.registry import format_named
+from podreduce.model.spec.inputs import InputSpec
 from podreduce.model.spec.job import JobSpec
+from podreduce.records.types.declared import arrow_types
 from podreduce.stages.blame import invalid_job, show
 from podreduce.stages.checks.counter_names import check_while_counter
 from podreduce.stages.commands.launching import split_command
 from podreduce.stages.declarations import Aggregate, Command, Role, Step
 from podreduce.stages.functions.user_code import METHODS, UserCode
 from podreduce.stages.program import IMPLICIT_NAMES, Program, listed_steps
-from podreduce.stages.tables.aggregates import check_csv_columns
+from podreduce.stages.tables.columns import columns_read
+from podreduce.stages.tables.expressions import columns_in
 
 _NEAR_MISSES = {
     "mapper": ("map", "map_fn", "mapfn", "map_func", "map_function", "mappers"),
@@ -41,11 +45,13 @@ def check_program(spec: JobSpec, module: ModuleType, program: Program) -> None:
             "the mapper's class has a method reduce, but the job has no reducer. "
             "Name the class as the reducer too"
         )
+    arrow_types(spec.output.types)
     for index, source in enumerate(spec.inputs):
+        arrow_types(source.types)
         _check_stage("mapper", program.input_mappers.get(index), f"inputs[{index}]: ")
         reducer = program.steps[0].reducer
         if isinstance(reducer, Aggregate) and program.mapper_of(0, index) is None:
-            check_csv_columns(reducer, source)
+            _check_columns_are_typed(reducer, source)
     for index, step in enumerate(program.steps):
         where = f"steps[{index}]: " if len(program.steps) > 1 else ""
         if problem := step.contradiction():
@@ -55,6 +61,29 @@ def check_program(spec: JobSpec, module: ModuleType, program: Program) -> None:
             _check_stage(role, getattr(step, role), where)
         if step.partitioner is not None:
             _check_call(step.partitioner, ("key", "reducers"), f"{where}the partitioner")
+
+
+def _check_columns_are_typed(declared: Aggregate, source: InputSpec) -> None:
+    """For an input with no mapper. As text, 9 is more than 10, which is seldom what is meant."""
+    form, types = format_named(source.format), source.types or {}
+    for measure in declared.measures:
+        name, function = measure.column or "value", measure.function
+        if measure.expression:
+            untyped = [name for name in columns_in(measure.expression) if name not in types]
+            if untyped and form.has_objects:
+                raise invalid_job(
+                    f"the expression {measure.expression!r} needs the type of {untyped[0]!r}, "
+                    f"which {form.title} doesn't give. Declare it in the input's `types`"
+                )
+        elif (
+            form.is_untyped
+            and function in ("min", "max")
+            and not (measure.reading or name in types)
+        ):
+            raise invalid_job(
+                f"{form.title} cells are text, so say how {name} is compared: {function}"
+                f"(number({name})) or {function}(text({name})), or give it a type"
+            )
 
 
 def _check_unused_names(
@@ -125,6 +154,7 @@ def _check_stage(role: Role, declared: Any, where: str) -> None:
     if declared is None or isinstance(declared, Command):
         return
     if isinstance(declared, Aggregate):
+        columns_read(declared)  # It refuses a bad expression.
         if role == "mapper" or (role == "combiner" and not declared.is_combiner):
             raise invalid_job(
                 f"{where}this aggregate can't be a {role}. Make it the reducer, which combines by "

@@ -17,7 +17,8 @@ from podreduce.records.types.conversion import convert
 from podreduce.records.types.lossless import holds_pickles, is_tuple
 from podreduce.records.types.widening import EMPTY_DICT, MixedTypesError, conformed, widest
 from podreduce.shuffle.buffer import field_names, with_tuple_keys
-from podreduce.stages.blame import UsageError
+from podreduce.stages.blame import UsageError, blaming
+from podreduce.stages.stage import Findings
 
 
 def plain(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -41,15 +42,27 @@ def plain_groups(batch: pa.RecordBatch) -> pa.RecordBatch:
     return plain(batch)
 
 
-def common_schema(schemas: Collection[pa.Schema]) -> pa.Schema:
-    """Has the columns of each in turn. Keys whose fields' names differ are tuples."""
+def note_schema(findings: Findings, index: int, batch: pa.RecordBatch) -> None:
+    with blaming("the reducer"):
+        schemas = {*findings.schemas.get(index, ()), plain_groups(batch).schema}
+        findings.schemas[index] = {_common_schema(schemas)}
+
+
+def reducer_schema(findings: Findings) -> pa.Schema | None:
+    """It has the columns of each input in turn."""
+    with blaming("the reducer"):
+        schemas = [_common_schema(own) for _, own in sorted(findings.schemas.items())]
+        names = dict.fromkeys(name for schema in schemas for name in schema.names)
+        return pa.schema(map(_common_schema(schemas).field, names)) if schemas else None
+
+
+def _common_schema(schemas: Collection[pa.Schema]) -> pa.Schema:
+    """Keys whose fields' names differ are tuples."""
     _check_stay_apart([_some_key(schema.field(KEY).type) for schema in schemas])
     if len({field_names(schema.field(KEY).type) for schema in schemas} - {()}) > 1:
         schemas = [with_tuple_keys(pa.RecordBatch.from_pylist([], s)).schema for s in schemas]
     with _as_usage_error():
-        common = widest(schemas)
-    names = dict.fromkeys(name for schema in schemas for name in schema.names)
-    return pa.schema(map(common.field, names))
+        return widest(schemas)
 
 
 def in_schema(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:

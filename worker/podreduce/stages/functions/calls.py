@@ -1,11 +1,11 @@
 """Calls a per-record function over lists of arguments, and knows which call it is in."""
 
 import inspect
-import time
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 from operator import length_hint
-from typing import Any
+from typing import Any, Self
 
 from podreduce.stages.blame import UsageError, blaming, show
 from podreduce.stages.functions.collector import Collector, KeyEncoder
@@ -14,12 +14,15 @@ from podreduce.stages.stage import Batches
 
 Generator = Callable[..., Iterator[Any]]
 
-_MAX_STRIDE = 1024
-_SLOW_SECONDS = 0.25
+_WATCH_SECONDS = 0.2
 
 
 class Calls:
-    """One life of a function or class. `function` may be wrapped before the first call."""
+    """One life of a function or class. `function` may be wrapped before the first call.
+
+    The loop over the records counts and times nothing. Within the `with` block, a thread looks at
+    how far it has got, and reports progress whenever that has changed.
+    """
 
     def __init__(self, code: UserCode, encode_keys: KeyEncoder, pulse: Callable[[], None]) -> None:
         started = code.start()
@@ -28,35 +31,40 @@ class Calls:
         self._code = code
         self._collector = Collector(encode_keys)
         self._pulse = pulse
-        self._stride = 1
         self._count = 0
         self._keys: Iterator[Any] = iter(())
+        self._is_over = threading.Event()
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._watch, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._is_over.set()
 
     @property
     def index(self) -> int:
-        """Which of `run`'s keys the function has now. The loop itself counts nothing."""
+        """Which of `run`'s keys the function has now."""
         return self._count - length_hint(self._keys) - 1
 
     def run(
         self, keys: Sequence[Any], values: Iterable[Any], place: Callable[[int], str]
     ) -> Batches:
         self._count, self._keys = len(keys), iter(keys)
-        pairs = chain.from_iterable(chain.from_iterable(self._strides(iter(values))))
+        pairs = chain.from_iterable(map(self.function, self._keys, values))
         with blaming(str(self._code), lambda: place(self.index)):
             yield from self._collector.batches(pairs)
+        self._pulse()
 
     def finish(self) -> Batches:
         with blaming(f"tearing down {self._code}"):
             yield from self._collector.batches(self._teardown())
 
-    def _strides(self, values: Iterator[Any]) -> Iterator[Iterable[Iterator[Any]]]:
-        """The calls, in runs short enough that a slow function still shows signs of life."""
-        while length_hint(self._keys):
-            started = time.monotonic()
-            yield map(self.function, islice(self._keys, self._stride), values)
-            self._pulse()
-            is_slow = time.monotonic() - started > _SLOW_SECONDS
-            self._stride = 1 if is_slow else min(4 * self._stride, _MAX_STRIDE)
+    def _watch(self) -> None:
+        seen = self.index
+        while not self._is_over.wait(_WATCH_SECONDS):
+            if seen != (seen := self.index):
+                self._pulse()
 
 
 def _as_generator(function: Callable[..., Any]) -> Generator:

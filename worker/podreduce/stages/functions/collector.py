@@ -7,8 +7,9 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from itertools import chain, islice, repeat
-from operator import is_
+from functools import partial
+from itertools import chain, islice, repeat, takewhile
+from operator import call, is_, is_not
 from types import NoneType
 from typing import Any
 
@@ -21,33 +22,30 @@ from podreduce.stages.blame import UsageError, headline, show
 
 KeyEncoder = Callable[[list[Any]], pa.Array]
 
-_IMMUTABLE = frozenset(
-    {str, int, float, bytes, bool, NoneType, Decimal, date, datetime, time, timedelta}
-)
+_FIXED_SIZE = frozenset({int, float, bool, NoneType, Decimal, date, datetime, time, timedelta})
+_IMMUTABLE = _FIXED_SIZE | {str, bytes}
 _CONTAINERS = frozenset({tuple, list, dict})
-_all_immutable = _IMMUTABLE.issuperset
 
 _FIRST_PAIRS = 16
 _MAX_PAIRS = 16384
 _BATCH_BYTES = MIB
+_SHORT_KEY = 256
 
 
 class Collector:
     def __init__(self, encode_keys: KeyEncoder) -> None:
         self._encode_keys = encode_keys
-        self._limit = _FIRST_PAIRS
         self._constant: tuple[Any, ...] = ()
-        """Holds the value, while every pair has had that same one and a text key."""
+        """Holds the value, while every pair has had that same one and a short text key."""
         self._is_first = True
 
     def batches(self, pairs: Iterator[Any]) -> Iterator[pa.RecordBatch]:
-        while (batch := self._next_batch(islice(pairs, self._limit))) is not None:
-            # Batches grow by steps, so that large values are noticed while there are few.
-            fitting = len(batch) * _BATCH_BYTES // (batch.get_total_buffer_size() + 1)
-            self._limit = max(1, min(fitting, 8 * self._limit, _MAX_PAIRS))
-            yield batch
+        def next_batch() -> pa.RecordBatch | None:
+            return self._batch_of(islice(pairs, _FIRST_PAIRS if self._is_first else _MAX_PAIRS))
 
-    def _next_batch(self, pairs: Iterator[Any]) -> pa.RecordBatch | None:
+        return takewhile(partial(is_not, None), map(call, repeat(next_batch)))
+
+    def _batch_of(self, pairs: Iterator[Any]) -> pa.RecordBatch | None:
         keys: list[Any] = []
         values: list[Any] = []
         if self._constant:
@@ -73,42 +71,65 @@ class Collector:
         return shape.pairs(column, pa.repeat(from_python([constant])[0], len(keys)))
 
 
-def _collect(pairs: Iterable[Any], keys: list[Any], values: list[Any]) -> None:
-    """A flat tuple is looked through right here, since calling `snapshot` would take longer."""
-    immutable = _IMMUTABLE
+def _collect(pairs: Iterable[Any], keys: list[Any], values: list[Any]) -> None:  # noqa: C901
+    """Stops early once the pairs take a batch's bytes.
+
+    Scalars and flat tuples are handled right here, since any call would take longer than they do.
+    """
+    fixed, text, room = _FIXED_SIZE, str, _BATCH_BYTES
     for pair in pairs:
         try:
             key, value = pair if type(pair) is tuple else as_pair(pair)
         except ValueError:
             raise _not_a_pair(pair) from None
-        if type(key) is tuple:
-            for item in key:
-                if type(item) not in immutable:
-                    key = snapshot(key)
-                    break
-        elif type(key) not in immutable:
-            key = snapshot(key)
+        if type(key) is text:
+            room -= len(key)
+        elif type(key) not in fixed:
+            if type(key) is tuple:
+                for item in key:
+                    if type(item) is text:
+                        room -= len(item)
+                    elif type(item) not in fixed:
+                        key, size = _sized_snapshot(key)
+                        room -= size
+                        break
+            else:
+                key, size = _sized_snapshot(key)
+                room -= size
         keys.append(key)
-        if type(value) is tuple:
+        if type(value) in fixed:
+            pass
+        elif type(value) is text:
+            room -= len(value)
+        elif type(value) is tuple:
+            room -= len(value)
             for item in value:
-                if type(item) not in immutable:
-                    value = snapshot(value)
+                if type(item) is text:
+                    room -= len(item)
+                elif type(item) not in fixed:
+                    value, size = _sized_snapshot(value)
+                    room -= size
                     break
-        elif type(value) not in immutable:
-            # An object that no column type can hold is left pickled, as it will travel.
-            value = snapshot(value) if type(value) in _CONTAINERS else _Pickle(_pickle(value))
+        elif type(value) in _CONTAINERS or type(value) is bytes:
+            value, size = _sized_snapshot(value)
+            room -= size
+        else:  # An object that no column type can hold is left pickled, as it will travel.
+            value = _Pickle(_pickle(value))
+            room -= len(value)
         values.append(value)
+        if room < 0:
+            return
 
 
 def _collect_text_keys(pairs: Iterable[Any], constant: object, keys: list[Any]) -> list[Any]:
     """The loop for `yield word, 1`, which needs only the keys. Returns the first other pair."""
-    text = str
+    text, short = str, _SHORT_KEY
     for pair in pairs:
         try:
             key, value = pair
         except (TypeError, ValueError):
             return [pair]
-        if value is not constant or type(key) is not text:
+        if value is not constant or type(key) is not text or len(key) > short:
             return [pair]
         keys.append(key)
     return []
@@ -130,19 +151,32 @@ def _not_a_pair(pair: object) -> UsageError:
 
 def snapshot(value: Any) -> Any:
     """The value as it is now, safe from later changes."""
+    return value if type(value) in _IMMUTABLE else _sized_snapshot(value)[0]
+
+
+def _sized_snapshot(value: Any) -> tuple[Any, int]:
+    """Also gives about how many bytes it takes."""
     kind = type(value)
+    if kind is bytes:
+        return value, len(value)
+    if kind in _CONTAINERS:
+        size = 8 * len(value)
+        for item in value.values() if kind is dict else value:
+            if type(item) is str or type(item) is bytes:
+                size += len(item)
+            elif type(item) not in _FIXED_SIZE:
+                break
+        else:
+            return value if kind is tuple else value.copy(), size
     if kind is tuple:
-        for item in value:  # For a few items, this loop beats any call.
-            if type(item) not in _IMMUTABLE:
-                return tuple(map(snapshot, value))
-        return value
-    if kind in _IMMUTABLE:
-        return value
-    if kind is list and _all_immutable(map(type, value)):
-        return value.copy()
-    if kind is dict and _all_immutable(map(type, value.values())):
-        return value.copy()
-    return pickle.loads(_pickle(value))
+        items = [
+            (item, 8) if type(item) in _FIXED_SIZE else _sized_snapshot(item) for item in value
+        ]
+        return tuple([item for item, _ in items]), sum([size for _, size in items])
+    if kind is str:
+        return value, len(value)
+    data = _pickle(value)
+    return pickle.loads(data), len(data)
 
 
 def _value_column(values: list[Any]) -> pa.Array:

@@ -7,15 +7,19 @@ import numpy as np
 import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk
+from podreduce.model.errors import JobError, Reason
 from podreduce.records.batches import concat_batches
 from podreduce.records.shape import as_returned, is_pairs, keyed_rows_as_pairs
 from podreduce.records.types.lossless import from_python, is_tuple, to_python
 from podreduce.shuffle.groups import Groups
 from podreduce.stages.blame import UsageError, blaming, show
-from podreduce.stages.functions.batch_types import in_schema, plain, plain_groups
+from podreduce.stages.functions.batch_types import in_schema, plain, plain_groups, reducer_schema
 from podreduce.stages.functions.large_group import pieces_of_group
 from podreduce.stages.functions.user_code import UserCode
 from podreduce.stages.stage import Batches, Setting
+
+_MAX_GROUP_BYTES = 2**31 - 1
+"""Arrow's text columns have 32-bit offsets."""
 
 
 def map_batches(code: UserCode, setting: Setting, chunks: Iterator[Chunk]) -> Batches:
@@ -29,8 +33,20 @@ def reduce_batches(code: UserCode, setting: Setting, groups: Iterator[Groups]) -
     """The function gets whole groups, sorted by key: usually many of them at once."""
 
     def with_place(first: Groups) -> tuple[pa.RecordBatch, Callable[[], str]]:
-        batch = concat_batches([piece.batch for piece in pieces_of_group(first, groups)])
-        return batch, lambda: f"on {len(batch)} rows from the key {show(to_python(first.keys)[0])}"
+        def key() -> str:
+            return show(to_python(first.keys)[0])
+
+        pieces, size = [], 0
+        for piece in pieces_of_group(first, groups):
+            pieces.append(piece.batch)
+            if (size := size + piece.batch.nbytes) >= _MAX_GROUP_BYTES:
+                raise JobError(
+                    Reason.TASK_FAILED,
+                    f"the rows of the key {key()} take over 2 GiB, which is the most that a batch "
+                    "can hold. A per-record reducer or an aggregate takes keys of any size",
+                )
+        batch = concat_batches(pieces)
+        return batch, lambda: f"on {len(batch)} rows from the key {key()}"
 
     return _call(code, setting, map(with_place, groups))
 
@@ -53,11 +69,12 @@ def _call(
     code: UserCode, setting: Setting, inputs: Iterable[tuple[pa.RecordBatch, Callable[[], str]]]
 ) -> Batches:
     function, teardown = code.start()
+    schema = reducer_schema(setting.findings) if code.role == "reducer" else None
     for batch, place in inputs:
         with blaming(str(code), place):
             given = plain(batch) if code.role == "mapper" else plain_groups(batch)
-            if setting.schema:
-                given = in_schema(given, setting.schema)
+            if schema:
+                given = in_schema(given, schema)
             if code.role != "mapper" and is_pairs(batch):
                 given = _spread(given)
             yield from _results(function(given))

@@ -1,8 +1,12 @@
 """Per-record functions as stages."""
 
+import pickle
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import islice
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import pyarrow as pa
@@ -10,9 +14,11 @@ import pyarrow as pa
 from podreduce.formats.chunks import Chunk
 from podreduce.formats.text.reader import LineChunk
 from podreduce.model.errors import AttemptError
+from podreduce.model.quantity import MIB
 from podreduce.records.keys.definition import comparable, key_column, keys_to_python
 from podreduce.records.types.lossless import from_python, to_python
 from podreduce.shuffle.groups import Groups
+from podreduce.shuffle.scratch import writing_to
 from podreduce.stages.blame import UsageError, headline, show, user_traceback
 from podreduce.stages.functions.calls import Calls, Generator
 from podreduce.stages.functions.collector import KeyEncoder, as_pair, snapshot
@@ -23,30 +29,34 @@ from podreduce.stages.stage import Batches, Setting
 KeysAndValues = tuple[list[Any], Iterable[Sequence[Any]]]
 """Some keys, and the values of each."""
 
+_PAIRS_PER_PAGE = 32
 _TABLE_NAME = re.compile(r"\.(csv|jsonl)(\.\w+)?$")
 
 
 def map_records(
     code: UserCode, encode_keys: KeyEncoder, setting: Setting, chunks: Iterator[Chunk]
 ) -> Batches:
-    calls = Calls(code, encode_keys, setting.pulse)
-    mapper = calls.function
-    for chunk in chunks:
-        if setting.bad_records:
-            calls.function = _forgiving(mapper, partial(_set_aside, setting, chunk, calls))
-        yield from calls.run(chunk.keys(), chunk.values(), partial(_record_place, chunk))
-    yield from calls.finish()
+    with Calls(code, encode_keys, setting.pulse) as calls:
+        mapper = calls.function
+        for chunk in chunks:
+            if setting.bad_records:
+                set_aside = partial(_set_aside, setting, chunk, calls)
+                calls.function = _forgiving(mapper, set_aside, setting.scratch)
+            yield from calls.run(chunk.keys(), chunk.values(), partial(_record_place, chunk))
+            del chunk  # It may be huge, and so may the next.
+        yield from calls.finish()
 
 
 def reduce_records(
     code: UserCode, group_fields: int | None, setting: Setting, groups: Iterator[Groups]
 ) -> Batches:
-    calls = Calls(code, from_python, setting.pulse)
-    for keys, values in _keys_and_values(groups, setting):
-        if group_fields:
-            keys = [group_key(key, group_fields) for key in keys]
-        yield from calls.run(keys, values, partial(_key_place, keys))
-    yield from calls.finish()
+    with Calls(code, from_python, setting.pulse) as calls:
+        for keys, values in _keys_and_values(groups, setting):
+            if group_fields:
+                keys = [group_key(key, group_fields) for key in keys]
+            yield from calls.run(keys, values, partial(_key_place, keys))
+            del values
+        yield from calls.finish()
 
 
 def combine_records(code: UserCode, setting: Setting, groups: Iterator[Groups]) -> Batches:
@@ -54,11 +64,10 @@ def combine_records(code: UserCode, setting: Setting, groups: Iterator[Groups]) 
 
 
 def combine_lists(code: UserCode, setting: Setting, lists: Iterable[KeysAndValues]) -> Batches:
-    calls = Calls(code, key_column, setting.pulse)
-    calls.function = _keeping_key(calls.function)
-    for keys, values in lists:
-        yield from calls.run(keys, values, partial(_key_place, keys))
-    yield from calls.finish()
+    with Calls(code, key_column, setting.pulse) as calls:
+        calls.function = _keeping_key(calls.function)
+        for keys, values in lists:
+            yield from calls.run(keys, values, partial(_key_place, keys))
 
 
 def group_key(key: Any, group_fields: int) -> Any:
@@ -92,20 +101,43 @@ def _keeping_key(combiner: Generator) -> Generator:
     return checked
 
 
-def _forgiving(mapper: Generator, set_aside: Callable[[Exception], None]) -> Generator:
+def _forgiving(
+    mapper: Generator, set_aside: Callable[[Exception], None], scratch: Path
+) -> Generator:
     """Holds back each record's pairs until it is through, so that a bad one leaves none."""
 
     def forgiving(key: Any, value: Any) -> Iterator[Any]:
         try:
-            pairs = [snapshot(pair) for pair in mapper(key, value)]
+            pairs = map(snapshot, mapper(key, value))
+            first = list(islice(pairs, _PAIRS_PER_PAGE))
+            rest = _stored(pairs, scratch) if len(first) == _PAIRS_PER_PAGE else ()
         except (AttemptError, UsageError, MemoryError):  # These are not the record's fault.
             raise
         except Exception as error:
             set_aside(error)
         else:
-            yield from pairs
+            yield from first
+            yield from rest
 
     return forgiving
+
+
+def _stored(pairs: Iterator[Any], scratch: Path) -> Iterator[Any]:
+    """Takes all of the pairs now, and keeps them on disk if they are many."""
+
+    def read_back(pages: int) -> Iterator[Any]:
+        with file:
+            file.seek(0)
+            for _ in range(pages):
+                yield from pickle.load(file)
+
+    file = SpooledTemporaryFile(4 * MIB, dir=str(scratch))  # noqa: SIM115 (read_back closes it)
+    pages = 0
+    while page := list(islice(pairs, _PAIRS_PER_PAGE)):
+        with writing_to(scratch):
+            file.write(pickle.dumps(page, pickle.HIGHEST_PROTOCOL))
+        pages += 1
+    return read_back(pages)
 
 
 def _set_aside(setting: Setting, chunk: Chunk, calls: Calls, error: Exception) -> None:

@@ -1,11 +1,13 @@
 """A job's function or class behind one face: set up, call, tear down."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from podreduce.stages.blame import blaming
-from podreduce.stages.declarations import BATCH_MARK, Role
+from podreduce.stages.declarations import BATCH_MARK, Role, batch
 
 METHODS: dict[Role, str] = {"mapper": "map", "combiner": "reduce", "reducer": "reduce"}
 
@@ -39,6 +41,16 @@ class UserCode:
         return Started(
             getattr(instance, METHODS[self.role]), getattr(instance, "teardown", _nothing)
         )
+
+    @contextmanager
+    def as_function(self) -> Iterator[Callable[..., Any]]:
+        """One instance's method, under the class's name, until it is torn down."""
+        call, teardown = self.start()
+        function = partial(call)
+        vars(function).update({"__name__": self.target.__name__})
+        yield batch(function) if self.is_batch else function
+        with blaming(f"tearing down {self}"):
+            teardown()
 
 
 def _nothing() -> Iterator[Any]:

@@ -1,12 +1,13 @@
 """Folds a column to one value for each group. A fold's results can be folded again.
 
-Nulls are skipped, as in SQL. Typed numbers are folded by numpy, and all else by Python, to the
-same results.
+Nulls are skipped, as in SQL. Numbers that fit in 64 bits are folded by numpy, which is fastest,
+other typed columns by Arrow, and pickles by Python, all to the same results.
 """
 
 import decimal
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial, reduce
 from itertools import chain
 from typing import Any, NamedTuple
@@ -15,14 +16,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from podreduce.records.arrays import Rows, from_numpy, is_list, to_numpy, valid_rows
+from podreduce.records.arrays import Rows, from_numpy, is_list, is_text, to_numpy, valid_rows
 from podreduce.records.keys.definition import key_column
 from podreduce.records.keys.sorting import sort_keys
-from podreduce.records.types.decimals import from_unscaled, unscaled
+from podreduce.records.types.decimals import DECIMAL_DIGITS, from_unscaled, unscaled
 from podreduce.records.types.lossless import from_python, to_python, tuple_column
+from podreduce.records.types.values import is_missing, plain_value
 from podreduce.stages.blame import UsageError, show
 
 _EXACT = decimal.Context(prec=decimal.MAX_PREC, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
+_DIGITS_TO_ADD = 60
 
 
 class Grouping(NamedTuple):
@@ -61,6 +64,9 @@ def fold_sum(column: pa.Array, grouping: Grouping) -> pa.Array:
         return from_numpy(_add_integers(to_numpy(column), grouping))
     if (integers := unscaled(column)) is not None and _cannot_overflow(integers):
         return from_unscaled(_add_integers(integers, grouping), kind.scale)
+    if pa.types.is_integer(kind) or pa.types.is_decimal(kind):
+        with suppress(pa.ArrowInvalid):  # Past 38 digits, only Python's numbers are exact.
+            return _add_in_256_bits(column, grouping)
     with decimal.localcontext(_EXACT):
         return _fold_in_python(_add, column, grouping)
 
@@ -75,6 +81,27 @@ def _add_integers(integers: NDArray[Any], grouping: Grouping) -> NDArray[np.int6
     return sums
 
 
+def _add_in_256_bits(column: pa.Array, grouping: Grouping) -> pa.Array:
+    """Arrow's sums wrap around, so they get room for any number of rows."""
+    places = getattr(column.type, "scale", 0)
+    wide = column.cast(pa.decimal256(_DIGITS_TO_ADD, places))
+    sums = _fold_in_arrow("sum", wide, grouping).cast(pa.decimal128(DECIMAL_DIGITS, places))
+    return sums if pa.types.is_decimal(column.type) else whole_numbers(sums)
+
+
+def whole_numbers(decimals: pa.Array) -> pa.Array:
+    """A column whose Python values are ints."""
+    with suppress(pa.ArrowInvalid):
+        return decimals.cast(pa.int64())
+    return from_python([None if value is None else int(value) for value in to_python(decimals)])
+
+
+def _fold_in_arrow(function: str, column: pa.Array, grouping: Grouping) -> pa.Array:
+    table = pa.table({"group": from_numpy(grouping.numbers), "of": column})
+    folded = table.group_by("group", use_threads=False).aggregate([("of", function)])
+    return folded.sort_by("group")[f"of_{function}"].combine_chunks()
+
+
 def _add(values: list[Any]) -> Any:
     if not hasattr(values[0], "__neg__"):  # `+` would join lists and tuples.
         raise UsageError(f"can't add up values such as {show(values[0])}")
@@ -87,6 +114,8 @@ def _fold_extreme(
     """NaN wins only in a group that has nothing else."""
     kind = column.type
     checks = (pa.types.is_integer, pa.types.is_floating, pa.types.is_timestamp, pa.types.is_date)
+    if is_text(kind) or pa.types.is_decimal(kind):
+        return _fold_in_arrow(choose.__name__, column, grouping)
     if not any(check(kind) for check in checks):
         return _fold_in_python(
             lambda values: choose((v for v in values if v == v), default=values[0]),
@@ -109,9 +138,9 @@ def _fold_in_python(
 ) -> pa.Array:
     groups: list[list[Any]] = [[] for _ in range(grouping.size)]
     for number, value in zip(grouping.numbers.tolist(), to_python(column), strict=True):
-        if value is not None:  # A pickled None is not a null to Arrow.
+        if not is_missing(value):  # A pickled None is not a null to Arrow.
             # numpy's own integers would wrap.
-            groups[number].append(value.item() if isinstance(value, np.generic) else value)
+            groups[number].append(plain_value(value) if isinstance(value, np.generic) else value)
     return from_python([fold(values) if values else None for values in groups])
 
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 from podreduce.records.arrays import from_numpy, valid_rows
 from podreduce.records.types.joining import concat_columns
 from podreduce.records.types.lossless import from_python, is_pickled, to_python
+from podreduce.records.types.values import is_missing
 from podreduce.stages.declarations import Measure
 from podreduce.stages.tables import folds
 from podreduce.stages.tables.folds import Fold, Grouping
@@ -53,7 +54,7 @@ def _ones(count: int) -> pa.Array:
 def _with_real_nulls(column: pa.Array) -> pa.Array:
     if not is_pickled(column.type):
         return column
-    missing = np.array([value is None for value in to_python(column)], bool)
+    missing = np.array(list(map(is_missing, to_python(column))), bool)
     return column.take(pa.array(np.arange(len(column)), mask=missing))
 
 

@@ -1,0 +1,44 @@
+"""SQL expressions over one row, such as `price * (1 - discount)`."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from podreduce.stages.blame import invalid_job
+from podreduce.stages.tables.engine import Engine
+
+_NOT_OF_ONE_ROW = ("SUBQUERY", "WINDOW", "STAR", "LAMBDA", "PARAMETER", "POSITIONAL_REFERENCE")
+_NOT_REPEATABLE = """
+    select distinct function_name as name from duckdb_functions()
+    where function_type = 'aggregate' or stability = 'VOLATILE' or regexp_matches(
+        function_name, '^(get_)?current_|^(now|today|age|ago|transaction_timestamp|unnest)$')
+"""
+
+
+@cache
+def columns_in(expression: str) -> tuple[str, ...]:
+    """Refuses an expression that could give a task's second attempt other values than its first."""
+    engine = Engine()
+    statement = f"select ({expression}\n)".replace("'", "''")
+    parsed = json.loads(engine.query(f"select json_serialize_sql('{statement}')")[0][0].as_py())
+    if parsed["error"]:
+        raise invalid_job(f"{expression!r} is not a SQL expression: {parsed['error_message']}")
+    refused = {*engine.query(_NOT_REPEATABLE)["name"].to_pylist(), *_NOT_OF_ONE_ROW}
+    nodes = list(_nodes(parsed))
+    for node in nodes:
+        if found := refused & {node.get("class"), node.get("function_name")}:
+            raise invalid_job(
+                f"the expression {expression!r} can't use {found.pop().lower()}: its value has to "
+                "follow from the columns of one row"
+            )
+    columns = (node["column_names"][0] for node in nodes if node.get("class") == "COLUMN_REF")
+    return tuple(dict.fromkeys(columns))
+
+
+def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(tree, dict):
+        yield tree
+    if isinstance(tree, dict | list):
+        for child in tree.values() if isinstance(tree, dict) else tree:
+            yield from _nodes(child)

@@ -1,0 +1,177 @@
+"""The map side of a declared aggregate: records become keys and states, which can be folded."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from podreduce.formats.chunks import Chunk
+from podreduce.formats.registry import format_named
+from podreduce.model.quantity import MIB
+from podreduce.records.arrays import Flags, from_numpy, is_text, offsets_of
+from podreduce.records.batches import gathered
+from podreduce.records.shape import KEY, VALUE, is_pairs
+from podreduce.records.types.lossless import tuple_column
+from podreduce.stages.blame import UsageError, blaming
+from podreduce.stages.context import input_file
+from podreduce.stages.declarations import Aggregate, Measure
+from podreduce.stages.stage import Batches, Setting
+from podreduce.stages.tables.aggregates import CULPRIT, state_batch
+from podreduce.stages.tables.columns import (
+    BY_FIELDS,
+    BY_KEY,
+    column_of,
+    columns_read,
+    meanings_of_by,
+    settled_meaning,
+)
+from podreduce.stages.tables.engine import Engine
+from podreduce.stages.tables.expressions import columns_in
+from podreduce.stages.tables.measures import recipe_for
+from podreduce.stages.tables.numbers import NotANumberError
+from podreduce.stages.tables.summaries import evaluated, gains_from_engine, summarised
+
+_SUMMARY_BYTES = 16 * MIB
+_WORTH_LOADING_ROWS = 50_000
+_WORTH_LOADING_MEMORY = 384 * MIB
+
+
+class _Input(NamedTuple):
+    batch: pa.RecordBatch
+    place: Callable[[int], str]
+
+
+class StateMaker:
+    def __init__(self, declared: Aggregate, setting: Setting) -> None:
+        self._declared = declared
+        self._by = declared.by or (KEY,)
+        self._read = tuple(dict.fromkeys([*self._by, *columns_read(declared)]))
+        self._recipes = list(map(recipe_for, declared.measures))
+        self._setting = setting
+        self._findings = setting.findings
+        self._engine = Engine(setting.memory // 8, setting.scratch)
+        self._has_expression = any(measure.expression for measure in declared.measures)
+        self._summaries_pay = self._has_expression or setting.memory >= _WORTH_LOADING_MEMORY
+        self._is_sparse = self._is_untyped = False
+
+    def from_chunks(self, chunks: Iterator[Chunk]) -> Batches:
+        """For a step with no mapper."""
+        if source := self._setting.source:
+            form = format_named(source.format)
+            self._is_sparse, self._is_untyped = form.has_objects, form.is_untyped
+
+        def place(chunk: Chunk) -> Callable[[int], str]:
+            return lambda row: f"in {chunk.file} at offset {chunk.positions()[row]}"
+
+        return self._states(_Input(chunk.exact_batch(), place(chunk)) for chunk in chunks)
+
+    def from_batches(self, batches: Batches) -> Batches:
+        return self._states(_Input(batch, lambda _: f"in {input_file()}") for batch in batches)
+
+    def _states(self, inputs: Iterable[_Input]) -> Batches:
+        for schema, run in groupby(map(self._narrowed, inputs), self._schema_to_summarise):
+            if schema is None:
+                for batch, place in run:
+                    yield from self._row_by_row(batch, place)
+                continue
+            size = min(_SUMMARY_BYTES, self._setting.memory // 32)
+            for held in gathered((each.batch for each in run), size):
+                yield from self._summary(held)
+
+    def _narrowed(self, given: _Input) -> _Input:
+        """Any JSON object may lack a field, so it is the reducer that misses one."""
+        batch, names = given.batch, given.batch.schema.names
+        self._findings.fields.update(set(names) & {*self._read} if self._is_sparse else self._read)
+        if self._is_sparse:
+            columns = [
+                batch[name] if name in names else pa.nulls(len(batch)) for name in self._read
+            ]
+            return _Input(pa.record_batch(columns, self._read), given.place)
+        if is_pairs(batch) or not {*self._read} <= {*names}:
+            return given
+        return _Input(batch.select(self._read), given.place)
+
+    def _schema_to_summarise(self, given: _Input) -> pa.Schema | None:
+        schema = given.batch.schema
+        are_rows = not is_pairs(given.batch) and tuple(schema.names) == self._read
+        has_cells = self._is_untyped and any(
+            is_text(schema.field(name).type) for name in self._measured
+        )
+        if self._summaries_pay and are_rows and not has_cells:
+            return schema if gains_from_engine(self._declared, schema) else None
+        return None
+
+    def _summary(self, held: list[pa.RecordBatch]) -> Batches:
+        rows, columns = pa.Table.from_batches(held), None
+        if self._summaries_pay and (self._has_expression or len(rows) >= _WORTH_LOADING_ROWS):
+            columns = summarised(self._engine, self._declared, self._by, rows)
+            self._summaries_pay = columns is not None and 2 * len(columns[0]) <= len(rows)
+        if columns is None:
+            for batch in held:
+                yield from self._row_by_row(batch, lambda _: f"in {input_file()}")
+        else:
+            yield state_batch(_key_of(columns[: len(self._by)]), columns[len(self._by) :])
+
+    def _row_by_row(self, batch: pa.RecordBatch, place: Callable[[int], str]) -> Batches:
+        blamed_row = [0]
+        with blaming(CULPRIT, lambda: place(blamed_row[0])):
+            states: list[pa.Array] = []
+            for measure, recipe in zip(self._declared.measures, self._recipes, strict=True):
+                try:
+                    states += recipe.start(self._column(batch, measure))
+                except NotANumberError as error:
+                    blamed_row[0] = error.row
+                    raise UsageError(
+                        f"needs numbers in {measure.column or VALUE!r}, but {error}"
+                    ) from None
+            results = list(self._keyed(batch, states))
+        yield from results
+
+    def _keyed(self, batch: pa.RecordBatch, states: list[pa.Array]) -> Batches:
+        if not self._declared.by and KEY not in (names := batch.schema.names):
+            raise UsageError(f"needs `by`, to say which of the columns {names} to group by")
+        if not is_pairs(batch) or {*self._by} <= {KEY, VALUE}:
+            yield state_batch(_key_of([column_of(batch, name) for name in self._by]), states)
+            return
+        seen, undecided = meanings_of_by(self._by, batch[VALUE])
+        self._findings.meanings_of_by |= seen
+        settled_meaning(self._by, self._findings.meanings_of_by)
+
+        def under(meaning: int, rows: Flags, only_if: int) -> Batches:
+            if rows.any():
+                fields = [column_of(batch, name) for name in self._by if meaning == BY_FIELDS]
+                keyed = state_batch(_key_of(fields) if fields else batch[KEY], states, only_if)
+                yield keyed if rows.all() else keyed.filter(from_numpy(rows))
+
+        yield from under(min(seen, default=BY_KEY), ~undecided, 0)
+        for meaning in (BY_KEY, BY_FIELDS):  # The reducer drops those of the wrong meaning.
+            yield from under(meaning, undecided, meaning)
+
+    def _column(self, batch: pa.RecordBatch, measure: Measure) -> pa.Array:
+        if measure.counts_records:
+            return pa.nulls(len(batch))
+        if measure.expression:
+            if is_pairs(batch):
+                raise UsageError("computes expressions on the columns of a table, not on pairs")
+            names = columns_in(measure.expression) or self._by
+            rows = pa.record_batch([column_of(batch, name) for name in names], names)
+            return evaluated(self._engine, measure.expression, rows)
+        column = column_of(batch, measure.column or VALUE)
+        if self._is_untyped and is_text(column.type):
+            is_empty = np.diff(offsets_of(column)) == 0
+            return (
+                column.take(pa.array(np.arange(len(column)), mask=is_empty))
+                if is_empty.any()
+                else column
+            )
+        return column
+
+    @property
+    def _measured(self) -> list[str]:
+        return [measure.column for measure in self._declared.measures if measure.column]
+
+
+def _key_of(columns: list[pa.Array]) -> pa.Array:
+    return columns[0] if len(columns) == 1 else tuple_column(columns)
