@@ -137,7 +137,7 @@ def test_validate_loads_the_code(podreduce, code, exit_code, said):
         ("run twice.yaml", 2, 'path is given twice\n  in "twice.yaml", line 4'),
         ("streaming -input a -output b --settings twice.yaml", 1, "path is given twice"),
         ("cat no/such", 1, "does not exist"),
-        ("cat cut.gz", 1, "cut.gz can't be read"),
+        ("cat cut.gz", 1, "cut.gz: it is damaged"),
         ("report job.py page.html", 1, "is not a job's history"),
         ("report partial.json page.html", 1, "incomplete"),
         (f"run job.py {PATHS} --report no/page.html", 2, "there is no folder no"),

@@ -3,8 +3,10 @@
 import math
 from pathlib import Path
 
-from podreduce.inputs.planning import plan_splits
-from podreduce.inputs.reading import read_split
+from podreduce.formats.faults import fail_job
+from podreduce.formats.scan import ReadOptions
+from podreduce.inputs.files import FileSource
+from podreduce.inputs.source import plan_splits
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.output import OutputSpec
 from podreduce.outputs.sink import FolderSink, Resources
@@ -24,10 +26,20 @@ def job(path, split_size=None, max_record_size="64Mi", **options):
     )
 
 
-def chunks(path, *, chunk_bytes=2**20, reject=None, raw=False, storage=None, **options):
-    spec, storage = job(path, **options), storage or Storage()
-    for split in plan_splits(spec, storage, slots=2, job_slots=2):
-        yield from read_split(spec, storage, split, chunk_bytes=chunk_bytes, reject=reject, raw=raw)
+def source_of(spec, storage=None):
+    return FileSource(spec.inputs[0], 0, storage or Storage(), spec.max_record_size)
+
+
+def chunks(path, *, chunk_bytes=2**20, reject=fail_job, storage=None, reading=(), **options):
+    """`reading` has further fields of ReadOptions, and `options` are those of the input."""
+    spec = job(path, **options)
+    source = source_of(spec, storage)
+    shape, how = (
+        source.shape(),
+        ReadOptions(chunk_bytes=chunk_bytes, reject=reject, **dict(reading)),
+    )
+    for split in plan_splits([source], spec.split_size, slots=2, job_slots=2):
+        yield from source.read(split, shape, how)
 
 
 def records(path, **options):

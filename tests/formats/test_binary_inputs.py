@@ -7,14 +7,16 @@ import pyarrow.parquet as pq
 import pytest
 
 from podreduce.formats.intermediate import write_intermediate
-from podreduce.inputs.planning import plan_intermediate_splits, plan_splits
-from podreduce.inputs.reading import read_split
+from podreduce.formats.scan import ReadOptions
+from podreduce.inputs.custom import ReaderSource
+from podreduce.inputs.files import PartsSource
+from podreduce.inputs.source import plan_splits
 from podreduce.inputs.splits import sample_splits
 from podreduce.model.errors import JobError
 from podreduce.model.totals import Stat
 from podreduce.records.types.lossless import from_python
 from podreduce.storage import Storage
-from tests.formats.helpers import PlainFolder, batch_of, chunks, job, records, values
+from tests.formats.helpers import PlainFolder, batch_of, chunks, job, records, source_of, values
 
 
 def test_each_row_group_is_read_once(tmp_path):
@@ -39,16 +41,16 @@ def test_only_the_chosen_columns_are_fetched(tmp_path):
 def test_parquet_chunks_are_bounded_however_well_it_packs(tmp_path):
     pq.write_table(pa.table({"t": ["x" * 1000] * 20_000}), tmp_path / "in")
     sizes = [chunk.batch().nbytes for chunk in chunks(tmp_path, format="parquet")]
-    assert 15 < len(sizes) < 30
+    assert 9 < len(sizes) < 30
     assert max(sizes) < 2**21
 
 
 def test_samples_find_the_row_groups(tmp_path):
     table = pa.table({"n": range(400_000)})
     pq.write_table(table, tmp_path / "in", row_group_size=100_000, use_dictionary=False)
-    spec, storage = job(tmp_path, format="parquet"), Storage()
-    samples = sample_splits(plan_splits(spec, storage, slots=1, job_slots=1), 4)
-    firsts = [next(read_split(spec, storage, sample), None) for sample in samples]
+    source = source_of(job(tmp_path, format="parquet"))
+    samples = sample_splits(plan_splits([source], None, slots=1, job_slots=1), 4)
+    firsts = [next(source.read(s, source.shape(), ReadOptions()), None) for s in samples]
     assert [chunk.positions()[0] for chunk in firsts if chunk] == [0, 100_000, 200_000, 300_000]
 
 
@@ -121,11 +123,11 @@ def test_a_round_s_result_keeps_its_types_at_every_split_size(tmp_path):
     expected = [*runs[0], *runs[1], *runs[2], *enumerate(table.to_pylist(), 4)]
     storage = Storage()
     for size in (7, 500, None):
-        spec, files = job(tmp_path, size), storage.find(str(tmp_path))
+        source = PartsSource(storage, storage.find(str(tmp_path)))
         found = [
             record
-            for split in plan_intermediate_splits(spec, storage, files, slots=2, job_slots=2)
-            for chunk in read_split(spec, storage, split)
+            for split in plan_splits([source], size, slots=2, job_slots=2)
+            for chunk in source.read(split, None, ReadOptions())
             for record in zip(chunk.keys(), chunk.values(), strict=True)
         ]
         assert repr(found) == repr(expected)
@@ -145,9 +147,9 @@ class Numbers:
 
 
 def test_a_job_s_own_reader():
-    spec, storage = job("2500", reader="Numbers"), Storage()
-    splits = plan_splits(spec, storage, slots=1, job_slots=1, readers={0: Numbers})
-    pairs, batches, wrong = (read_split(spec, storage, split, reader=Numbers) for split in splits)
+    source = ReaderSource(Numbers, "2500", 0)
+    splits = plan_splits([source], None, slots=1, job_slots=1)
+    pairs, batches, wrong = (source.read(split, None, ReadOptions()) for split in splits)
     assert [value for chunk in pairs for value in chunk.values()] == list(range(0, -2500, -1))
     assert [chunk.values() for chunk in batches] == [[{"n": 7}]]
     with pytest.raises(JobError, match=r"Numbers\.read must yield \(key, value\) pairs"):

@@ -131,7 +131,7 @@ def test_cells_are_strings_unless_declared(save):
         {"a": None, "b": 7, "c": 1e5, "d": date(2026, 1, 2), "e": Decimal("0.10")},
         {"a": "", "b": None, "c": None, "d": None, "e": Decimal(1)},
     ]
-    with pytest.raises(JobError, match=r"offset 10: column 'a': .*'NA'.*csv\.nullValues"):
+    with pytest.raises(JobError, match=r"offset 10: column 'a' .*'NA'.*csv\.nullValues"):
         rows(path, types={"a": "int"})
     with pytest.raises(JobError, match="no column 'z'"):
         rows(path, columns=["z"])

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from podreduce.inputs.planning import plan_splits
-from podreduce.inputs.reading import read_split
+from podreduce.formats.scan import ReadOptions
+from podreduce.inputs.files import FileSource
+from podreduce.inputs.source import plan_splits
 from podreduce.inputs.splits import sample_splits
 from podreduce.model.errors import JobError
 from podreduce.model.quantity import GIB, KIB, MIB
@@ -13,7 +14,7 @@ from podreduce.model.reports import MAX_TASKS
 from podreduce.model.totals import Stat
 from podreduce.storage import Block, FileInfo, Replica, Storage
 from podreduce.storage.local import LocalFileSystem
-from tests.formats.helpers import chunks, job, values
+from tests.formats.helpers import chunks, job, source_of, values
 
 HOSTS = [Replica(f"10.0.0.{number}", f"node{number}", "/rack") for number in range(3)]
 
@@ -33,15 +34,15 @@ class Listing:
             for file in self.files
         }
 
-    def find(self, path):
-        return self.files
-
     def locate(self, files):
         return [self.blocks[file] for file in files]
 
     def plan(self, slots=2, job_slots=2, whole_up_to=None, **options):
+        spec = job("/in", **options)
+        source = source_of(spec, self)
+        source.files = self.files
         splits = plan_splits(
-            job("/in", **options), self, slots=slots, job_slots=job_slots, whole_up_to=whole_up_to
+            [source], spec.split_size, slots=slots, job_slots=job_slots, whole_up_to=whole_up_to
         )
         reached = Counter()
         for piece in sorted(piece for split in splits for piece in split.pieces):
@@ -116,9 +117,9 @@ def test_too_many_splits_are_refused():
 
 
 def test_a_split_never_mixes_inputs(save):
-    spec = job(save("a\n"))
-    spec = spec.model_copy(update={"inputs": spec.inputs * 2})
-    assert [split.input for split in plan_splits(spec, Storage(), slots=1, job_slots=1)] == [0, 1]
+    (given,) = job(save("a\n")).inputs
+    sources = [FileSource(given, index, Storage(), MIB) for index in range(2)]
+    assert [split.input for split in plan_splits(sources, None, slots=1, job_slots=1)] == [0, 1]
 
 
 def test_samples_are_spread_over_the_input():
@@ -152,9 +153,9 @@ def test_hidden_and_excluded_files(save, tmp_path):
     [(1, [b"\n", b"a\n", b"b\n", b"c\n"]), (2, [b"\na\n", b"b\nc\n"]), (3, [b"\na\nb\n", b"c\n"])],
 )
 def test_lines_per_split(save, count, expected):
-    spec, storage = job(save("\na\r\nb\rc"), linesPerSplit=count), Storage()
-    splits = plan_splits(spec, storage, slots=1, job_slots=1)
-    read = [b"".join(chunk.lines() for chunk in read_split(spec, storage, s)) for s in splits]
+    source = source_of(job(save("\na\r\nb\rc"), linesPerSplit=count))
+    splits = plan_splits([source], None, slots=1, job_slots=1)
+    read = [b"".join(c.lines() for c in source.read(s, None, ReadOptions())) for s in splits]
     assert read == expected
 
 

@@ -14,6 +14,7 @@ from podreduce.formats.text.lines import line_blocks, split_lines
 from podreduce.model.errors import JobError
 from tests.formats.helpers import chunks, records, values
 
+FOR_COMMAND = {"for_command": True}
 PACKERS = {
     "gz": gzip.compress,
     "bz2": bz2.compress,
@@ -65,7 +66,7 @@ def test_concatenated_members(save, suffix):
     assert values(save(packed, f"in.{suffix}"), split_size=3) == ["a", "bc", "d"]
     assert values(save(b"", f"empty.{suffix}")) == []
     with pytest.raises(JobError, match=rf"cut\.{suffix}: it is damaged, cut short"):
-        values(save(packed[:-3], f"cut.{suffix}"), raw=True)
+        values(save(packed[:-3], f"cut.{suffix}"), reading=FOR_COMMAND)
     with pytest.raises(JobError, match="it is damaged"):
         values(save(packed + b"?" + packed[1:], f"damaged.{suffix}"))
     with pytest.raises(JobError, match=rf"plain\.{suffix}: .* or not \w+ data"):
@@ -85,7 +86,7 @@ def test_other_encodings(save):
     with pytest.raises(JobError, match=r"input, offset 4: byte 0xe9 .*`encoding`"):
         values(path)
     assert values(path, encoding="latin-1", split_size=2) == ["tea", "café", "cafè"]
-    assert [chunk.lines() for chunk in chunks(path, raw=True)] == [path.read_bytes()]
+    assert [chunk.lines() for chunk in chunks(path, reading=FOR_COMMAND)] == [path.read_bytes()]
     wide = save(gzip.compress("é\r\n\u0a0a\n".encode("utf-16")), "wide.gz")
     assert values(wide, encoding="utf-16", chunk_bytes=3) == ["é", "\u0a0a"]
     with pytest.raises(JobError, match="not in the input's `encoding`, ascii"):
@@ -151,10 +152,12 @@ def test_whole_files(save, tmp_path):
     assert found == list(zip(names, [b"\xff\n", b"", b"packed"], strict=True))
     assert values(tmp_path / "a", format="wholefile", encoding="latin-1") == ["ÿ\n"]
     streamed = list(
-        chunks(names[2], format="wholefile", raw=True, chunk_bytes=4, max_record_size=5)
+        chunks(names[2], format="wholefile", reading=FOR_COMMAND, chunk_bytes=4, max_record_size=5)
     )
     assert [(len(chunk), *chunk.values()) for chunk in streamed] == [(1, b"pack"), (0, b"ed")]
-    with pytest.raises(JobError, match=r"c\.gz: the unpacked file is longer than maxRecordSize"):
+    with pytest.raises(
+        JobError, match=r"c\.gz: the decompressed file is longer than maxRecordSize"
+    ):
         values(tmp_path, format="wholefile", max_record_size=5)
 
 

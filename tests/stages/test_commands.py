@@ -101,7 +101,7 @@ def test_each_packed_file_has_its_own_process_and_each_attempt_its_own_folder(
 
 
 def test_a_file_that_hadoop_would_not_cut_goes_to_one_mapper(tmp_path, run_job, monkeypatch):
-    monkeypatch.setattr("podreduce.inputs.planning.default_split_size", lambda *_: 30_000)
+    monkeypatch.setattr("podreduce.inputs.source.default_split_size", lambda *_: 30_000)
     (tmp_path / "in").mkdir()
     for name in "abc":
         (tmp_path / "in" / name).write_text("header\n" + "row\n" * 20_000)

@@ -72,8 +72,7 @@ def test_fields_line_up_whatever_each_files_order(run_job, tmp_path, size, step)
     fields = {"source": CSV | {"path": f"{tmp_path}/*.csv"}, "splitSize": size, "steps": [step]}
     assert run_job(**fields).lines == ["1\t2", "4\t3"]
     (tmp_path / "c.csv").write_text("x,z\n5,6\n")
-    with pytest.raises(JobError, match=r"c\.csv: it has the columns \['x', 'z'\]"):
-        run_job(**fields)
+    assert run_job(**fields).lines == ["1\t2\t", "4\t3\t", "5\t\t6"]
 
 
 @pytest.mark.parametrize("size", [5, 1000])

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 from podreduce.model.errors import AttemptError
@@ -15,7 +14,6 @@ from podreduce.storage.urls import join, parse, relative_to
 from podreduce_operator.local.files import workers_storage
 
 MAX_HISTORY_BYTES = 16 * MIB
-PARQUET_ROWS_AT_ONCE = 4096
 
 
 class Results:
@@ -45,27 +43,37 @@ class Results:
 
     def content(self) -> Iterator[bytes]:
         """The parts in order and unpacked, with Parquet as JSON Lines."""
+        from podreduce.inputs.listing import list_files
+
         header_seen = False
-        for file in self._storage.find(self._path):
+        for file in list_files(InputSpec(path=self._path), self._storage):
             if file.size:
-                pieces = self._unpacked(file)
+                pieces = self._decoded(file)
                 yield from _after_first_line(pieces) if header_seen else pieces
                 header_seen = bool(self._has_header)
 
-    def _unpacked(self, file: FileInfo) -> Iterator[bytes]:
+    def _decoded(self, file: FileInfo) -> Iterator[bytes]:
+        from podreduce.formats.columns import partition_values
         from podreduce.formats.compression import codec_of, decompress
-        from podreduce.formats.faults import MalformedError
+        from podreduce.formats.faults import named_faults
+        from podreduce.formats.input_file import InputFile
 
-        with self._storage.open(file) as reader:
-            reads = iter(partial(reader.read, MIB), b"")
-            try:
-                if file.url.endswith(".parquet"):
-                    yield from _json_lines(reader, relative_to(self._path, file.url))
-                else:
-                    codec = codec_of(file.url)
-                    yield from decompress(codec, reads, MIB) if codec else reads
-            except (MalformedError, ValueError) as error:
-                raise AttemptError(f"{file.url} can't be read: {error}") from None
+        with named_faults(file.url), InputFile(self._storage, file) as opened:
+            if file.url.endswith(".parquet"):
+                from podreduce.formats.jsonl.writer import encode_json_table
+                from podreduce.formats.parquet.reader import read_whole_file
+
+                # Rows get back the columns that `partitionBy` made into folders.
+                partitions = partition_values(relative_to(self._path, file.url))
+                try:
+                    yield from map(
+                        bytes, map(encode_json_table, read_whole_file(opened, partitions))
+                    )
+                except ValueError as error:
+                    raise AttemptError(f"{file.url} can't be shown: {error}") from None
+            else:
+                reads, codec = opened.reads(0, file.size, MIB), codec_of(file.url)
+                yield from decompress(codec, reads, MIB) if codec else reads
 
 
 def _after_first_line(pieces: Iterator[bytes]) -> Iterator[bytes]:
@@ -74,19 +82,3 @@ def _after_first_line(pieces: Iterator[bytes]) -> Iterator[bytes]:
             yield piece.partition(b"\n")[2]
             break
     yield from pieces
-
-
-def _json_lines(parquet: Any, path: str) -> Iterator[bytes]:
-    """Rows get back the columns that `partitionBy` made into the folders of `path`."""
-    from pyarrow.parquet import ParquetFile
-
-    from podreduce.formats.jsonl.writer import encode_json_table
-    from podreduce.formats.selection import Selection
-    from podreduce.records.types.lossless import holds_pickles
-
-    rows = ParquetFile(parquet)
-    if any(map(holds_pickles, rows.schema_arrow.types)):
-        raise ValueError("it claims to hold pickled values, which data never may")
-    with_folders = Selection(InputSpec(path="-"), path).apply
-    for batch in map(with_folders, rows.iter_batches(PARQUET_ROWS_AT_ONCE)):
-        yield bytes(encode_json_table(batch))

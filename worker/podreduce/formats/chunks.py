@@ -1,17 +1,22 @@
 """A chunk: some consecutive records of one file, in whichever form a mapper takes them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import pyarrow as pa
 
 from podreduce.formats.faults import bad_input
 from podreduce.formats.pieces import Piece
 from podreduce.formats.text.writer import render_lines
+from podreduce.records.batches import concat_batches, cut, decoded, gathered
 from podreduce.records.shape import is_pairs, pairs
 from podreduce.records.types.lossless import from_python, to_python
+
+WIDE_TABLE = 64
+"""Each column of a batch costs time however few rows it has, so wider tables get larger batches."""
+LARGEST_GROWTH = 8
 
 
 class Chunk(ABC):
@@ -21,6 +26,7 @@ class Chunk(ABC):
     piece: Piece | None = None
     fraction: float = 0
     """How much of the split has been read."""
+    is_pairs: ClassVar[bool] = False
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -48,8 +54,7 @@ class Chunk(ABC):
     def record(self, index: int) -> Any:
         """One record as it was read, which a mapper may since have changed in its own copy."""
         batch = self.batch().slice(index, 1)
-        row = {name: to_python(batch[name])[0] for name in batch.schema.names}
-        return row["line"] if list(row) == ["line"] else row
+        return {name: to_python(batch[name])[0] for name in batch.schema.names}
 
     def lines(self) -> bytes:
         """The records for a command, each ended by LF."""
@@ -86,6 +91,8 @@ class RowChunk(Chunk):
 class PairChunk(RowChunk):
     """A batch of the two columns `key` and `value`."""
 
+    is_pairs = True
+
     def keys(self) -> Sequence[Any]:
         return to_python(self.rows["key"])
 
@@ -100,6 +107,7 @@ class ObjectChunk(Chunk):
     key_list: Sequence[Any]
     value_list: Sequence[Any]
     places: Sequence[int]
+    is_pairs = True
 
     def __len__(self) -> int:
         return len(self.places)
@@ -121,3 +129,16 @@ def numbered_chunk(batch: pa.RecordBatch, first: int) -> Chunk:
     """The chunk for a batch that a job's own code made, whose first record has that number."""
     kind = PairChunk if is_pairs(batch) else RowChunk
     return kind(batch, lambda: range(first, first + len(batch)))
+
+
+def batch_bytes(chunk_bytes: int, columns: int) -> int:
+    return chunk_bytes * min(max(columns // WIDE_TABLE, 1), LARGEST_GROWTH)
+
+
+def resized(
+    batches: Iterable[pa.RecordBatch], size: int, keeps_dictionaries: bool = False
+) -> Iterator[pa.RecordBatch]:
+    """The same rows, in batches of between half and twice `size` bytes once they are decoded."""
+    for run in gathered(filter(len, batches), size // 2):
+        for batch in cut(concat_batches(run), 2 * size):
+            yield batch if keeps_dictionaries else decoded(batch)

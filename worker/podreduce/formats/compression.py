@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from podreduce.formats.faults import MalformedError
-from podreduce.formats.sources import as_file
+from podreduce.formats.input_file import as_file
 
 _SUFFIXES = {
     "gzip": ".gz",

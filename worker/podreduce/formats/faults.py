@@ -16,6 +16,12 @@ class MalformedError(Exception):
         self.offset = offset
 
 
+class TooLongError(MalformedError):
+    def __init__(self, limit: int, offset: int | None = None, what: str = "a record") -> None:
+        super().__init__(f"{what} is longer than maxRecordSize ({describe_bytes(limit)})", offset)
+        self.what = what
+
+
 @contextmanager
 def named_faults(file: str) -> Iterator[None]:
     try:
@@ -37,9 +43,8 @@ Reject = Callable[[BadRecord], None]
 
 
 def fail_job(record: BadRecord) -> None:
-    raise bad_input(
-        record.file, f"{record.error}. The record: {record.data[:200]!r}", record.position
-    )
+    shown = f". The record: {record.data[:200]!r}" if record.data else ""
+    raise bad_input(record.file, record.error + shown, record.position)
 
 
 def bad_input(file: str, message: str, offset: int | None = None) -> JobError:
@@ -49,7 +54,3 @@ def bad_input(file: str, message: str, offset: int | None = None) -> JobError:
 
 def bad_output(error: ValueError) -> JobError:
     return JobError(Reason.BAD_OUTPUT, f"can't write the output: {error}")
-
-
-def too_long(limit: int, offset: int | None = None, what: str = "a record") -> MalformedError:
-    return MalformedError(f"{what} is longer than maxRecordSize ({describe_bytes(limit)})", offset)

@@ -11,7 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk, numbered_chunk
-from podreduce.formats.sources import Reading, as_file
+from podreduce.formats.input_file import InputFile, as_file
+from podreduce.formats.pieces import Piece
+from podreduce.formats.scan import ReadOptions
 from podreduce.model.quantity import MIB
 from podreduce.records.batches import cut, decoded
 from podreduce.storage import AttemptFolder
@@ -55,8 +57,7 @@ def write_intermediate(
     return Written(records, file.tell())
 
 
-def read_intermediate(reading: Reading) -> Iterator[Chunk]:
-    source, piece = reading.source, reading.piece
+def read_intermediate(source: InputFile, piece: Piece, options: ReadOptions) -> Iterator[Chunk]:
     index_end = piece.file.size - _NUMBER.itemsize
     count = int.from_bytes(source.read(index_end, _NUMBER.itemsize), "little")
     index_size = 2 * count * _NUMBER.itemsize
@@ -67,6 +68,6 @@ def read_intermediate(reading: Reading) -> Iterator[Chunk]:
     for number in range(first, last):
         row = first_rows[number]
         frame = frames.read(offsets[number + 1] - offsets[number])
-        for rows in cut(from_frame(frame), reading.chunk_bytes):
+        for rows in cut(from_frame(frame), options.chunk_bytes):
             yield numbered_chunk(rows, row)
             row += len(rows)

@@ -8,12 +8,18 @@ from enum import Enum, auto
 from pkgutil import resolve_name
 from typing import Any
 
+from podreduce.formats.compression import codec_of
+
+TITLE_HINT = "If a title stands above the header, set `csv.skipRows` to its number of lines"
+
 
 class Splitting(Enum):
     """Where a file can be cut."""
 
     AT_LINES = auto()
     """At any byte, unless the file is compressed or not in UTF-8."""
+    AT_QUOTED_ROWS = auto()
+    """The same, but a task may have to scan ahead to find out whether it starts inside quotes."""
     AT_BLOCKS = auto()
     """Between row groups or sync marks. Compression is inside them, whatever the file's name."""
     NEVER = auto()
@@ -28,14 +34,15 @@ class Format:
     """A regular expression for the first bytes of a file."""
     splitting: Splitting
     reader: str
-    """A subclass of `formats.reader.FileReader`."""
+    """A function that takes a `FileScan` and yields chunks."""
+    schema_reader: str | None = None
+    """A function that takes a `FileScan` and gives the columns that the file names, if any."""
+    missing_column_hint: str = ""
     writer: str | None = None
     """A subclass of `LineWriter` or `TableWriter`, in `formats.writer`."""
     is_pairs: bool = False
     has_columns: bool = False
     """Records have named fields, so the input takes `columns`, `types` and partition folders."""
-    has_schema: bool = False
-    """Each file names its columns, and those that a step doesn't need are left unread."""
     has_objects: bool = False
     """Each record has its own fields."""
     is_untyped: bool = False
@@ -43,12 +50,21 @@ class Format:
     has_writables: bool = False
     """Hadoop reads it as keys and values, which commands get unescaped, as Java prints them."""
 
+    @property
+    def has_schema(self) -> bool:
+        """Each file names its columns, and those that a step doesn't need are left unread."""
+        return self.schema_reader is not None
+
+    @property
+    def advice(self) -> str:
+        return f"set `format: {self.name}` (--input-format {self.name})"
+
 
 TEXT = Format(
     name="text",
     title="text",
     splitting=Splitting.AT_LINES,
-    reader="text.reader:TextReader",
+    reader="text.reader:read_text",
     writer="text.writer:TextWriter",
     has_writables=True,
 )
@@ -60,11 +76,12 @@ FORMATS = {
             name="csv",
             title="CSV",
             extensions=(".csv", ".tsv"),
-            splitting=Splitting.AT_LINES,
-            reader="csv.reader:CsvReader",
+            splitting=Splitting.AT_QUOTED_ROWS,
+            reader="csv.reader:read_csv",
+            schema_reader="csv.reader:read_csv_schema",
+            missing_column_hint=TITLE_HINT,
             writer="csv.writer:CsvWriter",
             has_columns=True,
-            has_schema=True,
             is_untyped=True,
         ),
         Format(
@@ -72,7 +89,7 @@ FORMATS = {
             title="JSON Lines",
             extensions=(".jsonl", ".ndjson", ".json"),
             splitting=Splitting.AT_LINES,
-            reader="jsonl.reader:JsonLinesReader",
+            reader="jsonl.reader:read_jsonl",
             writer="jsonl.writer:JsonLinesWriter",
             has_columns=True,
             has_objects=True,
@@ -83,10 +100,10 @@ FORMATS = {
             extensions=(".parquet",),
             magic=rb"PAR1\x15[\x00-\x06]",
             splitting=Splitting.AT_BLOCKS,
-            reader="parquet.reader:ParquetReader",
+            reader="parquet.reader:read_parquet",
+            schema_reader="parquet.reader:read_parquet_schema",
             writer="parquet.writer:ParquetWriter",
             has_columns=True,
-            has_schema=True,
         ),
         Format(
             name="sequencefile",
@@ -94,7 +111,7 @@ FORMATS = {
             extensions=(".seq",),
             magic=rb"SEQ[\x04-\x06]",
             splitting=Splitting.AT_BLOCKS,
-            reader="sequencefile.reader:SequenceFileReader",
+            reader="sequencefile.reader:read_sequencefile",
             is_pairs=True,
             has_writables=True,
         ),
@@ -102,7 +119,7 @@ FORMATS = {
             name="wholefile",
             title="whole files",
             splitting=Splitting.NEVER,
-            reader="wholefile:WholeFileReader",
+            reader="wholefile:read_wholefile",
             is_pairs=True,
         ),
     )
@@ -114,6 +131,11 @@ def format_named(name: str | None) -> Format:
     return FORMATS[name] if name else TEXT
 
 
+def format_by_extension(url: str) -> Format | None:
+    name = (url.rpartition(".")[0] if codec_of(url) else url).lower()
+    return next((entry for entry in FORMATS.values() if name.endswith(entry.extensions)), None)
+
+
 def load(path: str) -> Any:
-    """The class that an entry names as its reader or writer."""
+    """What an entry names as one of its readers, or as its writer."""
     return resolve_name(f"podreduce.formats.{path}")

@@ -4,24 +4,24 @@ from collections.abc import Iterator
 
 from podreduce.formats.chunks import Chunk, ObjectChunk
 from podreduce.formats.compression import codec_of
-from podreduce.formats.faults import MalformedError, too_long
-from podreduce.formats.sources import Reading
-from podreduce.formats.text.content import unpacked
+from podreduce.formats.faults import MalformedError, TooLongError
+from podreduce.formats.scan import FileScan
+from podreduce.formats.text.content import decompressed
 
 
-def read_wholefile(reading: Reading) -> Iterator[Chunk]:
+def read_wholefile(scan: FileScan) -> Iterator[Chunk]:
     """The content is bytes, or text if the input has an `encoding`."""
-    if reading.raw:
-        yield from _in_chunks(reading)
+    if scan.options.for_command:
+        yield from _in_chunks(scan)
         return
-    file, encoding = reading.piece.file, reading.spec.encoding
-    if file.size > reading.limit and not codec_of(file.url):
-        raise too_long(reading.limit, what="the file")
+    file, encoding = scan.piece.file, scan.spec.encoding
+    if file.size > scan.options.max_record_size and not codec_of(file.url):
+        raise TooLongError(scan.options.max_record_size, what="the file")
     content = bytearray()
-    for data in unpacked(reading, file.size):
+    for data in decompressed(scan, file.size):
         content += data
-        if len(content) > reading.limit:
-            raise too_long(reading.limit, what="the unpacked file")
+        if len(content) > scan.options.max_record_size:
+            raise TooLongError(scan.options.max_record_size, what="the decompressed file")
     try:
         value = content.decode(encoding).removeprefix("\ufeff") if encoding else bytes(content)
     except UnicodeError as error:
@@ -29,9 +29,9 @@ def read_wholefile(reading: Reading) -> Iterator[Chunk]:
     yield ObjectChunk([file.url], [value], [0])
 
 
-def _in_chunks(reading: Reading) -> Iterator[Chunk]:
+def _in_chunks(scan: FileScan) -> Iterator[Chunk]:
     """A command takes a file of any size as a stream. Only the first chunk counts as a record."""
-    reads = unpacked(reading, reading.piece.file.size)
-    yield ObjectChunk([reading.url], [next(reads, b"")], [0])
+    reads = decompressed(scan, scan.file.size)
+    yield ObjectChunk([scan.file.url], [next(reads, b"")], [0])
     for data in reads:
-        yield ObjectChunk([reading.url], [data], [])
+        yield ObjectChunk([scan.file.url], [data], [])

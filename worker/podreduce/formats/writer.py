@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from podreduce.formats.sources import Source
+from podreduce.formats.input_file import InputFile
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.output import OutputSpec
 from podreduce.storage import Writer
@@ -53,9 +53,9 @@ class TableWriter(ABC):
     def write(self, schema: pa.Schema, file: Writer, tables: Iterable[pa.Table]) -> None: ...
 
     @abstractmethod
-    def schema_of(self, source: Source) -> pa.Schema:
+    def schema_of(self, source: InputFile) -> pa.Schema:
         """Of a file that `write` made."""
 
     @abstractmethod
-    def read(self, source: Source) -> Iterator[pa.RecordBatch]:
+    def read(self, source: InputFile) -> Iterator[pa.RecordBatch]:
         """What `write` was given."""

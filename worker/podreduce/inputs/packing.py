@@ -10,7 +10,7 @@ from podreduce.inputs.splits import Split
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.quantity import KIB, MIB
 from podreduce.model.reports import MAX_TASKS
-from podreduce.storage import Replica
+from podreduce.storage import Block, FileInfo, Replica
 
 SHARE_OF_A_SLOT = 1 * MIB
 """Less than this is not worth a second task, even in a slot that is there already."""
@@ -35,6 +35,23 @@ class Extent(NamedTuple):
         return max(self.piece.size, COST_OF_A_FILE if self.piece.start == 0 else 0)
 
 
+def by_block(file: FileInfo, blocks: list[Block], coarse: bool = False) -> list[Extent]:
+    return [
+        Extent(Piece(file, block.start, block.start + block.length, coarse=coarse), block.replicas)
+        for block in blocks or [Block(0, file.size, ())]
+    ]
+
+
+def in_one_place(piece: Piece, blocks: list[Block]) -> Extent:
+    """The piece, on the datanodes that hold the most of it."""
+    held = Counter[Replica]()
+    for start, length, replicas in blocks:
+        overlap = min(start + length, piece.end) - max(start, piece.start)
+        held.update(dict.fromkeys(replicas if overlap > 0 else (), overlap))
+    most = max(held.values(), default=0)
+    return Extent(piece, tuple(replica for replica, size in held.items() if size == most))
+
+
 def default_split_size(total: int, slots: int, job_slots: int) -> int:
     """The size at which the splits fill the slots in whole waves, so that none idles at the end."""
     busy = max(
@@ -48,6 +65,7 @@ def pack_extents(
     input_index: int | None, extents: Sequence[Extent], size: int, *, exact: bool
 ) -> Iterator[Split]:
     """Splits of `size` bytes, or unless `exact`, of the nearest size that leaves no remainder."""
+    refuse_too_many(sum(piece.size for piece, _, _ in extents if piece.splittable) / size)
     for group in _group_by_host(extents, size):
         if exact:
             shares = _fill(group, [extent.piece.size for extent in group], size)

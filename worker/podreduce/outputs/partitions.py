@@ -14,8 +14,8 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 
+from podreduce.formats.columns import NULL_FOLDER
 from podreduce.formats.intermediate import FRAME_BYTES, from_frame, to_frame
-from podreduce.formats.selection import NULL_FOLDER
 from podreduce.model.quantity import MIB
 from podreduce.records.arrays import from_numpy, to_numpy
 from podreduce.records.batches import concat_batches, cut, gathered

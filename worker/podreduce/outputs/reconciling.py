@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 
-from podreduce.formats.sources import Source
+from podreduce.formats.input_file import InputFile
 from podreduce.formats.writer import TableWriter
 from podreduce.model.quantity import MIB
 from podreduce.outputs.columns import merged_schema
@@ -32,13 +32,13 @@ def reconcile(
     """Writes to `folder`, under the same paths, a replacement for each part that needs one."""
 
     def batches_of(path: str) -> Iterator[pa.RecordBatch]:
-        with Source(storage, parts[path]) as source:
+        with InputFile(storage, parts[path]) as source:
             for batch in writer.read(source):
                 storage.site.pulse()
                 yield batch
 
     def schema_of(path: str) -> pa.Schema:
-        with Source(storage, parts[path]) as source:
+        with InputFile(storage, parts[path]) as source:
             return writer.schema_of(source)
 
     def with_null_type(path: str, schema: pa.Schema) -> pa.Schema:

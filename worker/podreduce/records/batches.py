@@ -14,6 +14,7 @@ from podreduce.records.arrays import (
     is_text,
     items_of,
     offsets_of,
+    to_numpy,
 )
 from podreduce.records.types.joining import concat_columns, same_values_as
 from podreduce.records.types.lossless import is_pickled
@@ -46,7 +47,7 @@ def decoded(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 def cut(batch: pa.RecordBatch, max_bytes: int) -> Iterator[pa.RecordBatch]:
     """Slices of about `max_bytes` at most. A larger row is a slice by itself."""
-    if batch.nbytes <= max_bytes:
+    if batch.nbytes <= max_bytes and _is_decoded(batch.schema):
         yield batch
         return
     for start, end in pairwise(cut_points(row_sizes(batch), max_bytes)):
@@ -93,6 +94,11 @@ def _sizes(column: pa.Array) -> Rows | int:
     kind = column.type
     if is_text(kind) or is_bytes(kind):
         return np.diff(offsets_of(column)).astype(np.intp) + 4
+    if pa.types.is_dictionary(kind) and len(column.dictionary):  # As it will be once decoded.
+        entries = _sizes(same_values_as(column.dictionary, _decoded_type(kind)))
+        if isinstance(entries, int):
+            return entries
+        return entries.take(to_numpy(column.indices), mode="clip")
     if pa.types.is_struct(kind):
         return sum(_sizes(column.field(number)) for number in range(kind.num_fields))
     if is_union(kind):
@@ -114,6 +120,10 @@ def _sizes(column: pa.Array) -> Rows | int:
 
 def _column(batch: pa.RecordBatch, name: str) -> pa.Array:
     return batch.column(name) if name in batch.schema.names else pa.nulls(batch.num_rows)
+
+
+def _is_decoded(schema: pa.Schema) -> bool:
+    return all(_decoded_type(kind) == kind for kind in schema.types)
 
 
 @lru_cache(maxsize=256)

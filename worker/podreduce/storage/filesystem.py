@@ -6,7 +6,7 @@ FileExistsError; any other trouble is an AttemptError that names the path.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import ClassVar, NamedTuple, TypeVar
@@ -19,6 +19,12 @@ __all__ = ["Block", "FileInfo", "FileSystem", "Replica"]
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
+Inspect = Callable[[str, Collection[str]], None]
+"""It is shown each folder that a walk visits, and the names in it, the unwanted ones too."""
+
+
+def ignore_names(folder: str, names: Collection[str]) -> None:
+    pass
 
 
 class Replica(NamedTuple):
@@ -113,12 +119,19 @@ class FileSystem(ABC):
             return self.list_folder(url)
         return []
 
-    def walk(self, url: str, wanted: Callable[[str], bool] = lambda _: True) -> list[FileInfo]:
+    def walk(
+        self,
+        url: str,
+        wanted: Callable[[str], bool] = lambda _: True,
+        inspect: Inspect = ignore_names,
+    ) -> list[FileInfo]:
         """The sorted files under a folder that exists. `wanted` filters entries by name."""
         files: list[FileInfo] = []
         folders = [url]
         while folders:
             listings = self.each(self.list_folder, folders)
+            for folder, listing in zip(folders, listings, strict=True):
+                inspect(folder, [entry.name for entry in listing])
             entries = [entry for listing in listings for entry in listing if wanted(entry.name)]
             files += [entry for entry in entries if not entry.is_folder]
             folders = [entry.url for entry in entries if entry.is_folder]

@@ -5,7 +5,7 @@ from fnmatch import translate
 from itertools import compress
 
 from podreduce.model.errors import JobError, Reason
-from podreduce.storage.filesystem import FileInfo, FileSystem
+from podreduce.storage.filesystem import FileInfo, FileSystem, Inspect, ignore_names
 from podreduce.storage.urls import Url, join, parent_of, parse
 
 MAX_ALTERNATIVES = 10_000
@@ -15,16 +15,18 @@ _TOKEN = re.compile(r"\\.|\[[!^]?\]?[^\]/]*\]|.", re.DOTALL)
 
 
 def is_visible(name: str) -> bool:
-    return not name.startswith(("_", ".")) and not name.endswith("._COPYING_")
+    """As in Spark, a partition folder such as `_dt=2026-01-01` is not hidden."""
+    is_hidden = name.startswith(".") or (name.startswith("_") and "=" not in name)
+    return not is_hidden and not name.endswith("._COPYING_")
 
 
-def find_files(filesystem: FileSystem, url: str) -> list[FileInfo]:
+def find_files(filesystem: FileSystem, url: str, inspect: Inspect = ignore_names) -> list[FileInfo]:
     """The visible files in or under what `url` names, each once and in order.
 
     A path that exists is taken as it is, even if it looks like a glob.
     """
     named = filesystem.status(url)
-    roots = [named] if named else _matches(filesystem, parse(url))
+    roots = [named] if named else _matches(filesystem, parse(url), inspect)
     if not roots:
         problem = "matches nothing" if re.search(r"[*?\[{]", url) else "does not exist"
         raise JobError(Reason.INPUT_NOT_FOUND, f"input {url} {problem}")
@@ -34,15 +36,15 @@ def find_files(filesystem: FileSystem, url: str) -> list[FileInfo]:
         # In an object store, some tools mark a folder with an empty file of the same name.
         empty = [file.url for file in files if not file.size]
         folders += compress(empty, filesystem.each(filesystem.children, empty))
-    for found in filesystem.each(lambda folder: filesystem.walk(folder, is_visible), folders):
+    for found in filesystem.each(lambda top: filesystem.walk(top, is_visible, inspect), folders):
         files.update(found)
     return sorted(files)
 
 
-def _matches(filesystem: FileSystem, url: Url) -> list[FileInfo]:
+def _matches(filesystem: FileSystem, url: Url, inspect: Inspect) -> list[FileInfo]:
     top = str(url._replace(path="/"))
     patterns = _expand_braces(_TOKEN.findall(url.path))
-    matches = filesystem.each(lambda tokens: _descend(filesystem, top, tokens), patterns)
+    matches = filesystem.each(lambda tokens: _descend(filesystem, top, tokens, inspect), patterns)
     return [entry for entries in matches for entry in entries]
 
 
@@ -82,7 +84,9 @@ def _split(tokens: list[str], separator: str) -> list[list[str]]:
     return groups
 
 
-def _descend(filesystem: FileSystem, top: str, tokens: list[str]) -> list[FileInfo]:
+def _descend(
+    filesystem: FileSystem, top: str, tokens: list[str], inspect: Inspect
+) -> list[FileInfo]:
     """Follows a pattern without braces, listing only the folders that a wildcard looks into."""
     entries, literal = [FileInfo(top, 0, 0, is_folder=True)], []
     for component in filter(None, _split(tokens, "/")):
@@ -94,7 +98,8 @@ def _descend(filesystem: FileSystem, top: str, tokens: list[str]) -> list[FileIn
         pattern = re.compile(translate("".join(map(_for_fnmatch, component))))
         wants_hidden = component[0] in "_."
         entries, literal = [], []
-        for listing in listings:
+        for folder, listing in zip(folders, listings, strict=True):
+            inspect(folder, [entry.name for entry in listing])
             matching = (entry for entry in listing if pattern.match(entry.name))
             entries += [entry for entry in matching if wants_hidden or is_visible(entry.name)]
     return _step(filesystem, entries, literal)

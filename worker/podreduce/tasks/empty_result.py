@@ -15,7 +15,4 @@ def known_columns(assignment: Assignment, storage: Storage) -> pa.Schema | None:
     plan = read_plan(worker, staging_for(worker, storage), previous.round, previous.plan)
     if not plan.passes_tables:
         return plan.aggregate_columns
-    # Imported here, since it loads the Parquet reader for the sake of a rare case.
-    from podreduce.inputs.stored_columns import stored_columns
-
-    return stored_columns(worker.spec, storage)
+    return next((shape.schema for shape in plan.shapes.values() if shape.schema), None)

@@ -23,7 +23,6 @@ from podreduce.stages.building import (
 from podreduce.stages.findings import noting_key_kinds, to_tag
 from podreduce.stages.functions.batch_types import note_schema
 from podreduce.stages.stage import Batches, Setting
-from podreduce.tasks.column_order import in_order
 from podreduce.tasks.host import Assignment
 from podreduce.tasks.reading import bad_records_for, read_chunks
 from podreduce.tasks.running import Running, running, with_calm_collector
@@ -37,12 +36,11 @@ def run_map(assignment: Assignment) -> Outcome:
         declared = task.program.mapper_of(task.plan.step, split.input)
         mapper = build_mapper(task.step, declared, setting)
         stats = {Stat.INPUT_RECORDS: 0}
-        chunks = read_chunks(task.program, task.plan.step, task.storage, setting, split)
+        chunks = read_chunks(
+            task.program, task.plan.step, task.storage, setting, split, task.plan.shapes
+        )
         with closing(chunks):
-            counted = _counted(assignment, chunks, stats)
-            if split.input in task.plan.columns:
-                counted = in_order(task.plan.columns[split.input], counted)
-            batches = mapper(counted)
+            batches = mapper(_counted(assignment, chunks, stats))
             if task.plan.reducers:
                 written, digest = _write_to_shuffle(task, setting, batches)
             else:

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 
 from podreduce.inputs.custom import no_splits_error, silent_readers
-from podreduce.inputs.planning import plan_intermediate_splits, plan_splits
+from podreduce.inputs.files import PartsSource
+from podreduce.inputs.source import Source, plan_splits
 from podreduce.inputs.splits import Split
 from podreduce.model.quantity import MIB
 from podreduce.model.reports import SPLITS_PER_PAGE, Datanode, Outcome, RoundShape, SplitPage
@@ -18,10 +19,10 @@ from podreduce.stages.checks.program import check_program
 from podreduce.stages.context import EarlierRound
 from podreduce.stages.declarations import Aggregate, Command, Step
 from podreduce.stages.program import Program
-from podreduce.storage import Replica, Staging, Storage
-from podreduce.tasks.column_order import first_columns
+from podreduce.storage import Replica, Staging
 from podreduce.tasks.host import Assignment, Worker
 from podreduce.tasks.plans import Plan, read_plan
+from podreduce.tasks.reading import resolve_shapes, source_of
 from podreduce.tasks.repeats import convergence_warning, next_step
 from podreduce.tasks.result_columns import aggregate_columns, passes_tables
 from podreduce.tasks.running import loaded, with_calm_collector
@@ -38,23 +39,32 @@ ASSUMED_COMBINING = 4
 @with_calm_collector
 def run_plan(assignment: Assignment) -> Outcome:
     worker, previous = assignment.worker, assignment.briefing.previous
-    storage = storage_for(assignment)
+    spec, storage = worker.spec, storage_for(assignment)
     staging = staging_for(worker, storage)
     earlier = _earlier_rounds(assignment, staging)
     with loaded(assignment, earlier[-1].step if earlier else 0, earlier) as (module, program):
         if not earlier:
-            check_program(worker.spec, module, program)
+            check_program(spec, module, program)
         warning = convergence_warning(program.steps, earlier)
         index = next_step(program.steps, earlier)
-        splits = _splits(assignment, program, storage, staging)
+        sources: Sequence[Source]
+        if previous:
+            sources = [PartsSource(storage, staging.parts(previous))]
+            shapes = read_plan(worker, staging, previous.round, previous.plan).shapes
+        else:
+            sources = [source_of(spec, program, storage, n) for n in range(len(spec.inputs))]
+            shapes = resolve_shapes(spec, program, sources)
+        splits = _splits(worker, program, sources, is_first_round=not previous)
         size = sum(split.size for split in splits)
         reducers = count_reducers(program.steps[index], program.mappers_of(index), size, worker)
         plan = Plan(
             step=index,
             splits=splits,
             reducers=reducers,
-            boundaries=sample_boundaries(assignment, storage, program, index, splits, reducers),
-            columns=first_columns(worker.spec, program, storage, splits),
+            boundaries=sample_boundaries(
+                assignment, storage, program, index, splits, shapes, reducers
+            ),
+            shapes=shapes,
             passes_tables=passes_tables(worker.spec, program),
             aggregate_columns=aggregate_columns(program),
             last=index == len(program.steps) - 1,
@@ -64,7 +74,7 @@ def run_plan(assignment: Assignment) -> Outcome:
             staging.open({piece.file.url for split in splits for piece in split.pieces})
             silent = silent_readers(program.readers, splits)
             if silent and staging.holds_earlier_output():
-                raise no_splits_error(worker.spec, silent[0])
+                raise no_splits_error(spec, silent[0])
         staging.write_plan(assignment.attempt, pickle.dumps(plan), previous)
     shape = RoundShape(
         step=index, maps=len(splits), reduces=reducers, input_bytes=size, last=plan.last
@@ -107,23 +117,17 @@ def _earlier_rounds(assignment: Assignment, staging: Staging) -> tuple[EarlierRo
 
 
 def _splits(
-    assignment: Assignment, program: Program, storage: Storage, staging: Staging
+    worker: Worker, program: Program, sources: Sequence[Source], is_first_round: bool
 ) -> list[Split]:
-    worker, previous = assignment.worker, assignment.briefing.previous
-    spec, slots, job_slots = worker.spec, worker.slots, worker.job_slots
-    if previous:
-        parts = staging.parts(previous)
-        return plan_intermediate_splits(spec, storage, parts, slots=slots, job_slots=job_slots)
     whole_up_to = None
-    if any(isinstance(mapper, Command) for mapper in program.mappers_of(0)):
+    if is_first_round and any(isinstance(mapper, Command) for mapper in program.mappers_of(0)):
         whole_up_to = program.steps[0].command_options.min_split_size or 0
-    with blaming("the reader") if program.readers else nullcontext():
+    with blaming("the reader") if is_first_round and program.readers else nullcontext():
         return plan_splits(
-            spec,
-            storage,
-            slots=slots,
-            job_slots=job_slots,
-            readers=program.readers,
+            sources,
+            worker.spec.split_size,
+            slots=worker.slots,
+            job_slots=worker.job_slots,
             whole_up_to=whole_up_to,
         )
 

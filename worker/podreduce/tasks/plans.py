@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from podreduce.inputs.splits import Split
+from podreduce.records.shape import Shape
 from podreduce.stages.context import EarlierRound
 from podreduce.storage import Staging
 from podreduce.tasks.host import Worker
@@ -19,8 +20,8 @@ class Plan:
     reducers: int
     boundaries: list[Any]
     """For a total order."""
-    columns: dict[int, list[str]]
-    """For each input whose files must all give their columns in one order."""
+    shapes: dict[int, Shape]
+    """Of the job's inputs, by index, as the first round resolved them. A reader class has none."""
     passes_tables: bool
     aggregate_columns: pa.Schema | None
     last: bool

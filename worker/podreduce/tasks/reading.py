@@ -1,16 +1,25 @@
-"""Reads a split for the job's code, in a map task or for a plan's sample."""
+"""Chooses the source of each input, and reads a split for the job's code."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import closing, nullcontext
+
+import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk
 from podreduce.formats.faults import fail_job
-from podreduce.inputs.reading import read_split
+from podreduce.formats.registry import format_named
+from podreduce.formats.scan import ReadOptions
+from podreduce.inputs.custom import ReaderSource
+from podreduce.inputs.files import FileSource, PartsSource
+from podreduce.inputs.source import Source
 from podreduce.inputs.splits import Split
+from podreduce.model.spec.job import JobSpec
+from podreduce.records.shape import Shape
 from podreduce.stages import context
 from podreduce.stages.bad_records import BadRecords
 from podreduce.stages.blame import blaming
 from podreduce.stages.building import chunk_bytes_for, input_for
+from podreduce.stages.declarations import Aggregate
 from podreduce.stages.program import Program
 from podreduce.stages.stage import Setting
 from podreduce.storage import Storage
@@ -22,24 +31,64 @@ def bad_records_for(assignment: Assignment) -> BadRecords | None:
     return BadRecords(assignment.scratch / "bad-records.jsonl", allowance) if allowance else None
 
 
-def read_chunks(
-    program: Program, step: int, storage: Storage, setting: Setting, split: Split
-) -> Generator[Chunk, None, None]:
-    mapper, inputs = program.mapper_of(step, split.input), list(setting.spec.inputs)
-    if split.input is not None:
-        inputs[split.input] = input_for(program.steps[step], mapper, inputs[split.input])
-    chunks = read_split(
-        setting.spec.model_copy(update={"inputs": tuple(inputs)}),
+def source_of(spec: JobSpec, program: Program, storage: Storage, index: int | None) -> Source:
+    """The input with that index, or with None the result of the round before."""
+    if index is None:
+        return PartsSource(storage)
+    if index in program.readers:
+        return ReaderSource(program.readers[index], spec.inputs[index].path, index)
+    mapper, first = program.mapper_of(0, index), program.steps[0]
+    only_converts = not any(step.mapper or step.reducer for step in program.steps)
+    to_table = only_converts and format_named(spec.output.format).has_columns
+    return FileSource(
+        input_for(first, mapper, spec.inputs[index]),
+        index,
         storage,
-        split,
-        reader=None if split.input is None else program.readers.get(split.input),
-        chunk_bytes=chunk_bytes_for(mapper),
-        reject=setting.bad_records.add_unreadable if setting.bad_records else fail_job,
-        raw=program.reads_bytes(step, split.input),
+        spec.max_record_size,
+        has_mapper=mapper is not None,
+        needs_columns=mapper is None and (to_table or isinstance(first.reducer, Aggregate)),
     )
+
+
+def resolve_shapes(spec: JobSpec, program: Program, sources: Sequence[Source]) -> dict[int, Shape]:
+    """Inputs with no mapper and the same columns all get the first one's order."""
+    shapes = {index: shape for index, source in enumerate(sources) if (shape := source.shape())}
+    orders: dict[frozenset[str], list[str]] = {}
+    for index, shape in shapes.items():
+        if (schema := shape.schema) and not (
+            program.mapper_of(0, index) or spec.inputs[index].columns
+        ):
+            order = orders.setdefault(frozenset(schema.names), schema.names)
+            shapes[index] = shape._replace(schema=pa.schema(map(schema.field, order)))
+    return shapes
+
+
+def read_chunks(
+    program: Program,
+    step: int,
+    storage: Storage,
+    setting: Setting,
+    split: Split,
+    shapes: dict[int, Shape],
+    is_sample: bool = False,
+) -> Generator[Chunk]:
+    mapper = program.mapper_of(step, split.input)
+    options = ReadOptions(
+        chunk_bytes=chunk_bytes_for(mapper),
+        memory=setting.memory,
+        scratch=setting.scratch,
+        reject=setting.bad_records.add_unreadable if setting.bad_records else fail_job,
+        for_command=program.reads_bytes(step, split.input),
+        keeps_dictionaries=mapper is None and isinstance(program.steps[step].reducer, Aggregate),
+        keeps_surrogates=format_named(setting.spec.output.format).has_objects,
+        is_sample=is_sample,
+    )
+    shape = None if split.input is None else shapes.get(split.input)
+    chunks = source_of(setting.spec, program, storage, split.input).read(split, shape, options)
     with closing(chunks), blaming("the reader") if split.custom else nullcontext():
         for chunk in chunks:
             if split.input is None:  # A staging file's name would mean nothing to the user.
                 chunk.file = f"the input of steps[{step}]"
             context.current.input_file = chunk.file
             yield chunk
+            del chunk  # It may be a huge record, and the next one is about to be read.

@@ -11,6 +11,7 @@ import pyarrow as pa
 from podreduce.formats.chunks import Chunk
 from podreduce.inputs.splits import Split, sample_splits
 from podreduce.records.keys.definition import keys_to_python
+from podreduce.records.shape import Shape
 from podreduce.records.types.joining import concat_columns
 from podreduce.shuffle.partitioners import choose_boundaries
 from podreduce.stages import context
@@ -26,6 +27,8 @@ _PLACES_PER_REDUCER = 8
 _MAX_PLACES = 2000
 _KEYS_PER_REDUCER = 2000
 _MAX_KEYS = 200_000
+_MEMORY_PER_SAMPLED_BYTE = 32
+"""The keys are copied several times to be sorted, and long ones become Python objects."""
 
 
 def sample_boundaries(
@@ -34,20 +37,21 @@ def sample_boundaries(
     program: Program,
     index: int,
     splits: Sequence[Split],
+    shapes: dict[int, Shape],
     reducers: int,
 ) -> list[Any]:
     step = program.steps[index]
     if not step.total_order or reducers < 2:
         return []
     context.current.step = index
-    sample = _Sample(min(_KEYS_PER_REDUCER * reducers, _MAX_KEYS))
+    sample = _Sample(min(_KEYS_PER_REDUCER * reducers, _MAX_KEYS), assignment.worker.slot_memory)
     places = sample_splits(splits, min(_PLACES_PER_REDUCER * reducers, _MAX_PLACES))
     bad_records = bad_records_for(assignment)
     for input_index, run in groupby(places, lambda split: split.input):
         some = list(run)
         setting = setting_for(assignment, split=some[0], bad_records=bad_records)
         mapper = build_mapper(step, program.mapper_of(index, input_index), setting)
-        for batch in mapper(_first_chunks(program, index, storage, setting, some)):
+        for batch in mapper(_first_chunks(program, index, storage, setting, some, shapes)):
             sample.add(batch["key"])
     if not sample.size:
         return []
@@ -56,30 +60,38 @@ def sample_boundaries(
 
 
 def _first_chunks(
-    program: Program, step: int, storage: Storage, setting: Setting, splits: Sequence[Split]
+    program: Program,
+    step: int,
+    storage: Storage,
+    setting: Setting,
+    splits: Sequence[Split],
+    shapes: dict[int, Shape],
 ) -> Iterator[Chunk]:
     for split in splits:
-        with closing(read_chunks(program, step, storage, setting, split)) as chunks:
-            yield from islice(chunks, 2)  # Of Parquet, the first holds only a few rows.
+        chunks = read_chunks(program, step, storage, setting, split, shapes, is_sample=True)
+        with closing(chunks):
+            yield from islice(chunks, 2)  # The first may be the short rest of a buffer.
         setting.pulse()
 
 
 class _Sample:
-    """Keeps each key with the same chance, which halves whenever there are too many."""
+    """Keeps each key with the same chance, which halves whenever they are too many or too large."""
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, memory: int) -> None:
         self.columns: list[pa.Array] = []
         self.size = 0
-        self._limit = limit
+        self._bytes = 0
+        self._limit, self._byte_limit = limit, memory // _MEMORY_PER_SAMPLED_BYTE
         self._chance = 1.0
         self._random = np.random.default_rng(0)
 
     def add(self, keys: pa.Array) -> None:
         self.columns.append(self._thinned(keys, self._chance))
         self.size += len(self.columns[-1])
-        while self.size > 2 * self._limit:
+        self._bytes += self.columns[-1].nbytes
+        while self.size > 2 * self._limit or (self._bytes > self._byte_limit and self.size > 2):
             self.columns = [self._thinned(concat_columns(self.columns), 0.5)]
-            self.size = len(self.columns[0])
+            self.size, self._bytes = len(self.columns[0]), self.columns[0].nbytes
             self._chance /= 2
 
     def _thinned(self, keys: pa.Array, chance: float) -> pa.Array:

@@ -9,8 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from podreduce.formats.chunks import Chunk
-from podreduce.inputs.planning import plan_intermediate_splits
-from podreduce.inputs.reading import read_split
+from podreduce.formats.scan import ReadOptions
+from podreduce.inputs.files import PartsSource
+from podreduce.inputs.source import plan_splits
 from podreduce.model.attempts import Attempt, Kind, pack_attempts
 from podreduce.model.errors import AttemptError, JobError, Reason
 from podreduce.model.orders import Briefing, RoundResult
@@ -59,12 +60,13 @@ class Driver:
 
     def run_to_memory(self) -> Iterator[Iterator[Chunk]]:
         """The last round's parts, as a further step would get them: with their types."""
-        spec, storage = self._worker.spec.model_copy(update={"split_size": None}), Storage()
+        spec, storage = self._worker.spec, Storage()
         parts = staging_for(self._worker).parts(self._run_rounds(keep_types=True))
         with job_module(spec.code or ""):  # Values may be of the job's own classes.
             for part in parts:
-                splits = plan_intermediate_splits(spec, storage, [part], slots=1, job_slots=1)
-                yield (chunk for split in splits for chunk in read_split(spec, storage, split))
+                source = PartsSource(storage, [part])
+                splits = plan_splits([source], None, slots=1, job_slots=1)
+                yield (c for split in splits for c in source.read(split, None, ReadOptions()))
 
     def _run_rounds(self, keep_types: bool) -> RoundResult:
         worker, result = self._worker, None

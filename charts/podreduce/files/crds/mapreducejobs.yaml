@@ -96,8 +96,8 @@ spec:
                       maxLength: 4096
                     format:
                       type: string
-                      description: 'How the files are read. `.gz`, `.bz2`, `.zst`, `.lz4` and `.xz` files
-                        are unpacked. Default: `text`.'
+                      description: How the files are read, by default as text. `.gz`, `.bz2`, `.zst`,
+                        `.lz4` and `.xz` files are decompressed.
                       enum:
                       - text
                       - csv
@@ -181,14 +181,14 @@ spec:
                     types:
                       type: object
                       description: 'Types by column: `string`, `binary`, `bool`, `int`, `int8` to `int64`,
-                        `float`, `float32`, `date`, `timestamp`, `timestamptz` or `decimal(12,2)`. CSV
-                        cells are otherwise strings.'
+                        `float`, `float32`, `date`, `timestamp`, `timestamptz`, `decimal(12,2)`, `list<T>`,
+                        `map<K,V>` or `struct<a:T,b:U>`. CSV cells are otherwise strings.'
                       maxProperties: 2000
                       additionalProperties:
                         type: string
                         pattern: ^(string|binary|bool|int|int8|int16|int32|int64|float|float32|float64|date|timestamp|timestamptz|decimal\([0-9]{1,2},
-                          ?[0-9]{1,2}\))$
-                        maxLength: 32
+                          ?[0-9]{1,2}\)|(list|map|struct)<.+>)$
+                        maxLength: 1024
                     linesPerSplit:
                       type: integer
                       description: Give each map task this many lines, as Hadoop's NLineInputFormat does.
@@ -199,12 +199,29 @@ spec:
                     csv:
                       type: object
                       description: How CSV files are laid out.
+                      x-kubernetes-validations:
+                      - message: quote and escape must differ from the delimiter
+                        rule: '!has(self.delimiter) || ((!has(self.quote) || self.quote != self.delimiter)
+                          && (!has(self.escape) || self.escape != self.delimiter))'
                       properties:
                         delimiter:
                           type: string
-                          description: By default the comma, semicolon, tab or `|` that the first row
-                            uses.
-                          pattern: ^[\t !#-~]$
+                          description: By default the comma, semicolon, tab, `|` or Ctrl-A that the first
+                            row uses.
+                          pattern: ^[\x01-\t\x0b\x0c\x0e-!#-~]$
+                          maxLength: 1
+                        quote:
+                          type: string
+                          description: The character that encloses cells, by default `"`. An empty string
+                            turns quoting off.
+                          pattern: ^[!-/:-@\[-`{-~]?$
+                          maxLength: 1
+                        escape:
+                          type: string
+                          description: The character before a quote inside a quoted cell, such as Spark's
+                            backslash. With quoting off, the one before a delimiter inside a cell. By
+                            default there is none.
+                          pattern: ^[!-/:-@\[-`{-~]$
                           maxLength: 1
                         skipRows:
                           type: integer
@@ -303,8 +320,8 @@ spec:
                     additionalProperties:
                       type: string
                       pattern: ^(string|binary|bool|int|int8|int16|int32|int64|float|float32|float64|date|timestamp|timestamptz|decimal\([0-9]{1,2},
-                        ?[0-9]{1,2}\))$
-                      maxLength: 32
+                        ?[0-9]{1,2}\)|(list|map|struct)<.+>)$
+                      maxLength: 1024
                   partitionBy:
                     type: array
                     description: Columns that become `column=value` folders.
@@ -332,7 +349,7 @@ spec:
                       delimiter:
                         type: string
                         description: 'What stands between cells. Default: `,`.'
-                        pattern: ^[\t !#-~]$
+                        pattern: ^[\x01-\t\x0b\x0c\x0e-!#-~]$
                         maxLength: 1
                       header:
                         type: boolean

@@ -1,26 +1,26 @@
 """Reads the top of a CSV file: its delimiter, its columns, and where its rows start."""
 
-import csv
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from typing import NamedTuple
 
-from podreduce.formats.csv.rows import Grammar
+from podreduce.formats.csv.dialect import Dialect
+from podreduce.formats.csv.rows import RowFinder
 from podreduce.formats.faults import MalformedError, fail_job
-from podreduce.formats.sources import Reading
+from podreduce.formats.registry import TITLE_HINT
+from podreduce.formats.scan import FileScan
 from podreduce.formats.text.content import (
     Records,
     blocks_from,
-    refuse_other_kinds,
-    sift,
+    parse_or_reject,
     without_bom,
 )
 from podreduce.formats.text.lines import Block, end_of_line
 from podreduce.model.spec.inputs import CsvInputSpec
 
-USUAL_DELIMITERS = ",;\t|"
-TITLE_HINT = "If a title stands above the header, set `csv.skipRows` to its number of lines"
+USUAL_DELIMITERS = ",;\t|\x01"
 UNNAMED = "\0"
 """Starts the stand-in name of a column that has none, as a delimiter at the end of a line makes."""
 
@@ -28,7 +28,7 @@ _EXCEL_HINT = re.compile(rb"sep=([\t !#-~])[\r\n]")
 
 
 class Header(NamedTuple):
-    delimiter: str
+    dialect: Dialect
     names: list[str]
     first_row: int
     """The offset at which the rows start."""
@@ -36,9 +36,9 @@ class Header(NamedTuple):
     """The file puts a space after each delimiter, to judge by its header."""
 
 
-def read_header(reading: Reading, options: CsvInputSpec) -> Header | None:
+def read_header(scan: FileScan, options: CsvInputSpec) -> Header | None:
     """None if the file holds nothing but blank rows."""
-    lines: Iterator[Block] = islice(_lines(reading), options.skip_rows, None)
+    lines: Iterator[Block] = islice(_lines(scan), options.skip_rows, None)
     first = next(lines, None)
     if first is None:
         return None
@@ -48,26 +48,28 @@ def read_header(reading: Reading, options: CsvInputSpec) -> Header | None:
     else:
         lines = chain([first], lines)
     delimiters = (delimiter or USUAL_DELIMITERS).encode()
-    rows = Grammar(delimiters, reading.limit).row_blocks(lines)
+    quote = '"' if options.quote is None else options.quote
+    escape = "" if options.escape == quote else options.escape or ""
+    dialect = Dialect(delimiters, quote.encode(), escape.encode())
+    rows = RowFinder(dialect, scan.options.max_record_size).row_blocks(lines)
     row = next((row for row in rows if without_bom(row).strip(delimiters + b" \r\n")), None)
     if row is None:
         return None
     record = Records([row.offset], [without_bom(row)])
-    (text,) = sift(reading._replace(reject=fail_job), record, lambda run: run.data[0].decode())
-    delimiter = delimiter or _only_delimiter(text)
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    cells = next(csv.reader([text], delimiter=delimiter))
+    strict = scan._replace(options=replace(scan.options, reject=fail_job))
+    (text,) = parse_or_reject(strict, record, lambda run: run.data[0].decode())
+    delimiter = delimiter or _only_delimiter(dialect.masked(record.data[0]).decode(), quote)
+    dialect = replace(dialect, delimiters=delimiter.encode())
+    cells = dialect.cells(record.data[0])
     if not options.header:
         names = list(options.names) or [f"c{number}" for number in range(len(cells))]
-        return Header(delimiter, names, row.offset, is_spaced=False)
+        return Header(dialect, names, row.offset, is_spaced=False)
     is_spaced = f"{delimiter} " in text and {cell[:1] for cell in cells[1:]} == {" "}
-    return Header(delimiter, list(options.names) or _names(cells), row.end, is_spaced)
+    return Header(dialect, list(options.names) or _names(cells), row.end, is_spaced)
 
 
-def _lines(reading: Reading) -> Iterator[Block]:
-    for block in blocks_from(reading, 0, 0):
-        if block.offset == 0:
-            refuse_other_kinds(block.data)
+def _lines(scan: FileScan) -> Iterator[Block]:
+    for block in blocks_from(scan, 0, 0):
         start = 0
         while start < len(block.data):
             end = end_of_line(block.data, start)
@@ -75,8 +77,9 @@ def _lines(reading: Reading) -> Iterator[Block]:
             start = end
 
 
-def _only_delimiter(row: str) -> str:
-    unquoted = re.sub(r'(?<![^,;\t|])"(?:[^"]|"")*+"', "", row)
+def _only_delimiter(row: str, quote: str) -> str:
+    cell = r"(?<![^{1}]){0}(?:[^{0}]|{0}{0})*+{0}".format(re.escape(quote), USUAL_DELIMITERS)
+    unquoted = re.sub(cell, "", row) if quote else row
     found = [delimiter for delimiter in USUAL_DELIMITERS if delimiter in unquoted]
     if len(found) > 1:
         raise MalformedError(

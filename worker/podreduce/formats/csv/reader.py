@@ -9,13 +9,21 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from podreduce.formats.chunks import Chunk, RowChunk
-from podreduce.formats.csv.header import TITLE_HINT, UNNAMED, Header, read_header
-from podreduce.formats.csv.rows import Grammar, next_row_start
+from podreduce.formats.columns import InputColumns
+from podreduce.formats.csv.header import UNNAMED, Header, read_header
+from podreduce.formats.csv.rows import RowFinder, next_row_start
 from podreduce.formats.faults import MalformedError
-from podreduce.formats.selection import Selection
-from podreduce.formats.sources import Reading
-from podreduce.formats.text.content import BOM, Records, blocks_from, last_start, sift, without_bom
-from podreduce.formats.text.lines import CR, LF, Block, starts_of
+from podreduce.formats.registry import TITLE_HINT
+from podreduce.formats.scan import FileScan
+from podreduce.formats.text.content import (
+    BOM,
+    Records,
+    blocks_from,
+    last_start,
+    parse_or_reject,
+    without_bom,
+)
+from podreduce.formats.text.lines import CR, LF, Block, count_lines, starts_of
 from podreduce.model.spec.inputs import CsvInputSpec
 from podreduce.records.arrays import is_bytes, is_text, offsets_of
 from podreduce.records.types.conversion import convert
@@ -24,59 +32,80 @@ from podreduce.records.types.conversion import convert
 pa.enable_signal_handlers(False)
 
 
-def read_csv(reading: Reading) -> Iterator[Chunk]:
-    options = reading.spec.csv or CsvInputSpec()
-    header = read_header(reading, options)
+def read_csv_schema(scan: FileScan) -> pa.Schema | None:
+    header = read_header(scan, scan.spec.csv or CsvInputSpec())
+    return header and pa.schema((n, pa.string()) for n in header.names if not n.startswith(UNNAMED))
+
+
+def read_csv(scan: FileScan) -> Iterator[Chunk]:
+    options = scan.spec.csv or CsvInputSpec()
+    header = read_header(scan, options)
     if header is None:
         return
-    grammar = Grammar(header.delimiter.encode(), reading.limit, options.multiline)
-    parser = _Parser(reading, options, header, grammar)
-    for block in _owned_rows(reading, grammar, header.first_row):
+    finder = RowFinder(header.dialect, scan.options.max_record_size, options.has_line_breaks)
+    parser = _Parser(scan, options, header, finder)
+    for block in _owned_rows(scan, finder, header.first_row):
+        if options.quote is None and header.dialect.delimiters not in b",;":
+            _refuse_merged_rows(block, finder, len(header.names))
         yield from filter(None, parser.chunks(block))
 
 
-def _owned_rows(reading: Reading, grammar: Grammar, first_row: int) -> Iterator[Block]:
-    piece, last = reading.piece, last_start(reading)
+def _owned_rows(scan: FileScan, finder: RowFinder, first_row: int) -> Iterator[Block]:
+    piece, last = scan.piece, last_start(scan)
     start = first_row
     if piece.start > 0 and piece.start >= first_row:
-        start = next_row_start(reading, grammar, piece.start, first_row)
+        start = next_row_start(scan, finder, piece.start, first_row)
     if last is not None and start > last:
         return
-    for block in grammar.row_blocks(blocks_from(reading, start, piece.end)):
+    for block in finder.row_blocks(blocks_from(scan, start, piece.end)):
         if last is not None and last < block.end:
-            ends = grammar.row_ends(block)
+            ends = finder.row_ends(block)
             yield block.before(int(ends[np.searchsorted(ends, last - block.offset, "right")]))
             return
         yield block
 
 
+def _refuse_merged_rows(block: Block, finder: RowFinder, width: int) -> None:
+    """Tab-separated files often have no quoting, and then two stray quotes would swallow rows."""
+    if not finder.dialect.has_quotes(block.data):
+        return
+    ends = finder.row_ends(block)
+    rows = Records.cut(block, ends) if len(ends) < count_lines(block.data) else Records([], [])
+    for offset, row in zip(*rows, strict=True):
+        widths = [line.count(finder.dialect.delimiters) + 1 for line in row.splitlines() if line]
+        if len(widths) > 1 and set(widths) == {width}:
+            raise MalformedError(
+                f"these {len(widths)} lines are one row if quotes enclose cells, and as many rows "
+                "if quotes are text. Set `csv.quote` to '\"' for one row, or to '' for several",
+                offset,
+            )
+
+
 class _Parser:
     def __init__(
-        self, reading: Reading, options: CsvInputSpec, header: Header, grammar: Grammar
+        self, scan: FileScan, options: CsvInputSpec, header: Header, finder: RowFinder
     ) -> None:
-        self._reading, self._options = reading, options
-        self._header, self._grammar = header, grammar
-        self._selection = Selection(reading.spec, reading.url)
-        self._parsing = pa.csv.ParseOptions(delimiter=header.delimiter, newlines_in_values=True)
-        types = self._column_types()
-        # Arrow's parser can wrap a decimal around, or crash on it, so they are read as text.
-        self._decimals = {name: kind for name, kind in types.items() if pa.types.is_decimal(kind)}
-        types |= dict.fromkeys(self._decimals, pa.string())
-        self._converting = pa.csv.ConvertOptions(
-            column_types=types, include_columns=list(types), null_values=["", *options.null_values]
-        )
+        self._scan, self._options, self._header, self._finder = scan, options, header, finder
+        self._columns, self._dialect = InputColumns(scan), header.dialect
+        chosen = scan.spec.columns or header.names
+        self._names = [name for name in header.names if name in chosen] or header.names[:1]
+        self._is_strict = True
+        """Arrow parses typed cells itself, until it meets a spelling that it doesn't know."""
+        self._converting = self._convert_options()
 
-    def _column_types(self) -> dict[str, pa.DataType]:
+    def _convert_options(self) -> pa.csv.ConvertOptions:
         """A column with no name gets the null type, so that it has to be empty."""
-        try:
-            names = self._selection.stored_names(self._header.names) or self._header.names[:1]
-        except MalformedError as error:
-            raise MalformedError(f"{error}. {TITLE_HINT}") from None
-        types = self._selection.types
-        return {
-            name: types.get(name, pa.null() if name.startswith(UNNAMED) else pa.string())
-            for name in names
-        }
+        types = {n: pa.null() if n.startswith(UNNAMED) else pa.string() for n in self._names}
+        for name, kind in self._columns.declared.items():
+            # Decimals are no primitive type. Arrow's parser can wrap one around, or crash on it.
+            if name in types and (
+                is_bytes(kind) or (self._is_strict and pa.types.is_primitive(kind))
+            ):
+                types[name] = kind
+        nulls = ["", *self._options.null_values]
+        return pa.csv.ConvertOptions(
+            column_types=types, include_columns=[*types], null_values=nulls
+        )
 
     def chunks(self, block: Block) -> Iterator[Chunk]:
         try:
@@ -84,88 +113,99 @@ class _Parser:
         except ValueError:
             batch = None
         if batch is not None and not all(map(_has_gaps, batch.columns)):
-            yield RowChunk(self._selection.apply(batch), lambda: self._positions(block))
+            yield RowChunk(self._columns.conform(batch), lambda: self._positions(block))
             return
-        rows = Records.cut(block, self._grammar.row_ends(block))
+        rows = Records.cut(block, self._finder.row_ends(block))
         rows.data[0] = without_bom(Block(block.offset, rows.data[0]))
         rows = rows.where([not self._is_blank(row) for row in rows.data])
-        yield from sift(self._reading, rows, self._parse_rows)
+        yield from parse_or_reject(self._scan, rows, self._parse_rows)
 
-    def _parse(self, data: bytes) -> pa.RecordBatch:
-        if data.startswith(BOM):  # Here it is a cell's text, which Arrow would drop.
-            data = b"\n" + data
+    def _parse(self, rows: bytes) -> pa.RecordBatch:
+        # Here a BOM is a cell's text, which Arrow would drop.
+        data = self._dialect.for_arrow(b"\n" + rows if rows.startswith(BOM) else rows)
         reading = pa.csv.ReadOptions(
             column_names=self._header.names, use_threads=False, block_size=len(data) + 1
         )
         self._converting.check_utf8 = not data.isascii()  # Arrow would check cell by cell.
-        table = pa.csv.read_csv(pa.BufferReader(data), reading, self._parsing, self._converting)
+        parsing = self._dialect.parse_options()
+        try:
+            table = pa.csv.read_csv(pa.BufferReader(data), reading, parsing, self._converting)
+        except pa.ArrowInvalid as error:
+            if not self._is_strict or "conversion error" not in str(error):
+                raise
+            self._is_strict = False
+            self._converting = self._convert_options()
+            return self._parse(rows)
         named = (name for name in table.column_names if not name.startswith(UNNAMED))
-        columns = {name: self._tidied(table[name].combine_chunks()) for name in named}
-        for name, kind in self._decimals.items():
-            cells = pc.ascii_trim(columns[name], " \t")
-            columns[name] = convert(pc.if_else(pc.equal(cells, ""), None, cells), kind, name)
-        return pa.record_batch(columns)
+        return pa.record_batch({n: self._cleaned(table[n].combine_chunks(), n) for n in named})
 
     def _parse_rows(self, rows: Records) -> Chunk:
         data = b"".join(rows.data)
         try:
-            return RowChunk(self._selection.apply(self._parse(data)), lambda: rows.offsets)
+            return RowChunk(self._columns.conform(self._parse(data)), lambda: rows.offsets)
         except pa.ArrowInvalid as error:
             if "invalid UTF8" in str(error):
                 data.decode()
             raise ValueError(self._explain(str(error))) from None
 
-    def _tidied(self, column: pa.Array) -> pa.Array:
-        if not is_text(column.type):
-            return column
+    def _cleaned(self, cells: pa.Array, name: str) -> pa.Array:
+        if not is_text(cells.type):
+            return cells
+        dialect, kind = self._dialect, self._columns.declared.get(name, cells.type)
         if self._header.is_spaced:
-            if pc.any(pc.starts_with(column, ' "')).as_py():
+            if dialect.quote and pc.any(pc.starts_with(cells, b" " + dialect.quote)).as_py():
                 raise ValueError("a space stands before a cell's opening quote: remove it")
-            column = pc.ascii_ltrim(column, " ")
+            cells = pc.ascii_ltrim(cells, " ")
         if nulls := self._options.null_values:
-            column = pc.if_else(pc.is_in(column, pa.array(nulls)), None, column)
-        return column
+            cells = pc.if_else(pc.is_in(cells, pa.array(nulls)), None, cells)
+        escape = b"" if dialect.quote else dialect.escape
+        if escape and pc.any(pc.match_substring(cells, escape)).as_py():
+            cells = pa.array([c and dialect.unescaped(c) for c in cells.to_pylist()], pa.string())
+        return cells if is_text(kind) else _typed(pc.ascii_trim(cells, " \t"), kind, name)
 
     def _positions(self, block: Block) -> Sequence[int]:
-        starts = starts_of(self._grammar.row_ends(block))
+        starts = starts_of(self._finder.row_ends(block))
         first_bytes = np.frombuffer(block.data, np.uint8)[starts]
-        offsets: list[int] = (
-            starts[(first_bytes != LF) & (first_bytes != CR)] + block.offset
-        ).tolist()
+        starts = starts[(first_bytes != LF) & (first_bytes != CR)]
+        offsets: list[int] = (starts + block.offset).tolist()
         return offsets
 
     def _is_blank(self, row: bytes) -> bool:
         row = row.rstrip(b"\r\n")
         if not row or (len(self._header.names) > 1 and not row.strip(b" ")):
             return True
-        return not self._options.keep_blank_rows and not row.strip(self._grammar.delimiters)
+        return not self._options.keep_blank_rows and not row.strip(self._dialect.delimiters)
 
     def _explain(self, error: str) -> str:
         """Arrow's message, in the terms of the job's spec."""
-        names = self._header.names
+        names, delimiter = self._header.names, self._dialect.delimiters.decode()
         if match := re.search(r"Expected \d+ columns, got (\d+)", error):
             hint = (
                 "If it is the end of a cell with line breaks, leave `csv.multiline` true"
                 if not self._options.multiline
-                else f"{TITLE_HINT}. If the delimiter is wrong, set `csv.delimiter`"
+                else f"{TITLE_HINT}. Otherwise check `csv.delimiter`, `csv.quote` and `csv.escape`"
             )
             return (
-                f"the row has {match[1]} cells between {self._header.delimiter!r}, not "
-                f"{len(names)} as in the header {names[:8]}. {hint}. "
-                "`maxBadRecords` lets such rows be set aside"
+                f"the row has {match[1]} cells between {delimiter!r}, not {len(names)} as in the "
+                f"header {names[:8]}. {hint}. `maxBadRecords` lets such rows be set aside"
             )
-        if match := re.match(r"In CSV column #(\d+): (?:Row #\d+: )?(.*)", error, re.DOTALL):
-            number = int(match[1])
-            if names[number].startswith(UNNAMED):
-                return (
-                    f"column {number + 1} has no name in the header. {TITLE_HINT}. "
-                    "Or name the columns in `csv.names`"
-                )
+        if match := re.match(r"In CSV column #(\d+): .*conversion error to null", error):
             return (
-                f"column {names[number]!r}: {match[2][:300]}. List the cell in `csv.nullValues`, "
-                "or leave the column out of `types` and parse it in the mapper"
+                f"column {int(match[1]) + 1} has no name in the header. {TITLE_HINT}. "
+                "Or name the columns in `csv.names`"
             )
         return error[:500]
+
+
+def _typed(cells: pa.Array, kind: pa.DataType, name: str) -> pa.Array:
+    """The advice is for the first cell, since only the error of a single row is ever shown."""
+    try:
+        return convert(pc.if_else(pc.equal(cells, ""), None, cells), kind, name)
+    except ValueError as error:
+        advice = "Leave the column out of `types`, and parse it in the mapper"
+        if not re.search(r"\d", cells[0].as_py() or ""):
+            advice = "If such a cell stands for no value, list it in `csv.nullValues`"
+        raise ValueError(f"{str(error)[:400]}. {advice}") from None
 
 
 def _has_gaps(column: pa.Array) -> bool:

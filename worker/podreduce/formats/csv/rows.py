@@ -11,26 +11,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from podreduce.formats.csv.dialect import Dialect
 from podreduce.formats.faults import MalformedError
-from podreduce.formats.sources import Reading
+from podreduce.formats.scan import FileScan
 from podreduce.formats.text.content import BOM, blocks_from
 from podreduce.formats.text.lines import Block, Offsets, check_lengths, end_of_line, line_ends
 from podreduce.model.quantity import KIB, describe_bytes
 
-QUOTE = ord('"')
+QUOTE_HINT = "If quotes are ordinary text in this file, set `csv.quote` to ''"
 PROBE_BYTES = 16 * KIB
 
 
 @dataclass(frozen=True)
-class Grammar:
-    delimiters: bytes
+class RowFinder:
+    dialect: Dialect
     limit: int
     multiline: bool = True
 
     def row_ends(self, block: Block, inside: bool = False) -> Offsets:
         """The positions just past each row that ends in the block, which may start in a cell."""
         ends = line_ends(block.data)
-        if QUOTE not in block.data:
+        if not self.dialect.has_quotes(block.data):
             return ends[:0] if inside else ends
         runs, inside_before = self._quote_states(block, inside)
         is_quoted = inside_before[np.searchsorted(runs, ends)]
@@ -45,7 +46,7 @@ class Grammar:
         """Regroups blocks of whole lines, the first of which starts a row, into whole rows."""
         held: list[Block] = []
         for block in lines:
-            if not held and QUOTE not in block.data:
+            if not held and not self.dialect.has_quotes(block.data):
                 yield block
                 continue
             ends = self.row_ends(block, inside=bool(held))
@@ -58,11 +59,13 @@ class Grammar:
                 if block.end - held[0].offset > self.limit + 2:
                     raise MalformedError(
                         f"a row is longer than maxRecordSize ({describe_bytes(self.limit)}), "
-                        "or one of its quotes is never closed",
+                        f"or one of its quotes is never closed. {QUOTE_HINT}",
                         held[0].offset,
                     )
         if held:
-            raise MalformedError("a quote in this row is never closed", held[0].offset)
+            raise MalformedError(
+                f"a quote in this row is never closed. {QUOTE_HINT}", held[0].offset
+            )
 
     def _joined(self, blocks: list[Block]) -> Block:
         block = Block(blocks[0].offset, b"".join(block.data for block in blocks))
@@ -77,15 +80,15 @@ class Grammar:
         Any other odd one leaves it closed, whatever it was. So the state is the parity of the
         flips since the last such reset, which needs no loop.
         """
-        data = block.data
+        data, quote = self.dialect.masked(block.data), ord(self.dialect.quote)
         if block.offset == 0 and data.startswith(BOM):
             data = b"\n" * len(BOM) + data[len(BOM) :]
         codes = np.frombuffer(data + b"\n", np.uint8)  # Serves as both index -1 and the end.
         is_edge = np.zeros(256, np.bool_)
-        is_edge[list(self.delimiters + b"\r\n")] = True
+        is_edge[list(self.dialect.delimiters + b"\r\n")] = True
 
-        quotes = np.flatnonzero(codes == QUOTE)
-        starts, ends = quotes[codes[quotes - 1] != QUOTE], quotes[codes[quotes + 1] != QUOTE] + 1
+        quotes = np.flatnonzero(codes == quote)
+        starts, ends = quotes[codes[quotes - 1] != quote], quotes[codes[quotes + 1] != quote] + 1
         is_odd = ((ends - starts) & 1).astype(np.bool_)
         starts_cell = is_edge[codes[starts - 1]]
         flips = np.cumsum(is_odd & starts_cell) + inside
@@ -95,28 +98,29 @@ class Grammar:
         closes = np.where(states[:-1], is_odd, starts_cell & ~is_odd)
         if (is_wrong := closes & ~is_edge[codes[ends]]).any():
             raise MalformedError(
-                'text follows the quote that closes a cell. Inside a quoted cell, write " as "". '
-                "If the delimiter was misjudged, set `csv.delimiter`",
+                'text follows the quote that closes a cell. If the file writes \\" for a quote, as '
+                f"Spark does, set `csv.escape` to a backslash. {QUOTE_HINT}. If the delimiter was "
+                "misjudged, set `csv.delimiter`",
                 block.offset + int(ends[is_wrong.argmax()]),
             )
         return starts, states
 
 
-def next_row_start(reading: Reading, grammar: Grammar, position: int, first_row: int) -> int:
+def next_row_start(scan: FileScan, finder: RowFinder, position: int, first_row: int) -> int:
     """The start of the first row after `position`. `first_row` is one that is known before it."""
-    line_start = _next_line_start(reading, position)
-    if not grammar.multiline or not _may_be_in_cell(reading, grammar, line_start):
+    line_start = _next_line_start(scan, position)
+    if not finder.multiline or not _may_be_in_cell(scan, finder, line_start):
         return line_start
-    known = _earlier_row_start(reading, grammar, position, first_row)
-    for block in grammar.row_blocks(blocks_from(reading, known, position)):
+    known = _earlier_row_start(scan, finder, position, first_row)
+    for block in finder.row_blocks(blocks_from(scan, known, position)):
         if block.end > position:
-            ends = grammar.row_ends(block) + block.offset
+            ends = finder.row_ends(block) + block.offset
             return int(ends[np.searchsorted(ends, position, "right")])
-    return reading.piece.file.size
+    return scan.file.size
 
 
-def _next_line_start(reading: Reading, position: int) -> int:
-    block = next(blocks_from(reading, position, position), Block(position, b""))
+def _next_line_start(scan: FileScan, position: int) -> int:
+    block = next(blocks_from(scan, position, position), Block(position, b""))
     return block.offset + end_of_line(block.data, 0)
 
 
@@ -124,44 +128,47 @@ _quoteless: deque[tuple[object, range]] = deque(maxlen=1)
 """The stretch last found to hold no odd run of quotes, so that small splits don't all read it."""
 
 
-def _may_be_in_cell(reading: Reading, grammar: Grammar, line_start: int) -> bool:
+def _may_be_in_cell(scan: FileScan, finder: RowFinder, line_start: int) -> bool:
     """False proves that no quoted cell is open here, or else that the task before this one fails.
 
     An open cell is closed by the next odd run of quotes, which has to come within the limit on a
     row's length, and has to be followed by a delimiter or a line break.
     """
-    file = reading.piece.file
+    file, quote = (scan.piece.file, finder.dialect), finder.dialect.quote
     start = end = line_start
     for known_file, known in _quoteless:
         if known_file == file and line_start in known:
             start, end = known.start, known.stop
-    if end - line_start > grammar.limit:
+    if end - line_start > finder.limit:
         return False
     following = None
-    for block in blocks_from(reading, end, end):
-        if QUOTE in block.data:
-            _, quote, rest = block.data.replace(b'""', b"").partition(b'"')
-            if quote:
+    for block in blocks_from(scan, end, end):
+        if quote in block.data:
+            unpaired = finder.dialect.masked(block.data).replace(2 * quote, b"")
+            _, found, rest = unpaired.partition(quote)
+            if found:
                 following = rest[:1]
                 break
         end = block.end
-        if end - line_start > grammar.limit:
+        if end - line_start > finder.limit:
             break
     _quoteless.append((file, range(start, end)))
-    return following is not None and following in grammar.delimiters + b"\r\n"
+    return following is not None and following in finder.dialect.delimiters + b"\r\n"
 
 
-def _earlier_row_start(reading: Reading, grammar: Grammar, position: int, first_row: int) -> int:
+def _earlier_row_start(scan: FileScan, finder: RowFinder, position: int, first_row: int) -> int:
     """Looks ever further back for a place from which the rows can be followed.
 
     An odd run of quotes with text after it closes no cell, so none is open before it. If no other
     odd run stands before it on its line, that line starts a row.
     """
-    edges = re.escape(grammar.delimiters)
-    proof = re.compile(rb'[\r\n](?=(?:[^"\r\n]|"")*+"[^"\r\n%s])' % edges)
+    dialect = finder.dialect
+    parts = {b"quote": re.escape(dialect.quote), b"edges": re.escape(dialect.delimiters)}
+    paired = rb"(?:[^%(quote)s\r\n]|%(quote)s{2})*+" % parts
+    proof = re.compile(rb"[\r\n](?=" + paired + rb"%(quote)s[^%(quote)s\r\n%(edges)s])" % parts)
     distance = PROBE_BYTES
     while (start := position - distance) > first_row:
-        if match := proof.search(reading.source.read(start, PROBE_BYTES)):
+        if match := proof.search(dialect.masked(scan.file.read(start, PROBE_BYTES))):
             return start + match.end()
         distance *= 2
     return first_row

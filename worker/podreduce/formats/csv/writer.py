@@ -15,9 +15,10 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from podreduce.formats.compression import codec_of, compressing, decompress, suffix_of
+from podreduce.formats.csv.dialect import Dialect
 from podreduce.formats.csv.header import USUAL_DELIMITERS
-from podreduce.formats.csv.rows import Grammar
-from podreduce.formats.sources import Source, as_file
+from podreduce.formats.csv.rows import RowFinder
+from podreduce.formats.input_file import InputFile, as_file
 from podreduce.formats.text.lines import Block, line_blocks
 from podreduce.formats.writer import TableWriter
 from podreduce.model.quantity import MIB
@@ -61,16 +62,18 @@ class CsvWriter(TableWriter):
                 for batch in table.to_batches():
                     stream.write(self._rows(batch.columns))
 
-    def schema_of(self, source: Source) -> pa.Schema:
+    def schema_of(self, source: InputFile) -> pa.Schema:
         text = io.TextIOWrapper(as_file(_unpacked(source, 0)), "utf-8-sig", "replace", newline="")
         names = next(csv.reader(text, delimiter=self._options.delimiter))
         return pa.schema([(name, pa.binary()) for name in names])
 
-    def read(self, source: Source) -> Iterator[pa.RecordBatch]:
+    def read(self, source: InputFile) -> Iterator[pa.RecordBatch]:
         """Arrow's own streaming reader fails on a row that is larger than its blocks."""
         schema = self.schema_of(source)
-        lines = line_blocks(_unpacked(source, source.file.size), sys.maxsize)
-        for block in Grammar(self._options.delimiter.encode(), sys.maxsize).row_blocks(lines):
+        lines = line_blocks(_unpacked(source, source.size), sys.maxsize)
+        for block in RowFinder(Dialect(self._options.delimiter.encode()), sys.maxsize).row_blocks(
+            lines
+        ):
             for batch in self._parse(block, schema).to_batches():
                 # The quotes that keep a row of nulls from being blank are no text.
                 first, *rest = batch.columns
@@ -160,7 +163,7 @@ def _defused(cells: pa.Array) -> pa.Array:
     return pc.if_else(is_risky, join([b"'", cells]), cells)
 
 
-def _unpacked(source: Source, end: int) -> Iterable[bytes]:
+def _unpacked(source: InputFile, end: int) -> Iterable[bytes]:
     reads = source.reads(0, end, MIB)
-    codec = codec_of(source.file.url)
+    codec = codec_of(source.url)
     return decompress(codec, reads, MIB) if codec else reads

@@ -3,52 +3,130 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import repeat
+from decimal import Decimal
+from itertools import chain, repeat
 from typing import Any
 
 import pyarrow as pa
 from pydantic_core import from_json
 
 from podreduce.formats.chunks import Chunk
+from podreduce.formats.columns import InputColumns
 from podreduce.formats.faults import bad_input
-from podreduce.formats.selection import Selection
-from podreduce.formats.sources import Reading
-from podreduce.formats.text.content import BOM, Records, owned_lines, refuse_other_kinds, sift
+from podreduce.formats.scan import FileScan
+from podreduce.formats.text.content import BOM, Records, owned_lines, parse_or_reject
 from podreduce.formats.text.lines import line_ends
 from podreduce.records.types.conversion import plain_column
 from podreduce.records.types.lossless import from_python, to_python
 from podreduce.records.types.order import merged_order
 
+MAX_DEPTH = 200
+"""The fast parser's own limit. Much deeper values would overflow Python's stack later on."""
+MAX_ROWS = 4096
+MAX_CELLS = 2**21
+"""In a batch, each field of any row takes room in every row."""
+
 Row = dict[str, Any]
+
+
+def read_jsonl(scan: FileScan) -> Iterator[Chunk]:
+    parser = _Parser(scan)
+    for block in owned_lines(scan):
+        lines = Records.cut(block, line_ends(block.data))
+        if block.offset == 0:
+            lines.data[0] = lines.data[0].removeprefix(BOM)
+        lines = lines.where(list(map(bytes.strip, lines.data)))
+        for chunk in parse_or_reject(scan, lines, parser.chunk):
+            rows = chunk.rows
+            fields = len(set().union(*rows)) if len(rows) * len(block.data) > 4 * MAX_CELLS else 0
+            step = min(MAX_CELLS // (fields + 1) + 1, MAX_ROWS)
+            for run in (slice(start, start + step) for start in range(0, len(rows), step)):
+                yield _JsonChunk(rows[run], chunk.source.part(run), parser)
+
+
+class _Parser:
+    def __init__(self, scan: FileScan) -> None:
+        columns = InputColumns(scan)
+        self.types, self._chosen = columns.declared, scan.spec.columns
+        self._keeps_surrogates = scan.options.keeps_surrogates or scan.options.for_command
+        self._decimals = [name for name, kind in self.types.items() if "decimal" in str(kind)]
+        self._partitions = {
+            name: to_python(columns.partition_value(name, self.types.get(name, pa.string())))[0]
+            for name in columns.partitions
+        }
+
+    def chunk(self, lines: Records) -> "_JsonChunk":
+        try:
+            rows = list(map(from_json, lines.data))
+        except ValueError:
+            rows = list(map(self._parse_carefully, lines.data))
+        if set(map(type, rows)) != {dict}:
+            raise ValueError(
+                "the line is not a JSON object. Read a file that is one JSON document with "
+                "`format: wholefile`, and other lines with `format: text`"
+            )
+        for row, line in zip(rows, lines.data, strict=True) if self._decimals else ():
+            exact = _WITH_DECIMALS(line.decode())
+            row.update((name, exact[name]) for name in self._decimals if name in exact)
+        return _JsonChunk(self._selected(rows), lines, self)
+
+    def _parse_carefully(self, line: bytes) -> Any:
+        try:
+            return from_json(line)
+        except ValueError:  # The faster parser is also the stricter.
+            row = _loads(line.decode())
+        if isinstance(row, dict) and not self._keeps_surrogates:
+            chosen = [row.get(name) for name in self._chosen] if self._chosen else row
+            try:
+                json.dumps(chosen, ensure_ascii=False).encode()
+            except UnicodeEncodeError as error:
+                raise ValueError(
+                    f"a string holds {error.object[error.start]!a}, which is half of a surrogate "
+                    "pair and no character. Only JSON Lines output can hold it. Set "
+                    "`maxBadRecords`, or leave its field out of `columns`"
+                ) from None
+        return row
+
+    def _selected(self, rows: list[Row]) -> list[Row]:
+        """A chosen or typed field that a row lacks is None."""
+        for name, value in self._partitions.items():
+            for row in rows:
+                row.setdefault(name, value)
+        for name, kind in self.types.items():
+            typed = plain_column(_cells(rows, name), kind, name)
+            for row, value in zip(rows, to_python(typed), strict=True):
+                row[name] = value
+        if names := self._chosen:
+            return [dict(zip(names, map(row.get, names), strict=True)) for row in rows]
+        return rows
 
 
 @dataclass
 class _JsonChunk(Chunk):
     rows: list[Row]
     source: Records
-    selection: Selection
+    parser: _Parser
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def batch(self) -> pa.RecordBatch:
         try:
-            return self._table(lambda name: _column(self.rows, name, self.selection))
+            return self._table(lambda cells, name: plain_column(cells, None, name))
         except ValueError as error:
             raise bad_input(self.file, str(error), self.source.offsets[0]) from None
 
     def exact_batch(self) -> pa.RecordBatch:
-        def column(name: str) -> pa.Array:
-            if name in self.selection.types:
-                return _column(self.rows, name, self.selection)
-            return from_python(_cells(self.rows, name))
+        return self._table(lambda cells, _: from_python(cells))
 
-        return self._table(column)
-
-    def _table(self, column: Callable[[str], pa.Array]) -> pa.RecordBatch:
-        names = merged_order(self.rows)
-        columns = list(map(column, names))
+    def _table(self, undeclared: Callable[[list[Any], str], pa.Array]) -> pa.RecordBatch:
+        names, types = merged_order(self.rows), self.parser.types
+        columns = [
+            plain_column(_cells(self.rows, name), types[name], name)
+            if name in types
+            else undeclared(_cells(self.rows, name), name)
+            for name in names
+        ]
         return pa.record_batch(columns or [pa.nulls(len(self))], names or [""]).select(names)
 
     def positions(self) -> Sequence[int]:
@@ -58,61 +136,31 @@ class _JsonChunk(Chunk):
         return self.rows
 
     def record(self, index: int) -> Row:
-        return _select([_loads(self.source.data[index])], self.selection)[0]
+        return self.parser.chunk(self.source.part(slice(index, index + 1))).rows[0]
 
     def lines(self) -> bytes:
         return b"".join(line.rstrip(b"\r\n") + b"\n" for line in self.source.data)
 
 
-def read_jsonl(reading: Reading) -> Iterator[Chunk]:
-    parse = partial(_parse, Selection(reading.spec, reading.url))
-    for block in owned_lines(reading):
-        lines = Records.cut(block, line_ends(block.data))
-        if block.offset == 0:
-            refuse_other_kinds(block.data)
-            lines.data[0] = lines.data[0].removeprefix(BOM)
-        yield from sift(reading, lines.where(list(map(bytes.strip, lines.data))), parse)
+_WITH_DECIMALS = json.JSONDecoder(parse_float=Decimal).decode
 
 
-def _parse(selection: Selection, lines: Records) -> Chunk:
+def _loads(line: str) -> Any:
+    too_deep = ValueError(f"the line's values are nested more than {MAX_DEPTH} deep")
     try:
-        rows = list(map(from_json, lines.data))
-    except ValueError:  # The faster parser is also the stricter, as about lone surrogates.
-        rows = list(map(_loads, lines.data))
-    if set(map(type, rows)) != {dict}:
-        raise ValueError(
-            "the line is not a JSON object. Read a file that is one JSON document with "
-            "`format: wholefile`, and other lines with `format: text`"
-        )
-    return _JsonChunk(_select(rows, selection), lines, selection)
-
-
-def _loads(line: bytes) -> Any:
-    try:
-        return json.loads(line.decode())
-    except (json.JSONDecodeError, RecursionError) as error:
+        level = top = [json.loads(line)]
+    except RecursionError:
+        raise too_deep from None
+    except json.JSONDecodeError as error:
         raise ValueError(
             f"the line is not JSON ({error}). JSON Lines has one object on each line: read a "
             "file that is one JSON document with `format: wholefile`"
         ) from None
-
-
-def _select(rows: list[Row], selection: Selection) -> list[Row]:
-    """A chosen or typed field that a row lacks is None."""
-    for name in selection.folders:
-        (value,) = to_python(selection.folder_column(name, 1))
-        for row in rows:
-            row.setdefault(name, value)
-    for name in selection.types:
-        for row, value in zip(rows, to_python(_column(rows, name, selection)), strict=True):
-            row[name] = value
-    if names := selection.chosen:
-        return [dict(zip(names, map(row.get, names), strict=True)) for row in rows]
-    return rows
-
-
-def _column(rows: list[Row], name: str, selection: Selection) -> pa.Array:
-    return plain_column(_cells(rows, name), selection.types.get(name), name)
+    for _ in range(MAX_DEPTH + 1):
+        inner = (v.values() if type(v) is dict else v for v in level if type(v) in (dict, list))
+        if not (level := list(chain.from_iterable(inner))):
+            return top[0]
+    raise too_deep
 
 
 def _cells(rows: list[Row], name: str) -> list[Any]:

@@ -1,41 +1,69 @@
 """Reads `format: parquet`. A piece owns the row groups whose middle lies in it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from podreduce.formats.chunks import Chunk, RowChunk
-from podreduce.formats.faults import MalformedError, too_long
-from podreduce.formats.selection import Selection
-from podreduce.formats.sources import Reading, Source
-from podreduce.model.quantity import MIB
-from podreduce.records.batches import cut, decoded
-from podreduce.records.types.lossless import holds_pickles
-
-READ_BYTES = 1 * MIB
-"""Of each column at a time, since a row group may be far larger than memory."""
-FIRST_BATCH_ROWS = 64
-MAX_BATCH_ROWS = 128 * 1024
+from podreduce.formats.columns import InputColumns
+from podreduce.formats.faults import BadRecord, MalformedError, TooLongError, named_faults
+from podreduce.formats.input_file import InputFile
+from podreduce.formats.parquet.conventions import Conventions
+from podreduce.formats.parquet.pages import byte_range
+from podreduce.formats.parquet.row_groups import group_batches, open_parquet
+from podreduce.formats.pieces import Piece
+from podreduce.formats.scan import FileScan, ReadOptions, good_runs
+from podreduce.model.spec.inputs import InputSpec
 
 
-def read_parquet(reading: Reading) -> Iterator[Chunk]:
-    if not reading.piece.file.size:
+def read_parquet_schema(scan: FileScan) -> pa.Schema:
+    with _named_damage():
+        return Conventions(scan.file, open_parquet(scan.file.stream)).schema
+
+
+def read_parquet(scan: FileScan) -> Iterator[Chunk]:
+    file, options = scan.file, scan.options
+    if not file.size or scan.schema is None:
         return
-    selection = Selection(reading.spec, reading.url)
-    try:
-        file = open_parquet(reading.source)
-        if any(map(holds_pickles, file.schema_arrow.types)):
-            raise MalformedError("one of its columns claims to hold pickles, which are never read")
-        names = selection.stored_names(file.schema_arrow.names)
-        for group, row in _owned_groups(reading, file.metadata):
-            for batch in group_batches(file, group, names, reading.chunk_bytes):
-                if len(batch) == 1 and batch.nbytes > reading.limit:
-                    raise too_long(reading.limit, what=f"row {row}")
-                reading.source.position = reading.piece.file.size * row // file.metadata.num_rows
-                yield RowChunk(selection.apply(batch), partial(range, row, row + len(batch)))
+
+    def chunk_of(batch: pa.RecordBatch, first: int, run: slice) -> Chunk:
+        rows = columns.conform(conventions.apply(batch[run], first + run.start))
+        return RowChunk(rows, partial(range, first + run.start, first + run.stop))
+
+    def reject(first: int, index: int, error: ValueError) -> None:
+        options.reject(BadRecord(file.url, first + index, b"", str(error)))
+
+    with _named_damage():
+        parquet = open_parquet(file.stream)
+        conventions, columns = Conventions(file, parquet), InputColumns(scan)
+        for group, row in _owned_groups(scan.piece, parquet.metadata):
+            for batch in group_batches(file, parquet, group, {*scan.schema.names}, options):
+                if len(batch) == 1 and batch.nbytes > options.max_record_size:
+                    raise TooLongError(options.max_record_size, what=f"row {row}")
+                file.position = file.size * row // max(parquet.metadata.num_rows, 1)
+                yield from good_runs(
+                    len(batch), partial(chunk_of, batch, row), partial(reject, row)
+                )
                 row += len(batch)
+
+
+def read_whole_file(file: InputFile, partitions: Iterable[str] = ()) -> Iterator[pa.RecordBatch]:
+    """Outside of a map task. `partitions` names the columns to add from the file's folders."""
+    scan = FileScan(InputSpec(path=file.url), file, Piece(file.info, 0, file.size), ReadOptions())
+    with named_faults(file.url):
+        stored = read_parquet_schema(scan)
+        added = [pa.field(name, pa.string()) for name in partitions if name not in stored.names]
+        for chunk in read_parquet(scan._replace(schema=pa.schema([*stored, *added]))):
+            yield chunk.batch()
+
+
+@contextmanager
+def _named_damage() -> Iterator[None]:
+    try:
+        yield
     except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         if getattr(error, "errno", None):  # The storage's trouble, not the file's.
             raise
@@ -44,40 +72,14 @@ def read_parquet(reading: Reading) -> Iterator[Chunk]:
         ) from None
 
 
-def open_parquet(source: Source) -> pq.ParquetFile:
-    return pq.ParquetFile(
-        source.seekable(),
-        buffer_size=READ_BYTES,
-        pre_buffer=False,
-        coerce_int96_timestamp_unit="us",  # Spark's default type. In ns, the year 9999 would wrap.
-        page_checksum_verification=True,
-    )
-
-
-def group_batches(
-    file: pq.ParquetFile, group: int, names: list[str], size: int
-) -> Iterator[pa.RecordBatch]:
-    """Batches of about `size` bytes. The footer can't tell how large rows are once decoded."""
-    batches = file.iter_batches(FIRST_BATCH_ROWS, [group], names, use_threads=False)
-    for batch in map(decoded, batches):
-        rows = size * len(batch) // (batch.nbytes + 1)
-        file.reader.set_batch_size(min(max(rows, 1), MAX_BATCH_ROWS))
-        yield from cut(batch, 2 * size)
-
-
-def _owned_groups(reading: Reading, footer: pq.FileMetaData) -> Iterator[tuple[int, int]]:
+def _owned_groups(piece: Piece, footer: pq.FileMetaData) -> Iterator[tuple[int, int]]:
     """Each owned row group's number, and its first row's."""
-    piece, first_row = reading.piece, 0
+    first_row = 0
     for number in range(footer.num_row_groups):
         group = footer.row_group(number)
         if group.num_rows:
-            last_column = group.column(group.num_columns - 1)
-            end = _first_byte(last_column) + last_column.total_compressed_size
-            middle = min((_first_byte(group.column(0)) + end) // 2, piece.file.size - 1)
+            first, last = (byte_range(group.column(n)) for n in (0, group.num_columns - 1))
+            middle = min((first.start + last.stop) // 2, piece.file.size - 1)
             if piece.start <= middle < piece.end:
                 yield number, first_row
         first_row += group.num_rows
-
-
-def _first_byte(column: pq.ColumnChunkMetaData) -> int:
-    return int(column.dictionary_page_offset or column.data_page_offset)

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from podreduce.formats.parquet.reader import group_batches, open_parquet
-from podreduce.formats.sources import Source
+from podreduce.formats.input_file import InputFile
+from podreduce.formats.parquet.reader import read_whole_file
+from podreduce.formats.parquet.row_groups import open_parquet
 from podreduce.formats.writer import TableWriter
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.output import OutputSpec
@@ -34,10 +35,8 @@ class ParquetWriter(TableWriter):
             for table in tables:
                 writer.write_table(table)
 
-    def schema_of(self, source: Source) -> pa.Schema:
-        return open_parquet(source).schema_arrow
+    def schema_of(self, source: InputFile) -> pa.Schema:
+        return open_parquet(source.stream).schema_arrow
 
-    def read(self, source: Source) -> Iterator[pa.RecordBatch]:
-        file = open_parquet(source)
-        for group in range(file.num_row_groups):
-            yield from group_batches(file, group, file.schema_arrow.names, MIB)
+    def read(self, source: InputFile) -> Iterator[pa.RecordBatch]:
+        return read_whole_file(source)

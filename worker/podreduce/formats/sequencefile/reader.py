@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from podreduce.formats.chunks import Chunk, ObjectChunk
 from podreduce.formats.compression import decompress
-from podreduce.formats.faults import BadRecord, MalformedError, too_long
+from podreduce.formats.faults import BadRecord, MalformedError, TooLongError
+from podreduce.formats.input_file import as_file
+from podreduce.formats.scan import FileScan
 from podreduce.formats.sequencefile.writables import Decoder, decoder_of, read_vint
-from podreduce.formats.sources import Reading, as_file
 from podreduce.model.quantity import MIB
 
 MAGIC = b"SEQ\x06"
@@ -47,10 +48,10 @@ class _Header(NamedTuple):
 
 
 class _Cursor:
-    def __init__(self, reading: Reading, start: int, end: int) -> None:
+    def __init__(self, scan: FileScan, start: int, end: int) -> None:
         self.position = start
-        self._file = as_file(reading.source.reads(start, end, reading.chunk_bytes))
-        self._limit = reading.limit
+        self._file = as_file(scan.file.reads(start, end, scan.options.chunk_bytes))
+        self._limit = scan.options.max_record_size
 
     def take(self, size: int) -> bytes:
         data = self._file.read(size) if size >= 0 else b""
@@ -62,32 +63,32 @@ class _Cursor:
     def take_sized(self) -> bytes:
         size = read_vint(self.take)
         if size > max(self._limit, LARGEST_BLOCK):
-            raise too_long(self._limit, self.position, "a block")
+            raise TooLongError(self._limit, self.position, "a block")
         return self.take(size)
 
 
-def read_sequencefile(reading: Reading) -> Iterator[Chunk]:
-    if not reading.piece.file.size:
+def read_sequencefile(scan: FileScan) -> Iterator[Chunk]:
+    if not scan.file.size:
         return
-    header = _read_header(reading)
-    start = header.end if reading.piece.start == 0 else _find_sync(reading, header)
+    header = _read_header(scan)
+    start = header.end if scan.piece.start == 0 else _find_sync(scan, header)
     if start is None:
         return
-    cursor = _Cursor(reading, start, reading.piece.end)
+    cursor = _Cursor(scan, start, scan.piece.end)
     held: list[RawRecord] = []
     size = 0
-    for record in (_blocks if header.has_blocks else _records)(reading, header, cursor):
+    for record in (_blocks if header.has_blocks else _records)(scan, header, cursor):
         held.append(record)
         size += len(record[1]) + len(record[2]) + RECORD_OVERHEAD
-        if size >= reading.chunk_bytes:
-            yield from _decoded(reading, header, held)
+        if size >= scan.options.chunk_bytes:
+            yield from _decoded(scan, header, held)
             held, size = [], 0
-    yield from _decoded(reading, header, held)
+    yield from _decoded(scan, header, held)
 
 
-def _read_header(reading: Reading) -> _Header:
-    cursor = _Cursor(reading, 0, 0)
-    if reading.piece.file.size < len(MAGIC) or cursor.take(len(MAGIC)) != MAGIC:
+def _read_header(scan: FileScan) -> _Header:
+    cursor = _Cursor(scan, 0, 0)
+    if scan.file.size < len(MAGIC) or cursor.take(len(MAGIC)) != MAGIC:
         raise MalformedError("it is not a SequenceFile of version 6. `exclude` leaves files out")
     key_class, value_class = (cursor.take_sized().decode(errors="replace") for _ in range(2))
     is_compressed, has_blocks = cursor.take(2)
@@ -100,17 +101,19 @@ def _read_header(reading: Reading) -> _Header:
     for _ in range(2 * int.from_bytes(cursor.take(4))):  # The metadata's names and values.
         cursor.take_sized()
     sync = SYNC_ESCAPE + cursor.take(SYNC_BYTES - len(SYNC_ESCAPE))
-    decoder = partial(decoder_of, raw=reading.raw, hex_bytes=bool(reading.spec.hex_bytes))
+    decoder = partial(
+        decoder_of, for_command=scan.options.for_command, hex_bytes=bool(scan.spec.hex_bytes)
+    )
     return _Header(
         decoder(key_class), decoder(value_class), codec, bool(has_blocks), sync, cursor.position
     )
 
 
-def _find_sync(reading: Reading, header: _Header) -> int | None:
+def _find_sync(scan: FileScan, header: _Header) -> int | None:
     """Where the first sync mark starts that does so inside the piece."""
-    offset, end = max(reading.piece.start, header.end), reading.piece.end
+    offset, end = max(scan.piece.start, header.end), scan.piece.end
     seen = b""
-    for data in reading.source.reads(offset, offset, reading.chunk_bytes):
+    for data in scan.file.reads(offset, offset, scan.options.chunk_bytes):
         seen += data
         if (found := seen.find(header.sync)) >= 0:
             return offset + found if offset + found < end else None
@@ -121,41 +124,41 @@ def _find_sync(reading: Reading, header: _Header) -> int | None:
     return None
 
 
-def _records(reading: Reading, header: _Header, cursor: _Cursor) -> Iterator[RawRecord]:
-    file_size = reading.piece.file.size
+def _records(scan: FileScan, header: _Header, cursor: _Cursor) -> Iterator[RawRecord]:
+    file_size = scan.file.size
     while (offset := cursor.position) < file_size:
         lengths = cursor.take(_LENGTHS.size)
         size, key_size = _LENGTHS.unpack(lengths)
         if size == -1:
             _check_sync(header, lengths + cursor.take(SYNC_BYTES - len(lengths)), offset)
-            if offset >= reading.piece.end:
+            if offset >= scan.piece.end:
                 return
             continue
         if not 0 <= key_size <= size:
             raise MalformedError("it is damaged: a record's length is impossible", offset)
-        if size > reading.limit:
-            raise too_long(reading.limit, offset)
+        if size > scan.options.max_record_size:
+            raise TooLongError(scan.options.max_record_size, offset)
         data = cursor.take(size)
         value = data[key_size:]
         if header.codec:
-            value = _unpacked(header.codec, value, reading.limit, offset)
+            value = _decompressed(header.codec, value, scan.options.max_record_size, offset)
         yield offset, data[:key_size], value
 
 
-def _blocks(reading: Reading, header: _Header, cursor: _Cursor) -> Iterator[RawRecord]:
-    limit = max(reading.limit, LARGEST_BLOCK)
-    while (offset := cursor.position) < reading.piece.end:
+def _blocks(scan: FileScan, header: _Header, cursor: _Cursor) -> Iterator[RawRecord]:
+    limit = max(scan.options.max_record_size, LARGEST_BLOCK)
+    while (offset := cursor.position) < scan.piece.end:
         _check_sync(header, cursor.take(SYNC_BYTES), offset)
-        if reading.source.file.size == cursor.position:  # A writer may end with a bare mark.
+        if scan.file.size == cursor.position:  # A writer may end with a bare mark.
             return
         count = read_vint(cursor.take)
         key_sizes, keys, value_sizes, values = (
-            _unpacked(header.codec or "", cursor.take_sized(), limit, offset) for _ in range(4)
+            _decompressed(header.codec or "", cursor.take_sized(), limit, offset) for _ in range(4)
         )
         records = _cut(keys, key_sizes, count, offset), _cut(values, value_sizes, count, offset)
         for key, value in zip(*records, strict=True):
-            if len(key) + len(value) > reading.limit:
-                raise too_long(reading.limit, offset)
+            if len(key) + len(value) > scan.options.max_record_size:
+                raise TooLongError(scan.options.max_record_size, offset)
             yield offset, key, value
 
 
@@ -178,22 +181,24 @@ def _check_sync(header: _Header, mark: bytes, offset: int) -> None:
         raise MalformedError("it is damaged: a sync mark is wrong", offset)
 
 
-def _unpacked(codec: str, packed: bytes, limit: int, offset: int) -> bytes:
+def _decompressed(codec: str, packed: bytes, limit: int, offset: int) -> bytes:
     content = bytearray()
     for data in decompress(codec, [packed], max(8 * len(packed), 4096)):
         content += data
         if len(content) > limit:
-            raise too_long(limit, offset, "a record or block, unpacked,")
+            raise TooLongError(limit, offset, "a record or block, decompressed,")
     return bytes(content)
 
 
-def _decoded(reading: Reading, header: _Header, records: list[RawRecord]) -> Iterator[Chunk]:
+def _decoded(scan: FileScan, header: _Header, records: list[RawRecord]) -> Iterator[Chunk]:
     offsets, keys, values = [], [], []
     for offset, key, value in records:
         try:
             decoded_key, decoded_value = header.decode_key(key), header.decode_value(value)
         except (ValueError, IndexError, struct.error) as error:
-            reading.reject(BadRecord(reading.url, offset, key + value, f"bad Writable: {error}"))
+            scan.options.reject(
+                BadRecord(scan.file.url, offset, key + value, f"bad Writable: {error}")
+            )
         else:
             offsets.append(offset)
             keys.append(decoded_key)

@@ -60,11 +60,11 @@ _AS_JAVA_PRINTS: dict[str, Decoder] = {
 }
 
 
-def decoder_of(java_class: str, *, raw: bool, hex_bytes: bool) -> Decoder:
-    """With `raw`, the values are for a command, which expects what Hadoop would send it."""
+def decoder_of(java_class: str, *, for_command: bool, hex_bytes: bool) -> Decoder:
+    """A command expects what Hadoop would send it."""
     name = java_class.removeprefix(_PACKAGE)
     if name not in _DECODERS:
         raise MalformedError(f"it holds {java_class}, but only {', '.join(_DECODERS)} can be read")
     if hex_bytes and name == "BytesWritable":
         return lambda data: data[4:].hex(" ")
-    return _AS_JAVA_PRINTS[name] if raw and name in _AS_JAVA_PRINTS else _DECODERS[name]
+    return _AS_JAVA_PRINTS[name] if for_command and name in _AS_JAVA_PRINTS else _DECODERS[name]

@@ -1,40 +1,47 @@
-"""What the formats of text share: unpacking, decoding, and finding the lines of a piece."""
+"""What the formats of text share: decompressing, decoding, and finding the lines of a piece."""
 
 import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import compress
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from podreduce.formats.compression import codec_of, decompress
 from podreduce.formats.faults import BadRecord, MalformedError
-from podreduce.formats.sources import Reading
+from podreduce.formats.registry import FORMATS
+from podreduce.formats.scan import Decoded, FileScan, good_runs
 from podreduce.formats.text.lines import Block, Offsets, end_of_line, line_blocks, starts_of
+from podreduce.model.errors import JobError, Reason
 from podreduce.model.spec.inputs import InputSpec
 
 BOM = codecs.BOM_UTF8
-_SIGNATURES = {
-    rb"PAR1\x15[\x00-\x06]": "it is a Parquet file: set `format: parquet`",
-    rb"SEQ[\x04-\x06]": "it is a SequenceFile: set `format: sequencefile`",
-    rb"\x1f\x8b\x08": "it is packed with gzip: end its name with .gz",
-    rb"BZh[1-9]1AY&SY": "it is packed with bzip2: end its name with .bz2",
-    rb"\x28\xb5\x2f\xfd": "it is packed with zstd: end its name with .zst",
-    rb"\x04\x22\x4d\x18": "it is packed with lz4: end its name with .lz4",
-    rb"\xfd7zXZ\x00": "it is packed with xz: end its name with .xz",
-    rb"PK\x03\x04": "it is a zip archive or a workbook: unpack it, or save it as CSV",
+_TAR = {rb".{257}ustar[ \0]": "it is a tar archive: extract its files first"}
+_NOT_TEXT = {
+    **_TAR,
+    **{f.magic: f"it is a {f.title} file: {f.advice}" for f in FORMATS.values() if f.magic},
+    rb"Obj\x01.{0,500}avro\.(?:schema|codec)": "it is an Avro file, which podreduce can't read",
+    rb"ORC.{0,12}\0": "it is an ORC file, which podreduce can't read",
+    rb"ARROW1\0\0": "it is an Arrow or Feather file, which podreduce can't read",
+    rb"\x1f\x8b\x08": "it is compressed with gzip: end its name with .gz",
+    rb"BZh[1-9]1AY&SY": "it is compressed with bzip2: end its name with .bz2",
+    rb"\x28\xb5\x2f\xfd": "it is compressed with zstd: end its name with .zst",
+    rb"\x04\x22\x4d\x18": "it is compressed with lz4: end its name with .lz4",
+    rb"\xfd7zXZ\x00": "it is compressed with xz: end its name with .xz",
+    rb"PK\x03\x04": "it is a zip archive or a workbook: extract its files, or save it as CSV",
+    rb"7z\xbc\xaf\x27\x1c|Rar!\x1a\x07": "it is a 7z or RAR archive: extract its files first",
+    rb"\xd0\xcf\x11\xe0": "it is an Excel workbook or another Office file: save it as CSV",
     rb"\xff\xfe\0\0|\0\0\xfe\xff": "it is UTF-32: set `encoding: utf-32`",
     rb"\xff\xfe|\xfe\xff": "it is UTF-16: set `encoding: utf-16`",
     rb"(?:[^\0]\0){8}": "it is UTF-16: set `encoding: utf-16-le`",
     rb"(?:\0[^\0]){8}": "it is UTF-16: set `encoding: utf-16-be`",
 }
-_SIGNATURE = re.compile(b"|".join(b"(%s)" % signature for signature in _SIGNATURES))
-_SIGNATURE_BYTES = 16
-
-Parsed = TypeVar("Parsed")
+"""By a file's first bytes."""
+_ANY_NOT_TEXT = re.compile(b"|".join(_NOT_TEXT), re.DOTALL)
+_HEAD_BYTES = 512
 
 
 class Records(NamedTuple):
-    """The bytes of records one by one, with their line breaks. For the slow, careful path."""
+    """The bytes of records one by one, with their line breaks."""
 
     offsets: list[int]
     data: list[bytes]
@@ -48,47 +55,57 @@ class Records(NamedTuple):
     def where(self, wanted: Sequence[object]) -> "Records":
         return Records(list(compress(self.offsets, wanted)), list(compress(self.data, wanted)))
 
+    def part(self, run: slice) -> "Records":
+        return Records(self.offsets[run], self.data[run])
+
+
+def check_encoding(encoding: str | None) -> None:
+    try:
+        "a".encode(encoding or "utf-8")
+    except LookupError:
+        message = f"`encoding` {encoding!r} is not a text encoding such as cp1252 or utf-16"
+        raise JobError(Reason.INVALID_JOB, message) from None
+
 
 def is_stream(spec: InputSpec, url: str) -> bool:
     """Whether the text differs from the file's bytes, so that it can only be read from the top."""
-    return codec_of(url) is not None or not is_utf8(spec.encoding)
+    return codec_of(url) is not None or not _is_utf8(spec.encoding)
 
 
-def is_utf8(encoding: str | None) -> bool:
-    return encoding is None or codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
-
-
-def unpacked(reading: Reading, end: int) -> Iterator[bytes]:
+def decompressed(scan: FileScan, end: int) -> Iterator[bytes]:
     """The whole file's bytes. Those up to `end`, as stored, are fetched in one request."""
-    reads = reading.source.reads(0, end, reading.chunk_bytes)
-    codec = codec_of(reading.url)
-    return decompress(codec, reads, reading.chunk_bytes) if codec else reads
+    size, codec = scan.options.chunk_bytes, codec_of(scan.file.url)
+    reads = scan.file.reads(0, end, size)
+    return decompress(codec, reads, size) if codec else reads
 
 
-def blocks_from(reading: Reading, start: int, end: int) -> Iterator[Block]:
+def blocks_from(scan: FileScan, start: int, end: int) -> Iterator[Block]:
     """Lines in UTF-8 from `start` to the file's end. Those past `end` cost further requests."""
-    if not is_stream(reading.spec, reading.url):
-        reads = reading.source.reads(start, end, reading.chunk_bytes)
-        return line_blocks(reads, reading.limit, start)
-    reads = unpacked(reading, end)
-    if reading.spec.encoding and not is_utf8(reading.spec.encoding):
-        reads = _transcoded(reads, reading.spec.encoding)
-    blocks = line_blocks(reads, reading.limit)
+    limit = scan.options.max_record_size
+    if not is_stream(scan.spec, scan.file.url):
+        reads = scan.file.reads(start, end, scan.options.chunk_bytes)
+        return line_blocks(reads if start else _only_text(scan, reads), limit, start)
+    reads = decompressed(scan, end)
+    if scan.spec.encoding and not _is_utf8(scan.spec.encoding):
+        reads = _transcoded(reads, scan.spec.encoding)
+    blocks = line_blocks(_only_text(scan, reads), limit)
+    if not start:
+        return blocks
     return (block.after(max(start - block.offset, 0)) for block in blocks if block.end > start)
 
 
-def last_start(reading: Reading) -> int | None:
+def last_start(scan: FileScan) -> int | None:
     """A piece owns the records that start after its start, up to and at its end, as in Hadoop."""
-    piece = reading.piece
+    piece = scan.piece
     if piece.end >= piece.file.size:
         return None
     return piece.end - 1 if piece.aligned else piece.end
 
 
-def owned_lines(reading: Reading) -> Iterator[Block]:
-    piece, last = reading.piece, last_start(reading)
+def owned_lines(scan: FileScan) -> Iterator[Block]:
+    piece, last = scan.piece, last_start(scan)
     skip_first = piece.start > 0 and not piece.aligned
-    for block in blocks_from(reading, piece.start, piece.end):
+    for block in blocks_from(scan, piece.start, piece.end):
         done = last is not None and last < block.end
         if last is not None and done:
             block = block.before(end_of_line(block.data, last - block.offset))
@@ -98,50 +115,55 @@ def owned_lines(reading: Reading) -> Iterator[Block]:
             yield block
         if done:
             return
+        del block  # It may be a huge line, and the next one is about to be read.
 
 
 def without_bom(block: Block) -> bytes:
     return block.data if block.offset else block.data.removeprefix(BOM)
 
 
-def refuse_other_kinds(head: bytes) -> None:
-    """Fails if these first bytes show that a file is no UTF-8 text at all."""
-    match = _SIGNATURE.match(head)
-    if match and match.lastindex:
-        raise MalformedError(list(_SIGNATURES.values())[match.lastindex - 1])
+def parse_or_reject(
+    scan: FileScan, records: Records, parse: Callable[[Records], Decoded]
+) -> Iterator[Decoded]:
+    """Parses the runs of good records, and rejects each on which `parse` raises ValueError."""
+    is_head_checked = scan.piece.start == 0
+
+    def reject(index: int, error: ValueError) -> None:
+        nonlocal is_head_checked
+        if not is_head_checked:  # So that every task gives the same reason.
+            _refuse_other_kinds(scan, scan.file.read(0, _HEAD_BYTES))
+            is_head_checked = True
+        data, reason = records.data[index].rstrip(b"\r\n"), str(error)
+        if isinstance(error, UnicodeDecodeError):
+            reason = (
+                f"byte {error.object[error.start]:#04x} is not valid UTF-8. Set this input's "
+                "`encoding` to the file's, such as cp1252 or latin-1"
+            )
+        scan.options.reject(BadRecord(scan.file.url, records.offsets[index], data, reason))
+
+    return good_runs(len(records.data), lambda run: parse(records.part(run)), reject)
 
 
-def sift(
-    reading: Reading, records: Records, parse: Callable[[Records], Parsed]
-) -> Iterator[Parsed]:
-    """Parses all runs of good records, and rejects the ones on which `parse` raises ValueError."""
-    may_be_other_kind = not is_stream(reading.spec, reading.url)
-    pending = [records] if records.data else []
-    while pending:
-        offsets, data = run = pending.pop()
-        try:
-            parsed = parse(run)
-        except ValueError as error:
-            if may_be_other_kind:
-                refuse_other_kinds(reading.source.read(0, _SIGNATURE_BYTES))
-                may_be_other_kind = False
-            if half := len(data) // 2:
-                pending.append(Records(offsets[half:], data[half:]))
-                pending.append(Records(offsets[:half], data[:half]))
-            else:
-                record = data[0].rstrip(b"\r\n")
-                reading.reject(BadRecord(reading.url, offsets[0], record, _explain(error)))
-        else:
-            yield parsed
+def _only_text(scan: FileScan, reads: Iterator[bytes]) -> Iterator[bytes]:
+    head, held = b"", []
+    while len(head) < _HEAD_BYTES and (data := next(reads, None)) is not None:
+        head += data[:_HEAD_BYTES]
+        held.append(data)
+    _refuse_other_kinds(scan, head)
+    yield from held
+    yield from reads
 
 
-def _explain(error: ValueError) -> str:
-    if not isinstance(error, UnicodeDecodeError):
-        return str(error)
-    return (
-        f"byte {error.object[error.start]:#04x} is not valid UTF-8. Set this input's `encoding` "
-        "to the file's, such as cp1252 or latin-1"
-    )
+def _refuse_other_kinds(scan: FileScan, head: bytes) -> None:
+    """A command gets text unchecked, but would take an archive's headers for lines of it."""
+    if _ANY_NOT_TEXT.match(head):
+        for signature, message in (_TAR if scan.options.for_command else _NOT_TEXT).items():
+            if re.match(signature, head, re.DOTALL):
+                raise MalformedError(message)
+
+
+def _is_utf8(encoding: str | None) -> bool:
+    return encoding is None or codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
 
 
 def _transcoded(reads: Iterable[bytes], encoding: str) -> Iterator[bytes]:

@@ -1,5 +1,6 @@
 """Cuts a stream of bytes into lines, a block at a time. LF, CRLF and a lone CR end a line."""
 
+import io
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from podreduce.formats.faults import too_long
+from podreduce.formats.faults import TooLongError
 from podreduce.records.arrays import Flags
 
 LF, CR = b"\n\r"
@@ -37,22 +38,29 @@ class Block(NamedTuple):
 
 def line_blocks(reads: Iterable[bytes], limit: int, offset: int = 0) -> Iterator[Block]:
     """Regroups the reads into whole lines. A line over `limit` bytes is a MalformedError."""
-    held: list[bytes] = []
-    held_size = 0
+    held, ends_in_cr = io.BytesIO(), False  # Its value is taken without a copy.
+
+    def taken() -> Block:
+        nonlocal held, offset
+        block, held = Block(offset, held.getvalue()), io.BytesIO()
+        offset = block.end
+        if len(block.data) > limit:
+            check_lengths(block, line_ends(block.data), limit, "a line")
+        return block
+
     for data in filter(None, reads):
         last_lf = data.rfind(LF)
         # A CR at the very end has to wait, because an LF may follow it.
         cut = max(last_lf, data.rfind(CR, last_lf + 1, -1)) + 1
-        if cut or (held_size and held[-1][-1] == CR):
-            block = Block(offset, b"".join([*held, memoryview(data)[:cut]]))
-            yield _within(limit, block)
-            offset, held, held_size = block.end, [], 0
-        held.append(data[cut:])
-        held_size += len(data) - cut
-        if held_size > limit + 1:
-            raise too_long(limit, offset, "a line")
-    if held_size:
-        yield _within(limit, Block(offset, b"".join(held)))
+        if cut or ends_in_cr:
+            held.write(memoryview(data)[:cut])
+            yield taken()
+        held.write(memoryview(data)[cut:])
+        ends_in_cr = data[-1] == CR
+        if held.tell() > limit + 1:
+            raise TooLongError(limit, offset, "a line")
+    if held.tell():
+        yield taken()
 
 
 def line_ends(data: bytes) -> Offsets:
@@ -95,7 +103,7 @@ def check_lengths(block: Block, ends: Offsets, limit: int, what: str) -> None:
     starts = starts_of(ends)
     for row in np.flatnonzero(ends - starts > limit):
         if len(block.data[starts[row] : ends[row]].rstrip(b"\r\n")) > limit:
-            raise too_long(limit, block.offset + int(starts[row]), what)
+            raise TooLongError(limit, block.offset + int(starts[row]), what)
 
 
 def _is_end(data: bytes) -> Flags:
@@ -105,9 +113,3 @@ def _is_end(data: bytes) -> Flags:
         is_end[:-1] |= (codes[:-1] == CR) & ~is_end[1:]
     is_end[-1:] = True
     return is_end
-
-
-def _within(limit: int, block: Block) -> Block:
-    if len(block.data) > limit:
-        check_lengths(block, line_ends(block.data), limit, "a line")
-    return block

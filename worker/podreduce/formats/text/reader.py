@@ -1,20 +1,21 @@
 """Reads `format: text`: each line is a record."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk
 from podreduce.formats.pieces import Piece
-from podreduce.formats.sources import Reading
+from podreduce.formats.scan import FileScan
 from podreduce.formats.text.content import (
     Records,
     blocks_from,
     owned_lines,
-    refuse_other_kinds,
-    sift,
+    parse_or_reject,
     without_bom,
 )
 from podreduce.formats.text.lines import (
@@ -25,6 +26,10 @@ from podreduce.formats.text.lines import (
     split_lines,
     starts_of,
 )
+from podreduce.model.quantity import MIB
+
+LARGE_BLOCK = 8 * MIB
+"""It holds a long line, which decoding all lines at once would copy one more time."""
 
 
 @dataclass
@@ -46,37 +51,34 @@ class LineChunk(Chunk):
         return offsets
 
     def values(self) -> Sequence[str]:
-        lines = self.lines().decode().split("\n")
-        lines.pop()
-        return lines
+        data = self.lines()
+        if len(data) < LARGE_BLOCK:
+            return str(memoryview(data)[:-1], "utf-8").split("\n")
+        spans = pairwise([0, *line_ends(data).tolist()])
+        return [str(memoryview(data)[start : end - 1], "utf-8") for start, end in spans]
+
+    def record(self, index: int) -> str:
+        return self.values()[index]
 
     def lines(self) -> bytes:
         return normalise(without_bom(self.block))
 
 
-def read_text(reading: Reading) -> Iterator[Chunk]:
-    for block in owned_lines(reading):
-        if not without_bom(block):
-            continue
-        if reading.raw:
-            yield LineChunk(block)
-            continue
-        if block.offset == 0:
-            refuse_other_kinds(block.data)
-        try:
-            chunk = _checked(block)
-        except UnicodeDecodeError:
-            lines = Records.cut(block, line_ends(block.data))
-            yield from sift(reading, lines, lambda run: _checked(_joined(run)))
+def read_text(scan: FileScan) -> Iterator[Chunk]:
+    for block in owned_lines(scan):
+        if scan.options.for_command or _is_utf8(block.data):
+            yield from [LineChunk(block)] if without_bom(block) else []
         else:
-            yield chunk
+            yield from parse_or_reject(scan, Records.cut(block, line_ends(block.data)), _decodable)
+        del block  # It may be a huge line, and the next one is about to be read.
 
 
-def pieces_of_lines(reading: Reading, count: int) -> Iterator[Piece]:
+def pieces_of_lines(scan: FileScan, count: int) -> Iterator[Piece]:
     """Cuts a file after every `count` lines, for which all of it has to be read."""
-    file = reading.piece.file
+    file = scan.piece.file
     start = lines_seen = 0
-    for block in blocks_from(reading, 0, file.size):
+    unchecked = scan._replace(options=replace(scan.options, for_command=True))
+    for block in blocks_from(unchecked, 0, file.size):
         ends = line_ends(block.data) + block.offset
         for end in ends[count - 1 - lines_seen % count :: count].tolist():
             yield Piece(file, start, end, splittable=False, aligned=True)
@@ -86,11 +88,13 @@ def pieces_of_lines(reading: Reading, count: int) -> Iterator[Piece]:
         yield Piece(file, start, file.size, splittable=False, aligned=True)
 
 
-def _checked(block: Block) -> LineChunk:
-    if not block.data.isascii():
-        block.data.decode()
-    return LineChunk(block)
+def _is_utf8(data: bytes) -> bool:
+    with suppress(UnicodeDecodeError):
+        return data.isascii() or bool(data.decode())
+    return False
 
 
-def _joined(lines: Records) -> Block:
-    return Block(lines.offsets[0], b"".join(lines.data))
+def _decodable(lines: Records) -> LineChunk:
+    data = b"".join(lines.data)
+    data.decode()
+    return LineChunk(Block(lines.offsets[0], data))

@@ -10,13 +10,13 @@ from podreduce.model.spec.steps import StageSpec
 
 MAX_COLUMNS = 2000
 
-Delimiter = Annotated[str, Field(max_length=1, pattern=r"^[\t !#-~]$")]
+Delimiter = Annotated[str, Field(max_length=1, pattern=r"^[\x01-\t\x0b\x0c\x0e-!#-~]$")]
 ColumnType = Annotated[
     str,
     Field(
-        max_length=32,
+        max_length=1024,
         pattern=r"^(string|binary|bool|int|int8|int16|int32|int64|float|float32|float64"
-        r"|date|timestamp|timestamptz|decimal\([0-9]{1,2}, ?[0-9]{1,2}\))$",
+        r"|date|timestamp|timestamptz|decimal\([0-9]{1,2}, ?[0-9]{1,2}\)|(list|map|struct)<.+>)$",
     ),
 ]
 
@@ -27,13 +27,18 @@ def only_for(field: str, *formats: str) -> Rule:
         f"{to_camel(field)} is only for format {' or '.join(formats)}",
         f"!has(self.{to_camel(field)}) || (has(self.format) ? self.format : 'text') in "
         f"{list(formats)}",
-        lambda model: getattr(model, field) is None or model.format in formats,
+        lambda model: getattr(model, field) is None or (model.format or "text") in formats,
     )
 
 
 class CsvInputSpec(Model):
     delimiter: Delimiter | None = None
-    """By default the comma, semicolon, tab or `|` that the first row uses."""
+    """By default the comma, semicolon, tab, `|` or Ctrl-A that the first row uses."""
+    quote: Annotated[str, Field(max_length=1, pattern=r"^[!-/:-@\[-`{-~]?$")] | None = None
+    """The character that encloses cells, by default `"`. An empty string turns quoting off."""
+    escape: Annotated[str, Field(max_length=1, pattern=r"^[!-/:-@\[-`{-~]$")] | None = None
+    """The character before a quote inside a quoted cell, such as Spark's backslash. With quoting
+    off, the one before a delimiter inside a cell. By default there is none."""
     skip_rows: int = Field(default=0, ge=0, le=10_000)
     """Lines above the header, such as a title. Empty lines count."""
     header: bool = True
@@ -48,13 +53,28 @@ class CsvInputSpec(Model):
     """Quoted cells may hold line breaks. `false` saves each task from proving where its first
     row starts, and fails the job if a cell does hold one."""
 
+    rules: ClassVar[tuple[Rule, ...]] = (
+        Rule(
+            "quote and escape must differ from the delimiter",
+            "!has(self.delimiter) || ((!has(self.quote) || self.quote != self.delimiter) && "
+            "(!has(self.escape) || self.escape != self.delimiter))",
+            lambda csv: csv.delimiter is None or csv.delimiter not in (csv.quote, csv.escape),
+        ),
+    )
+
+    @property
+    def has_line_breaks(self) -> bool:
+        """Whether a cell may hold one."""
+        return self.multiline and self.quote != ""
+
 
 class InputSpec(Model):
     path: Location
     """A file, a folder (read recursively) or a glob: `hdfs://`, `webhdfs://`, `swebhdfs://`,
     `s3://`, `s3a://` or a plain path. With `reader`, whatever that class takes."""
-    format: Literal["text", "csv", "jsonl", "parquet", "sequencefile", "wholefile"] = "text"
-    """How the files are read. `.gz`, `.bz2`, `.zst`, `.lz4` and `.xz` files are unpacked."""
+    format: Literal["text", "csv", "jsonl", "parquet", "sequencefile", "wholefile"] | None = None
+    """How the files are read, by default as text. `.gz`, `.bz2`, `.zst`, `.lz4` and `.xz` files
+    are decompressed."""
     mapper: StageSpec | None = None
     """This input's own mapper, in place of the first step's."""
     reader: Name | None = None
@@ -67,7 +87,8 @@ class InputSpec(Model):
     """The columns to read. By default all."""
     types: dict[Name, ColumnType] | None = Field(default=None, max_length=MAX_COLUMNS)
     """Types by column: `string`, `binary`, `bool`, `int`, `int8` to `int64`, `float`, `float32`,
-    `date`, `timestamp`, `timestamptz` or `decimal(12,2)`. CSV cells are otherwise strings."""
+    `date`, `timestamp`, `timestamptz`, `decimal(12,2)`, `list<T>`, `map<K,V>` or
+    `struct<a:T,b:U>`. CSV cells are otherwise strings."""
     lines_per_split: int | None = Field(default=None, ge=1)
     """Give each map task this many lines, as Hadoop's NLineInputFormat does."""
     hex_bytes: bool | None = None

@@ -1,10 +1,39 @@
-"""Reads text as a declared scalar type."""
+"""Reads text as a declared scalar type, in each spelling that can mean only one value."""
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from podreduce.records.types.decimals import cast_to_decimals
+
+_SLASHES = (r"^(\d{4})/(\d\d)/(\d\d)", r"\1-\2-\3")
+_RESPELLINGS = (
+    (pa.types.is_boolean, [("(?i)^(t|y|yes|on)$", "true"), ("(?i)^(f|n|no|off)$", "false")]),
+    (pa.types.is_integer, [(r"^(?:\+|(-))?(\d+)(?:\.0*)?$", r"\1\2")]),
+    (pa.types.is_date, [_SLASHES, (r"[T ]00:00(:00(\.0+)?)?$", "")]),
+    (
+        pa.types.is_timestamp,
+        [
+            _SLASHES,
+            (r"(:\d\d)[.,](\d{1,6})\d*", r"\1.\2"),
+            (r"(\d) ?(UTC|GMT|Z)$", r"\1Z"),
+            (r"(:[\d.]+) ([+-]\d\d(:?\d\d)?)$", r"\1\2"),
+        ],
+    ),
+)
+"""From what databases, pandas and spreadsheets write to what Arrow reads."""
 
 
 def parse_text(column: pa.Array, kind: pa.DataType) -> pa.Array:
     """Raises ArrowInvalid for a cell that is no value of the type."""
+    try:
+        return _cast(column, kind)
+    except pa.ArrowInvalid:
+        column = pc.utf8_trim_whitespace(column)
+    for applies, respellings in _RESPELLINGS:
+        for pattern, replacement in respellings if applies(kind) else ():
+            column = pc.replace_substring_regex(column, pattern, replacement)
+    return _cast(column, kind)
+
+
+def _cast(column: pa.Array, kind: pa.DataType) -> pa.Array:
     return cast_to_decimals(column, kind) if pa.types.is_decimal(kind) else column.cast(kind)

@@ -11,6 +11,7 @@ import pyarrow as pa
 from podreduce.formats.chunks import Chunk
 from podreduce.formats.compression import codec_of
 from podreduce.formats.pieces import Piece
+from podreduce.formats.registry import format_named
 from podreduce.formats.text.lines import split_lines
 from podreduce.formats.text.reader import LineChunk
 from podreduce.model.spec.streaming import StreamingSpec
@@ -75,7 +76,7 @@ def map_identity(options: StreamingSpec, setting: Setting, chunks: Iterator[Chun
 
 def _has_format(setting: Setting, *formats: str) -> bool:
     source = setting.source
-    return source is not None and not source.reader and source.format in formats
+    return source is not None and not source.reader and format_named(source.format).name in formats
 
 
 def _by_piece(

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -9,13 +10,14 @@ from typing import Any
 from podreduce.model.errors import JobError, Reason, StorageError
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.storage import S3Spec
+from podreduce.storage.filesystem import Inspect, ignore_names
 from podreduce.storage.object_store import TOUCHED, ObjectStore
 from podreduce.storage.s3 import deletes, listing
 from podreduce.storage.s3.client import Client, DeniedError, key_of
 from podreduce.storage.s3.streams import S3Reader, S3Writer
 from podreduce.storage.site import Site
 from podreduce.storage.streams import FileChangedError, FileInfo, Reader, Writer
-from podreduce.storage.urls import relative_to
+from podreduce.storage.urls import join, relative_to
 
 log = logging.getLogger(__name__)
 
@@ -60,12 +62,25 @@ class S3FileSystem(ObjectStore):
     def children(self, url: str) -> list[FileInfo]:
         return _without_markers(url, self._list(url, Delimiter="/"))
 
-    def walk(self, url: str, wanted: Callable[[str], bool] = lambda _: True) -> list[FileInfo]:
-        return sorted(
-            entry
-            for entry in self._list_existing(url)
-            if not entry.is_folder and all(map(wanted, relative_to(url, entry.url).split("/")))
-        )
+    def walk(
+        self,
+        url: str,
+        wanted: Callable[[str], bool] = lambda _: True,
+        inspect: Inspect = ignore_names,
+    ) -> list[FileInfo]:
+        files, folders = [], defaultdict[str, set[str]](set)
+        for entry in self._list_existing(url):
+            path = url
+            for name in filter(None, relative_to(url, entry.url).split("/")):
+                folders[path].add(name)
+                if not wanted(name):
+                    break
+                path = join(path, name)
+            else:
+                files += [] if entry.is_folder else [entry]
+        for folder, names in folders.items():
+            inspect(folder, names)
+        return sorted(files)
 
     def _list(self, url: str, **options: str) -> list[FileInfo]:
         return list(listing.list_prefix(self._client, url, _prefix_of(url), **options))

@@ -5,12 +5,11 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
-from podreduce.formats.faults import Reject
 from podreduce.formats.pieces import Piece
 from podreduce.model.quantity import KIB, MIB
-from podreduce.model.spec.inputs import InputSpec
 from podreduce.storage import FileInfo, Storage
 
 FIRST_TAIL = 1 * KIB
@@ -21,16 +20,16 @@ SMALL_FILE = 1 * MIB
 FILES_AHEAD = 16
 
 
-class Source(ExitStack):
+class InputFile(ExitStack):
     """One file's bytes. Leaving its `with` block closes whatever readers are still open."""
 
-    def __init__(self, storage: Storage, file: FileInfo, content: bytes | None = None) -> None:
+    def __init__(self, storage: Storage, info: FileInfo, content: bytes | None = None) -> None:
         super().__init__()
-        self.file = file
+        self.info, self.url, self.size = info, info.url, info.size
         self.position = 0
         """How far the latest read reached."""
-        self._storage = storage
-        self._content = content
+        self.report_progress = storage.site.pulse
+        self._storage, self._content = storage, content
 
     def read(self, start: int, length: int) -> bytes:
         with self._open(start, length) as reader:
@@ -42,16 +41,26 @@ class Source(ExitStack):
         self.callback(reads.close)
         return reads
 
-    def seekable(self) -> io.BufferedIOBase:
+    @cached_property
+    def stream(self) -> io.BufferedIOBase:
+        """For random access."""
         return self.enter_context(self._open(0, 0))
+
+    def copy_range(self, span: range, copy: io.BufferedIOBase) -> None:
+        """To the same offsets in the copy, in one request."""
+        copy.seek(span.start)
+        with self._open(span.start, len(span)) as reader:
+            for start in span[::MIB]:
+                copy.write(reader.read(min(MIB, span.stop - start)))
+                self.report_progress()
 
     def _reads(self, start: int, end: int, size: int) -> Generator[bytes]:
         # The first tail shares the request, since the last record nearly always needs it.
         stops, tail = [end, max(start, end) + FIRST_TAIL], FIRST_TAIL
-        while start < self.file.size:
-            with self._open(start, min(stops[-1], self.file.size) - start) as reader:
+        while start < self.size:
+            with self._open(start, min(stops[-1], self.size) - start) as reader:
                 for stop in stops:
-                    while start < min(stop, self.file.size):
+                    while start < min(stop, self.size):
                         data = reader.read(min(size, stop - start))
                         start = self.position = start + len(data)
                         yield data
@@ -60,45 +69,27 @@ class Source(ExitStack):
 
     def _open(self, start: int, length: int) -> io.BufferedIOBase:
         if self._content is None:
-            return self._storage.open(self.file, start, length)
+            return self._storage.open(self.info, start, length)
         reader = io.BytesIO(self._content)
         reader.seek(start)
         return reader
 
 
-class Reading(NamedTuple):
-    """All that a format needs in order to read one piece."""
+def open_ahead(storage: Storage, pieces: Sequence[Piece]) -> Generator[InputFile]:
+    """Each piece's file. Small files come in one request, and several at a time."""
 
-    spec: InputSpec
-    piece: Piece
-    source: Source
-    limit: int
-    """The job's `maxRecordSize`."""
-    chunk_bytes: int
-    reject: Reject
-    raw: bool = False
-    """The records go to a command, so text needn't be valid."""
-
-    @property
-    def url(self) -> str:
-        return self.piece.file.url
-
-
-def sources_of(storage: Storage, pieces: Sequence[Piece]) -> Generator[Source]:
-    """A source for each piece. Small files come in one request, and several at a time."""
-
-    def fetch(piece: Piece) -> Source:
-        source = Source(storage, piece.file)
-        if 0 < piece.size == piece.file.size <= SMALL_FILE:
-            return Source(storage, piece.file, source.read(0, piece.size))
-        return source
+    def fetch(piece: Piece) -> InputFile:
+        file = InputFile(storage, piece.file)
+        if 0 < piece.size == file.size <= SMALL_FILE:
+            return InputFile(storage, piece.file, file.read(0, file.size))
+        return file
 
     threads = storage.filesystem(pieces[0].file.url).parallel_calls if len(pieces) > 1 else 1
     if threads == 1:
         yield from map(fetch, pieces)
         return
     with ThreadPoolExecutor(threads) as pool:
-        ahead: deque[Future[Source]] = deque()
+        ahead: deque[Future[InputFile]] = deque()
         for piece in pieces:
             ahead.append(pool.submit(fetch, piece))
             if len(ahead) > FILES_AHEAD:

@@ -1,0 +1,160 @@
+"""Works out, before anything is decoded, how a row group can be read within a slot's memory.
+
+Arrow decodes a number of rows at a time, whatever their size, and meanwhile holds a page and a
+dictionary of every column. So the rows per batch are chosen for the densest pages, and columns
+that don't fit together are read in several passes.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from io import BufferedIOBase
+from itertools import islice
+from typing import NamedTuple
+
+import pyarrow.parquet as pq
+
+from podreduce.formats.faults import MalformedError
+from podreduce.formats.parquet.pages import Page, read_pages
+from podreduce.formats.scan import ReadOptions
+from podreduce.model.quantity import KIB, MIB, describe_bytes
+
+BUFFER_BYTES = 1 * MIB
+"""Of each column at a time, since a row group may be far larger than memory."""
+INTERPRETER_BYTES = 100 * MIB
+LEAST_MEMORY = 32 * MIB
+MAX_BATCH_ROWS = 128 * 1024
+ASSUMED_LIST_BYTES = 512 * KIB
+"""A page's header counts a list column's items, and doesn't say how many rows they belong to."""
+ASSUMED_ENTRY_BYTES = 16 * KIB
+"""Nor does it say how long the dictionary entries or shared prefixes that it refers to are."""
+
+_WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4, "BYTE_ARRAY": 4}
+
+
+class Leaf(NamedTuple):
+    """One of the file's primitive columns, in one row group."""
+
+    number: int
+    path: list[str]
+    column: pq.ColumnSchema
+    chunk: pq.ColumnChunkMetaData
+
+    @property
+    def is_repeated(self) -> bool:
+        return bool(self.column.max_repetition_level)
+
+    @property
+    def is_variable(self) -> bool:
+        return bool(self.chunk.physical_type == "BYTE_ARRAY")
+
+    def uses(self, encoding: str) -> bool:
+        return any(encoding in name for name in self.chunk.encodings)
+
+
+class Decoding(NamedTuple):
+    batch_rows: int
+    as_dictionaries: list[int]
+    """The leaves to read as dictionaries, which is faster, and tells each row's exact size."""
+    passes: list[list[int]]
+    """Empty if all leaves fit in memory at once."""
+
+
+class _Cost(NamedTuple):
+    leaf: Leaf
+    held: int
+    """By Arrow, for as long as it reads the leaf."""
+    decoded: int
+    """Of all rows."""
+    densest: int
+    """The bytes of a value in the page whose values are largest."""
+    as_dictionary: bool
+
+
+def surely_fits(leaves: Sequence[Leaf], options: ReadOptions) -> bool:
+    """Whether the footer's totals are so small that the sizes of the pages can't matter."""
+    sizes = [leaf.chunk.total_uncompressed_size for leaf in leaves]
+    return bool(4 * sum(sizes) <= _available(options) // 3)
+
+
+def plan_decoding(
+    stream: BufferedIOBase, leaves: Sequence[Leaf], rows: int, size: int, options: ReadOptions
+) -> Decoding:
+    """For batches of about `size` bytes. Raises MalformedError if one page can't fit."""
+    is_small, share = surely_fits(leaves, options), _available(options) // 3
+    depth = 1 if is_small else 2 if options.is_sample else None
+    pages = [
+        list(islice(read_pages(stream, leaf.chunk), depth))
+        if not is_small or (leaf.is_variable and leaf.uses("DICTIONARY"))
+        else []
+        for leaf in leaves
+    ]
+    costs = [_cost(leaf, own, True) for leaf, own in zip(leaves, pages, strict=True)]
+    passes = []
+    if sum(cost.held for cost in costs) > share:
+        costs = [_cost(leaf, own, False) for leaf, own in zip(leaves, pages, strict=True)]
+        passes = _passes(costs, share, options)
+    room = _available(options) // 8
+    lists = sum(cost.decoded for cost in costs if cost.leaf.is_repeated)
+    assumed = ASSUMED_ENTRY_BYTES if any(map(_may_expand, costs)) else 1
+    if lists > room or depth == 2:
+        assumed = ASSUMED_LIST_BYTES
+    typical = size * rows // (sum(cost.decoded for cost in costs) + 1)
+    safe = room // (assumed + sum(cost.densest for cost in costs))
+    encoded = [cost.leaf.number for cost in costs if cost.as_dictionary]
+    return Decoding(max(min(typical, safe, MAX_BATCH_ROWS), 1), encoded, passes)
+
+
+def _available(options: ReadOptions) -> int:
+    return max(options.memory - INTERPRETER_BYTES, LEAST_MEMORY)
+
+
+def _cost(leaf: Leaf, pages: list[Page], allows_dictionary: bool) -> _Cost:
+    chunk, column = leaf.chunk, leaf.column
+    total, values = chunk.total_uncompressed_size, chunk.num_values
+    dictionary = pages[0] if pages and pages[0].is_dictionary else Page(0, 0, 0)
+    # If a writer gave up on its dictionary, Arrow would add every later value to it.
+    has_only_indices = dictionary.size and total - dictionary.size <= 3 * values + 64 * KIB
+    is_text = leaf.is_variable and column.logical_type.type in ("STRING", "NONE")
+    as_dictionary = bool(allows_dictionary and has_only_indices and is_text and not leaf.path[1:])
+    width = 16 if column.precision > 0 else max(_WIDTHS.get(chunk.physical_type, 8), column.length)
+    decoded = values * (width + 4 * leaf.is_repeated)
+    if leaf.is_variable and not as_dictionary:
+        decoded += max(total, values * dictionary.size // max(dictionary.values, 1))
+    held = min(BUFFER_BYTES, chunk.total_compressed_size)
+    held += dictionary.size * (4 if as_dictionary else 1)
+    held += max((page.stored_size for page in pages), default=0)
+    held += max((page.size for page in pages if chunk.compression != "UNCOMPRESSED"), default=0)
+    data = (page for page in pages if page.values and not page.is_dictionary)
+    densest = max((page.size // page.values for page in data), default=0)
+    return _Cost(leaf, held, decoded, densest, as_dictionary)
+
+
+def _may_expand(cost: _Cost) -> bool:
+    if cost.as_dictionary or not cost.leaf.is_variable:
+        return False
+    return cost.leaf.uses("DICTIONARY") or cost.leaf.uses("DELTA_BYTE_ARRAY")
+
+
+def _passes(costs: Sequence[_Cost], share: int, options: ReadOptions) -> list[list[int]]:
+    """A struct's fields may be read apart, but not what is inside a column's lists and maps."""
+    units = defaultdict[tuple[str, ...], list[_Cost]](list)
+    for cost in costs:
+        units[tuple(cost.leaf.path[: 1 if cost.leaf.is_repeated else None])].append(cost)
+    passes: list[list[int]] = []
+    free = -1
+    for path, unit in units.items():
+        held = sum(cost.held for cost in unit)
+        if held > _available(options):
+            raise MalformedError(
+                f"a page of column {'.'.join(path)!r} doesn't fit in memory: decoding it needs a "
+                f"slot of {describe_bytes(held + INTERPRETER_BYTES)}, and this one has "
+                f"{describe_bytes(options.memory)}. Raise `workers.slotMemory`, leave the column "
+                "out of `columns`, or write the file with smaller pages (in pyarrow, with a "
+                "smaller `write_batch_size`)"
+            )
+        if held > free:
+            passes.append([])
+            free = share
+        passes[-1] += [cost.leaf.number for cost in unit]
+        free -= held
+    return passes

@@ -1,0 +1,99 @@
+"""Decodes one row group, as `memory.py` plans it."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack
+from io import BufferedIOBase
+from itertools import islice
+from tempfile import TemporaryFile
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from podreduce.formats.chunks import batch_bytes, resized
+from podreduce.formats.input_file import InputFile
+from podreduce.formats.parquet.memory import BUFFER_BYTES, Leaf, plan_decoding, surely_fits
+from podreduce.formats.parquet.pages import byte_range
+from podreduce.formats.scan import ReadOptions
+from podreduce.storage.urls import parse
+
+SAMPLE_BATCHES = 8
+
+
+def open_parquet(stream: BufferedIOBase, int96_unit: str = "us", **more: object) -> pq.ParquetFile:
+    """INT96 is read in microseconds, as in Spark. In nanoseconds, the year 9999 would wrap."""
+    return pq.ParquetFile(
+        stream,
+        buffer_size=BUFFER_BYTES,
+        pre_buffer=False,
+        coerce_int96_timestamp_unit=int96_unit,
+        page_checksum_verification=True,
+        **more,
+    )
+
+
+def group_batches(
+    file: InputFile,
+    parquet: pq.ParquetFile,
+    number: int,
+    names: Collection[str],
+    options: ReadOptions,
+) -> Iterator[pa.RecordBatch]:
+    group = parquet.metadata.row_group(number)
+    leaves = [
+        Leaf(index, path, parquet.schema.column(index), group.column(index))
+        for index, path in enumerate(parquet.reader.column_paths)
+        if path[0] in names
+    ]
+    size = batch_bytes(options.chunk_bytes, len(leaves))
+    with ExitStack() as stack:
+        stream = file.stream
+        if parse(file.url).scheme and not (options.is_sample or surely_fits(leaves, options)):
+            # Fetching each page's header would take far longer than fetching the columns whole.
+            stream = stack.enter_context(TemporaryFile(dir=options.scratch))
+            for span in (byte_range(leaf.chunk) for leaf in leaves):
+                file.copy_range(span, stream)
+        rows, encoded, passes = plan_decoding(stream, leaves, group.num_rows, size, options)
+
+        def decode(indices: list[int]) -> Iterator[pa.RecordBatch]:
+            reader = open_parquet(stream, metadata=parquet.metadata, read_dictionary=encoded).reader
+            batches = reader.iter_batches(rows, [number], indices, use_threads=False)
+            yield from islice(batches, SAMPLE_BATCHES if options.is_sample else None)
+
+        if passes:
+            spills = [stack.enter_context(TemporaryFile(dir=options.scratch)) for _ in passes]
+            parts = [
+                _spilled(decode(own), to, file) for own, to in zip(passes, spills, strict=True)
+            ]
+            batches: Iterator[pa.RecordBatch] = map(_side_by_side, zip(*parts, strict=True))
+        else:
+            batches = decode([leaf.number for leaf in leaves])
+        yield from resized(batches, size, options.keeps_dictionaries)
+
+
+def _spilled(
+    batches: Iterator[pa.RecordBatch], spill: BufferedIOBase, file: InputFile
+) -> Iterator[pa.RecordBatch]:
+    """Decodes all of the batches now, so that their pages are freed, and reads them back later."""
+    writer = None
+    for batch in batches:
+        writer = writer or pa.ipc.new_stream(spill, batch.schema)
+        writer.write_batch(batch)
+        file.report_progress()
+    spill.seek(0)
+    return iter(pa.ipc.open_stream(spill) if writer else ())
+
+
+def _side_by_side(parts: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
+    return pa.RecordBatch.from_struct_array(_merged([part.to_struct_array() for part in parts]))
+
+
+def _merged(parts: Sequence[pa.Array]) -> pa.Array:
+    """One struct column from several, each of which has some of its fields."""
+    if len(parts) == 1:
+        return parts[0]
+    fields: dict[str, list[pa.Array]] = {}
+    for part in parts:
+        for index, name in enumerate(part.type.names):
+            fields.setdefault(name, []).append(part.field(index))
+    columns = list(map(_merged, fields.values()))
+    return pa.StructArray.from_arrays(columns, list(fields), mask=parts[0].is_null())

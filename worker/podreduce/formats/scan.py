@@ -1,0 +1,62 @@
+"""What a format's reader is given: one piece of a file, and how to read it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import pyarrow as pa
+
+from podreduce.formats.faults import Reject, fail_job
+from podreduce.formats.input_file import InputFile
+from podreduce.formats.pieces import Piece
+from podreduce.model.quantity import GIB, MIB
+from podreduce.model.spec.inputs import InputSpec
+
+Decoded = TypeVar("Decoded")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    max_record_size: int = 64 * MIB
+    chunk_bytes: int = MIB
+    memory: int = GIB
+    """The slot's whole budget."""
+    scratch: Path | None = None
+    reject: Reject = fail_job
+    """Takes each record that can't be decoded."""
+    for_command: bool = False
+    """Text is left unchecked, so only the chunks' `lines` and `positions` may be used."""
+    keeps_dictionaries: bool = False
+    """Text columns may stay dictionary-encoded."""
+    keeps_surrogates: bool = False
+    """The output can hold half of a UTF-16 surrogate pair, as JSON can."""
+    is_sample: bool = False
+    """Only the first few records are wanted."""
+
+
+class FileScan(NamedTuple):
+    spec: InputSpec
+    file: InputFile
+    piece: Piece
+    options: ReadOptions
+    schema: pa.Schema | None = None
+    """The columns that the plan resolved for the whole input."""
+
+
+def good_runs(
+    count: int, decode: Callable[[slice], Decoded], on_bad: Callable[[int, ValueError], None]
+) -> Iterator[Decoded]:
+    """Decodes `count` records, halving any run that raises ValueError until the bad one is left."""
+    pending = [slice(0, count)] if count else []
+    while pending:
+        run = pending.pop()
+        try:
+            decoded = decode(run)
+        except ValueError as error:
+            if (middle := (run.start + run.stop) // 2) > run.start:
+                pending += [slice(middle, run.stop), slice(run.start, middle)]
+            else:
+                on_bad(run.start, error)
+        else:
+            yield decoded

@@ -1,0 +1,126 @@
+"""Lists an input's files, and refuses a folder whose files alone would give a wrong result."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from fnmatch import fnmatchcase
+from itertools import compress, takewhile
+from operator import eq
+
+from podreduce.formats.faults import bad_input
+from podreduce.model.errors import JobError, Reason
+from podreduce.model.spec.inputs import InputSpec
+from podreduce.storage import FileInfo, Storage
+from podreduce.storage.filesystem import FileSystem
+from podreduce.storage.globs import find_files
+from podreduce.storage.staging.layout import COMMITTING
+from podreduce.storage.staging.unfinished import refuse_unfinished_commit
+from podreduce.storage.urls import join, parent_of, parse
+
+_LOGS = {
+    "_delta_log": "a Delta table",
+    ".hoodie": "a Hudi table",
+    "_spark_metadata": "the output of a Spark streaming query",
+}
+_ICEBERG_FOLDER = "metadata"
+_ICEBERG_FILE = re.compile(r"(v\d+|\d+-[0-9a-f-]{36})(\.gz)?\.metadata\.json(\.gz)?")
+_HIVE_FOLDER = re.compile(r"(base|(delete_)?delta_\d{7})_\d{7}(_\w+)?")
+
+
+def list_files(given: InputSpec, storage: Storage) -> list[FileInfo]:
+    filesystem, url = storage.filesystem(given.path), str(parse(given.path))
+    listed: dict[str, str | None] = {}
+
+    def inspect(folder: str, names: Collection[str]) -> None:
+        refuse_unfinished_commit(filesystem, folder, names)
+        listed[folder] = _kind_of_table(filesystem, folder, names)
+
+    files = _not_excluded(given, find_files(filesystem, url, inspect))
+    if _LOGS.keys() & url.split("/"):  # A log itself is ordinary data.
+        return files
+    # One file stands for each folder, since parsing a location takes time.
+    examples = {file.url.rpartition("/")[0]: file.url for file in files}
+    parents = _with_ancestors(set(map(parent_of, examples.values())))
+    # The path may lead into a table, also through a link.
+    entrances = {_real(filesystem, own) for own in parents if parent_of(own) not in listed}
+    above = _with_ancestors(entrances) - listed.keys()
+    for folder, names in _names_of_note(filesystem, above, parents | above).items():
+        inspect(folder, names)
+    for folder in sorted(parents | above):
+        if kind := listed.get(folder):
+            raise bad_input(
+                folder,
+                f"it is {kind}, which podreduce can't read. As plain files, it would give rows "
+                "that were deleted or never committed. Export it to an ordinary folder, or leave "
+                "it out with `exclude`",
+            )
+    return files
+
+
+def _kind_of_table(filesystem: FileSystem, folder: str, names: Collection[str]) -> str | None:
+    """Where a log decides which of the folder's files count."""
+    for name in names:
+        if name in _LOGS:
+            return f"{_LOGS[name]} (it has {name})"
+        if _HIVE_FOLDER.fullmatch(name):
+            return f"a transactional Hive table (it has {name})"
+    log = _ICEBERG_FOLDER in names and filesystem.status(join(folder, _ICEBERG_FOLDER))
+    for file in filesystem.children(log.url) if log and log.is_folder else ():
+        if _ICEBERG_FILE.fullmatch(file.name):
+            return f"an Iceberg table (it has {_ICEBERG_FOLDER}/{file.name})"
+    return None
+
+
+def _real(filesystem: FileSystem, url: str) -> str:
+    return str(parse(url)._replace(path=filesystem.real_path(url)))
+
+
+def _with_ancestors(folders: set[str]) -> set[str]:
+    found: set[str] = set()
+    while folders:
+        found |= folders
+        folders = set(map(parent_of, folders)) - found
+    return found
+
+
+def _names_of_note(
+    filesystem: FileSystem, folders: set[str], known: set[str]
+) -> dict[str, list[str]]:
+    """Asks for each name by itself, since a folder above the input may be huge or forbidden."""
+
+    def exists(url: str) -> bool:
+        try:
+            return filesystem.status(url) is not None
+        except JobError as error:
+            if error.reason is not Reason.ACCESS_DENIED:
+                raise
+            return False
+
+    urls = [join(folder, n) for folder in folders for n in (*_LOGS, _ICEBERG_FOLDER, COMMITTING)]
+    names = defaultdict(list)
+    for url in (*compress(urls, filesystem.each(exists, urls)), *known):
+        names[parent_of(url)].append(url.rpartition("/")[2])
+    return {folder: names[folder] for folder in sorted(folders)}
+
+
+def _not_excluded(given: InputSpec, found: list[FileInfo]) -> list[FileInfo]:
+    """A pattern is tried on the names of a file and its folders below the input's own path."""
+    root = str(parse(given.path)).split("/")
+
+    def is_excluded(file: FileInfo) -> bool:
+        *folders, name = file.url.split("/")
+        shared = sum(takewhile(bool, map(eq, folders, root)))
+        return any(_matches([*folders[shared:], name], pattern) for pattern in given.exclude)
+
+    kept = [file for file in found if not (given.exclude and is_excluded(file))]
+    if found and not kept:
+        raise JobError(Reason.INPUT_NOT_FOUND, f"`exclude` leaves no file of input {given.path}")
+    return kept
+
+
+def _matches(names: list[str], pattern: str) -> bool:
+    wanted = pattern.strip("/").split("/")
+    return any(
+        all(map(fnmatchcase, names[start:], wanted))
+        for start in range(len(names) - len(wanted) + 1)
+    )
