@@ -19,6 +19,7 @@ from podreduce.model.reports import DIGEST_MODULUS
 from podreduce.records.arrays import Rows
 from podreduce.records.batches import decoded
 from podreduce.records.shape import KEY
+from podreduce.records.types.lossless import holds_pickles
 from podreduce.shuffle.budget import weight
 from podreduce.shuffle.buffer import Buffer, pieces
 from podreduce.shuffle.combining import Combine, Payoff
@@ -67,8 +68,7 @@ class MapOutputWriter:
         useful = max(_CACHED_WEIGHT, partitions * _WEIGHT_PER_PARTITION)
         self._limit = min(memory, max(useful, _COMBINED_WEIGHT) if combine else useful)
         self._frame_limit = min(memory // 4, _CACHED_WEIGHT)
-        self._fresh, self._combined = Buffer(), Buffer()
-        self._runs_combined = 0
+        self._buffer = Buffer()
         self._payoff = Payoff(worthwhile)
         self._frames: defaultdict[int, list[int]] = defaultdict(list)
         self._digest = xxh3_64()
@@ -90,8 +90,8 @@ class MapOutputWriter:
             if piece_weight > self._limit:
                 self._write(piece)  # One huge record, which joining to others would copy.
                 continue
-            self._fresh.add(piece, piece_weight)
-            if self._fresh.weight + self._combined.weight >= self._limit:
+            self._buffer.add(piece, piece_weight)
+            if self._buffer.weight >= self._limit:
                 self._spill(keep_below=self._limit // 2)
 
     def finish(self, tag: Callable[[], str] = str) -> MapOutput:
@@ -106,36 +106,24 @@ class MapOutputWriter:
         return MapOutput(self._records, self._size, spilled, digest)
 
     def _spill(self, keep_below: int) -> None:
-        """Writes the buffers out, unless combining makes them so small that they can take more.
-
-        Combined rows wait apart from fresh ones. Their values may have outgrown the column's
-        type, as sums do, and joining the two would turn every fresh value into a pickle too.
-        """
-        if self._fresh:
-            self._combine_or_write(self._fresh)
-        if self._combined.weight >= keep_below and self._runs_combined > 1:
-            self._runs_combined = 0
-            self._combine_or_write(self._combined)
-        if self._combined and self._combined.weight >= keep_below:
-            self._runs_combined = 0
-            self._write(self._combined.drain())
-
-    def _combine_or_write(self, buffer: Buffer) -> None:
-        if not buffer:
+        """Writes the buffer out, unless combining makes it so small that it can take more."""
+        if not self._buffer:
             return
-        batch = buffer.drain()
-        is_fresh = buffer is self._fresh
-        if not self._combine or (is_fresh and not self._payoff.is_likely(batch.column(KEY))):
-            self._write(batch)
-            return
-        rows_after = 0
-        for combined in self._combine(batch):
-            self._combined.add(decoded(combined))
-            rows_after += combined.num_rows
-            self._pulse()
-        self._runs_combined += 1
-        if is_fresh:
+        batch = self._buffer.drain()
+        if self._combine and self._payoff.is_likely(batch.column(KEY)):
+            rows_after, has_pickles = 0, False
+            for combined in self._combine(batch):
+                self._buffer.add(decoded(combined))
+                rows_after += combined.num_rows
+                has_pickles |= any(map(holds_pickles, combined.schema.types))
+                self._pulse()
             self._payoff.record(batch.num_rows, rows_after)
+            # Sums that have outgrown their type would make pickles of all the rows that follow.
+            if (self._buffer.weight < keep_below and not has_pickles) or not self._buffer:
+                return
+            del batch
+            batch = self._buffer.drain()
+        self._write(batch)
 
     def _write(self, batch: pa.RecordBatch) -> None:
         batch, counts = self._in_partition_order(batch)

@@ -4,9 +4,11 @@ import difflib
 import functools
 import importlib
 import linecache
+import multiprocessing
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
@@ -27,6 +29,23 @@ def job_module(source: str) -> Iterator[ModuleType]:
         yield module
     finally:
         del sys.modules[MODULE_NAME]
+
+
+@contextmanager
+def importable_by_children(source: str, folder: Path) -> Iterator[None]:
+    """Lets the job's code hand its own functions to `multiprocessing`, by any start method."""
+    if (
+        multiprocessing.parent_process()
+    ):  # A slot inherits `forkserver`, which its code never chose.
+        multiprocessing.set_start_method("fork", force=True)
+    folder.mkdir(exist_ok=True)
+    (folder / f"{MODULE_NAME}.py").write_text(source, encoding="utf-8")
+    sys.path.append(str(folder))
+    try:
+        yield
+    finally:
+        sys.path[:] = [path for path in sys.path if path != str(folder)]
+        sys.path_importer_cache.pop(str(folder), None)
 
 
 def resolve(module: ModuleType, name: str) -> Any:

@@ -16,7 +16,7 @@ from podreduce.model.totals import Stat, Totals, exceeds_limits
 from podreduce.records.no_pandas import forgo_pandas
 from podreduce.records.shape import ROWS
 from podreduce.stages import context
-from podreduce.stages.code import job_module
+from podreduce.stages.code import importable_by_children, job_module
 from podreduce.stages.commands.lines import as_text
 from podreduce.stages.declarations import Step
 from podreduce.stages.program import Program, normalise
@@ -57,7 +57,8 @@ def loaded(
 ) -> Iterator[tuple[ModuleType, Program]]:
     spec = assignment.worker.spec
     context.enter(spec.params, step, earlier, lambda text: assignment.pulse(status=text))
-    with job_module(spec.code or "") as module:
+    code = spec.code or ""
+    with importable_by_children(code, assignment.scratch / "code"), job_module(code) as module:
         context.counters.clear()  # Whatever loading counted would be counted once for each task.
         program = normalise(spec, module)
         forgo_pandas()
