@@ -29,7 +29,9 @@ _CONTAINERS = frozenset({tuple, list, dict})
 _FIRST_PAIRS = 16
 _MAX_PAIRS = 16384
 _BATCH_BYTES = MIB
-_SHORT_KEY = 256
+_SHORT = 128
+"""Shorter text is not counted towards a batch's bytes: the number of pairs bounds it."""
+_NOT_SIMPLE = (object(),)
 
 
 class Collector:
@@ -71,51 +73,30 @@ class Collector:
         return shape.pairs(column, pa.repeat(from_python([constant])[0], len(keys)))
 
 
-def _collect(pairs: Iterable[Any], keys: list[Any], values: list[Any]) -> None:  # noqa: C901
+def _collect(pairs: Iterable[Any], keys: list[Any], values: list[Any]) -> None:
     """Stops early once the pairs take a batch's bytes.
 
-    Scalars and flat tuples are handled right here, since any call would take longer than they do.
+    Short scalars and flat tuples of them are recognised right here, since any call would take longer than they do.
     """
-    fixed, text, room = _FIXED_SIZE, str, _BATCH_BYTES
+    fixed, text, short, room = _FIXED_SIZE, str, _SHORT, _BATCH_BYTES
     for pair in pairs:
         try:
             key, value = pair if type(pair) is tuple else as_pair(pair)
         except ValueError:
             raise _not_a_pair(pair) from None
-        if type(key) is text:
-            room -= len(key)
-        elif type(key) not in fixed:
-            if type(key) is tuple:
-                for item in key:
-                    if type(item) is text:
-                        room -= len(item)
-                    elif type(item) not in fixed:
-                        key, size = _sized_snapshot(key)
-                        room -= size
-                        break
-            else:
-                key, size = _sized_snapshot(key)
-                room -= size
-        keys.append(key)
-        if type(value) in fixed:
-            pass
-        elif type(value) is text:
-            room -= len(value)
-        elif type(value) is tuple:
-            room -= len(value)
-            for item in value:
-                if type(item) is text:
-                    room -= len(item)
-                elif type(item) not in fixed:
-                    value, size = _sized_snapshot(value)
+        if not (len(key) < short if type(key) is text else type(key) in fixed):
+            for item in key if type(key) is tuple and len(key) < short else _NOT_SIMPLE:
+                if len(item) >= short if type(item) is text else type(item) not in fixed:
+                    key, size = _sized_snapshot(key)
                     room -= size
                     break
-        elif type(value) in _CONTAINERS or type(value) is bytes:
-            value, size = _sized_snapshot(value)
-            room -= size
-        else:  # An object that no column type can hold is left pickled, as it will travel.
-            value = _Pickle(_pickle(value))
-            room -= len(value)
+        keys.append(key)
+        if not (len(value) < short if type(value) is text else type(value) in fixed):
+            for item in value if type(value) is tuple and len(value) < short else _NOT_SIMPLE:
+                if len(item) >= short if type(item) is text else type(item) not in fixed:
+                    value, size = _sized_snapshot(value, keeps_pickle=True)
+                    room -= size
+                    break
         values.append(value)
         if room < 0:
             return
@@ -123,7 +104,7 @@ def _collect(pairs: Iterable[Any], keys: list[Any], values: list[Any]) -> None: 
 
 def _collect_text_keys(pairs: Iterable[Any], constant: object, keys: list[Any]) -> list[Any]:
     """The loop for `yield word, 1`, which needs only the keys. Returns the first other pair."""
-    text, short = str, _SHORT_KEY
+    text, short = str, 4 * _SHORT
     for pair in pairs:
         try:
             key, value = pair
@@ -154,29 +135,22 @@ def snapshot(value: Any) -> Any:
     return value if type(value) in _IMMUTABLE else _sized_snapshot(value)[0]
 
 
-def _sized_snapshot(value: Any) -> tuple[Any, int]:
+def _sized_snapshot(value: Any, keeps_pickle: bool = False) -> tuple[Any, int]:
     """Also gives about how many bytes it takes."""
     kind = type(value)
-    if kind is bytes:
+    if kind is str or kind is bytes:
         return value, len(value)
-    if kind in _CONTAINERS:
-        size = 8 * len(value)
-        for item in value.values() if kind is dict else value:
-            if type(item) is str or type(item) is bytes:
-                size += len(item)
-            elif type(item) not in _FIXED_SIZE:
-                break
-        else:
-            return value if kind is tuple else value.copy(), size
-    if kind is tuple:
-        items = [
-            (item, 8) if type(item) in _FIXED_SIZE else _sized_snapshot(item) for item in value
-        ]
-        return tuple([item for item, _ in items]), sum([size for _, size in items])
-    if kind is str:
-        return value, len(value)
-    data = _pickle(value)
-    return pickle.loads(data), len(data)
+    if kind not in _CONTAINERS:
+        data = _pickle(value)  # No column type can hold it, so this is how it will travel.
+        return _Pickle(data) if keeps_pickle else pickle.loads(data), len(data)
+    items, size = value.values() if kind is dict else value, 8 * len(value)
+    for item in () if size > _SHORT and _FIXED_SIZE.issuperset(map(type, items)) else items:
+        if type(item) is str or type(item) is bytes:
+            size += len(item)
+        elif type(item) not in _FIXED_SIZE:
+            data = _pickle(value)
+            return pickle.loads(data), len(data)
+    return value if kind is tuple else value.copy(), size
 
 
 def _value_column(values: list[Any]) -> pa.Array:
