@@ -10,7 +10,8 @@ import pyarrow as pa
 import pytest
 from pydantic import ValidationError
 
-from podreduce.formats.text.writer import TextWriter, render_lines
+from podreduce.formats.fields import render_lines
+from podreduce.formats.text.writer import TextWriter
 from podreduce.model.errors import JobError
 from podreduce.model.spec.output import OutputSpec
 from tests.formats.helpers import batch_of, values, write

@@ -8,11 +8,11 @@ from typing import Any, ClassVar
 import pyarrow as pa
 
 from podreduce.formats.faults import bad_input
+from podreduce.formats.fields import render_lines
 from podreduce.formats.pieces import Piece
-from podreduce.formats.text.writer import render_lines
 from podreduce.records.batches import concat_batches, cut, decoded, gathered
 from podreduce.records.shape import is_pairs, pairs
-from podreduce.records.types.lossless import from_python, to_python
+from podreduce.records.types.lossless import from_python, rows_to_python, to_python
 
 WIDE_TABLE = 64
 """Each column of a batch costs time however few rows it has, so wider tables get larger batches."""
@@ -79,7 +79,7 @@ class RowChunk(Chunk):
 
     def values(self) -> Sequence[Any]:
         try:
-            return to_python(self.rows.to_struct_array())
+            return rows_to_python(self.rows)
         except (ValueError, OverflowError) as error:
             raise bad_input(
                 self.file,

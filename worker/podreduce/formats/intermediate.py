@@ -15,7 +15,7 @@ from podreduce.formats.input_file import InputFile, as_file
 from podreduce.formats.pieces import Piece
 from podreduce.formats.scan import ReadOptions
 from podreduce.model.quantity import MIB
-from podreduce.records.batches import cut, decoded
+from podreduce.records.batches import cut, decoded_slices
 from podreduce.storage import AttemptFolder
 
 FRAME_BYTES = 1 * MIB
@@ -49,7 +49,7 @@ def write_intermediate(
     records = 0
     with folder.create(part_name(index)) as file:
         for batch in filter(len, batches):
-            for rows in cut(decoded(batch), FRAME_BYTES):
+            for rows in decoded_slices(batch, FRAME_BYTES):
                 file.write(to_frame(rows))
                 records += len(rows)
                 marks.append((file.tell(), records))

@@ -34,7 +34,7 @@ class _Side(NamedTuple):
         return bool(self.fields) and not self.has_names
 
 
-class Layout:
+class ColumnLayout:
     """Applies `output.columns` and `output.types`. Methods raise ValueError."""
 
     def __init__(self, spec: OutputSpec, writer: LineWriter | TableWriter) -> None:

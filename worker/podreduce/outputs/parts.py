@@ -14,7 +14,7 @@ from podreduce.formats.compression import compressing, suffix_of
 from podreduce.formats.intermediate import part_name
 from podreduce.formats.writer import LineWriter, TableWriter
 from podreduce.model.spec.output import OutputSpec
-from podreduce.outputs.columns import Layout, are_alike, merged_schema
+from podreduce.outputs.columns import ColumnLayout, are_alike, merged_schema
 from podreduce.outputs.partitions import by_folder
 from podreduce.records.batches import gathered
 from podreduce.records.shape import KEY, VALUE, is_pairs
@@ -45,7 +45,7 @@ class PartFiles:
     size: int = field(default=0, init=False)
 
     def write_lines(self, writer: LineWriter, batches: Batches) -> None:
-        spec, layout = self.spec, Layout(self.spec, writer)
+        spec, layout = self.spec, ColumnLayout(self.spec, writer)
         is_laid_out = writer.names_fields or spec.columns or spec.types or spec.partition_by
 
         def as_lines(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -91,7 +91,7 @@ class PartFiles:
                 columns[name] = writer.storable(column, name, like)
             return pa.record_batch(columns)
 
-        tables = map(Layout(self.spec, writer).table, _in_regular_slices(batches))
+        tables = map(ColumnLayout(self.spec, writer).table, _in_regular_slices(batches))
         size = min(writer.largest_table, self.memory)
         for names, own in self._by_folder(tables, writer.suffix):
             stored = self._ever_wider(map(storable, _in_regular_slices(own)), size)

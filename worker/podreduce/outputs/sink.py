@@ -20,7 +20,7 @@ from podreduce.model.spec.output import OutputSpec
 from podreduce.outputs.partitions import check_have_values
 from podreduce.outputs.parts import PartFiles
 from podreduce.outputs.reconciling import MEMORY_PER_THREAD, reconcile, without_null_types
-from podreduce.records.batches import cut, decoded
+from podreduce.records.batches import decoded_slices
 from podreduce.records.shape import KEY, VALUE, Shape
 from podreduce.records.types.declared import arrow_types
 from podreduce.storage import AttemptFolder, FileInfo, Staging, Storage
@@ -147,7 +147,7 @@ class _Records:
         try:
             for batch in filter(len, self._batches):
                 self.count += len(batch)
-                yield from cut(decoded(batch), _BATCH_BYTES)
+                yield from decoded_slices(batch, _BATCH_BYTES)
                 del batch  # It may be huge, and so may the next.
         except ValueError as error:
             self.error = error

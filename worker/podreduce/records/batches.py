@@ -54,6 +54,11 @@ def cut(batch: pa.RecordBatch, max_bytes: int) -> Iterator[pa.RecordBatch]:
         yield batch.slice(start, end - start)
 
 
+def decoded_slices(batch: pa.RecordBatch, max_bytes: int) -> Iterator[pa.RecordBatch]:
+    """Cut first, since decoding a dictionary can multiply a batch's size."""
+    return map(decoded, cut(batch, max_bytes))
+
+
 def gathered(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[list[pa.RecordBatch]]:
     """Runs of batches that hold about `size` bytes."""
     held: list[pa.RecordBatch] = []

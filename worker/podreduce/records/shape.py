@@ -12,6 +12,8 @@ import pyarrow as pa
 KEY = "key"
 VALUE = "value"
 _PAIRS_MARK = {b"podreduce.shape": b"pairs"}
+ROWS_MARK = {b"podreduce.shape": b"rows"}
+"""Only a batch that passes through `as_returned` needs it. Elsewhere, no mark means rows."""
 
 
 class Shape(NamedTuple):
@@ -43,7 +45,7 @@ def as_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 def as_returned(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Arrow data from the job's own code is pairs if it has exactly the columns key and value."""
-    if sorted(batch.schema.names) == [KEY, VALUE]:
+    if sorted(batch.schema.names) == [KEY, VALUE] and batch.schema.metadata != ROWS_MARK:
         return pairs(batch[KEY], batch[VALUE])
     return as_rows(batch)
 

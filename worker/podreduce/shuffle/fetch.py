@@ -16,8 +16,8 @@ from podreduce.model.errors import FetchError
 from podreduce.model.reports import DIGEST_MODULUS, Phase
 from podreduce.shuffle.client import Call, RefusedError, Share, SourceError
 from podreduce.shuffle.frames import DamagedFrameError, read_frame
+from podreduce.shuffle.host import FetchingTask
 from podreduce.shuffle.protocol import Request
-from podreduce.shuffle.task import Reducer
 
 OWN_WORKER = ""
 _CALLS_AT_ONCE = 8
@@ -45,7 +45,7 @@ class Fetcher:
     Threads only copy. Every decision is made on the thread that iterates.
     """
 
-    def __init__(self, assignment: Reducer, maps: int, patience: float = 10.0) -> None:
+    def __init__(self, assignment: FetchingTask, maps: int, patience: float = 10.0) -> None:
         """A source that keeps failing for `patience` seconds is given up as lost."""
         self._assignment = assignment
         self._maps = maps

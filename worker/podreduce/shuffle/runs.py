@@ -21,7 +21,7 @@ from podreduce.shuffle.scheme import KeyScheme, Position
 from podreduce.shuffle.scratch import writing_to
 
 
-class Block(NamedTuple):
+class RunBlock(NamedTuple):
     """A frame, which follows the pickled position of its first key."""
 
     start: int
@@ -38,7 +38,7 @@ class Run:
     ) -> None:
         """Writes the stretches, which follow each other in order."""
         self.path = path
-        self.blocks: list[Block] = []
+        self.blocks: list[RunBlock] = []
         self.size = 0
         with writing_to(path.parent), FileIO(path, "w") as file:
             for stretch in stretches:
@@ -52,7 +52,9 @@ class Run:
         write_fully(file, head)
         size, _ = write_frame(file, batch)
         checksum = xxh3_64_intdigest(head)
-        self.blocks.append(Block(self.size, len(head), checksum, size, len(batch), weight(batch)))
+        self.blocks.append(
+            RunBlock(self.size, len(head), checksum, size, len(batch), weight(batch))
+        )
         self.size += len(head) + size
 
 
@@ -61,7 +63,7 @@ class Cursor:
 
     def __init__(self, run: Run, file: FileIO) -> None:
         self._file = file
-        self._blocks: Iterator[Block] = iter(run.blocks)
+        self._blocks: Iterator[RunBlock] = iter(run.blocks)
         self.advance()
 
     def __lt__(self, other: "Cursor") -> bool:
@@ -75,7 +77,7 @@ class Cursor:
         head = os.pread(self._file.fileno(), block.head_size, block.start)
         if xxh3_64_intdigest(head) != block.head_checksum:
             raise self._damaged("a checksum is wrong")
-        self.block: Block = block
+        self.block: RunBlock = block
         self.position: Position = pickle.loads(head)
         return True
 

@@ -11,10 +11,10 @@ from podreduce.model.reports import Phase
 from podreduce.records.shape import KEY
 from podreduce.shuffle.buffer import Buffer, pieces
 from podreduce.shuffle.groups import Groups, in_batches
+from podreduce.shuffle.host import PhaseReporter
 from podreduce.shuffle.merge import merge
 from podreduce.shuffle.runs import Run
 from podreduce.shuffle.scheme import KeyScheme
-from podreduce.shuffle.task import Pulse
 
 _MAX_FAN_IN = 64
 _BATCH_WEIGHT = 4 * MIB
@@ -22,7 +22,7 @@ _BATCH_WEIGHT = 4 * MIB
 
 
 class Sorter:
-    def __init__(self, scheme: KeyScheme, scratch: Path, memory: int, pulse: Pulse) -> None:
+    def __init__(self, scheme: KeyScheme, scratch: Path, memory: int, pulse: PhaseReporter) -> None:
         self._scheme = scheme
         self._memory = memory
         self._pulse = pulse

@@ -23,9 +23,9 @@ from podreduce.stages.commands.scheme import hadoop_scheme
 from podreduce.stages.declarations import Aggregate, Command, Declared, Role, Step
 from podreduce.stages.functions import per_batch, per_record
 from podreduce.stages.functions.tally import tallied
-from podreduce.stages.functions.user_code import UserCode
+from podreduce.stages.functions.user_code import UserCode, is_batch, is_per_record
 from podreduce.stages.passing import pass_chunks, pass_groups
-from podreduce.stages.stage import Batches, Mapper, Reducer, Setting
+from podreduce.stages.stage import Batches, Mapper, Reducer, TaskContext
 from podreduce.stages.tables.aggregates import Aggregator, combine_values
 from podreduce.stages.tables.columns import columns_read
 from podreduce.stages.tables.mapping import StateMaker
@@ -41,39 +41,39 @@ def input_for(step: Step, mapper: Declared | None, source: InputSpec) -> InputSp
 
 def chunk_bytes_for(mapper: Declared | None) -> int:
     """As Python objects, records take ten times the room, and should still fit in the cache."""
-    return 128 * KIB if _is_per_record("mapper", mapper) else MIB
+    return 128 * KIB if is_per_record(mapper, "mapper") else MIB
 
 
-def build_mapper(step: Step, declared: Declared | None, setting: Setting) -> Mapper:
+def build_mapper(step: Step, declared: Declared | None, task: TaskContext) -> Mapper:
     """For a step that shuffles, its batches have the columns that the combiner and reducer take."""
     wants_pairs = step.shuffles and not isinstance(step.reducer, Aggregate)
     mapper: Mapper
     if step.has_byte_keys:
-        return _bytes_mapper(step, declared, setting)
+        return _bytes_mapper(step, declared, task)
     if declared is None and isinstance(step.reducer, Aggregate):
-        return StateMaker(step.reducer, setting).from_chunks
+        return StateMaker(step.reducer, task).from_chunks
     if isinstance(declared, Command):
-        mapper = _then(commands.build_mapper(step, declared, setting), partial(map, as_text))
+        mapper = _then(commands.build_mapper(step, declared, task), partial(map, as_text))
     elif declared is None:
-        mapper = partial(pass_chunks, step, setting)
+        mapper = partial(pass_chunks, step, task)
     elif (code := _user_code("mapper", declared)).is_batch:
-        mapper = partial(per_batch.map_batches, code, setting)
+        mapper = partial(per_batch.map_batches, code, task)
         if wants_pairs:
             keeps_columns = reduces_batches(step) and not step.combiner
             ready = per_batch.keyed if keeps_columns else per_batch.as_pairs
             mapper = _then(mapper, partial(ready, code))
     else:
         encode_keys = key_column if step.shuffles else from_python
-        mapper = partial(per_record.map_records, code, encode_keys, setting)
+        mapper = partial(per_record.map_records, code, encode_keys, task)
     if isinstance(step.reducer, Aggregate):
-        return _then(mapper, StateMaker(step.reducer, setting).from_batches)
+        return _then(mapper, StateMaker(step.reducer, task).from_batches)
     return mapper
 
 
-def _bytes_mapper(step: Step, declared: Declared | None, setting: Setting) -> Mapper:
+def _bytes_mapper(step: Step, declared: Declared | None, task: TaskContext) -> Mapper:
     if declared is None or isinstance(declared, Command):
-        return commands.build_mapper(step, declared, setting)
-    return _then(build_mapper(Step(), declared, setting), partial(map, as_bytes))
+        return commands.build_mapper(step, declared, task)
+    return _then(build_mapper(Step(), declared, task), partial(map, as_bytes))
 
 
 @contextmanager
@@ -86,17 +86,17 @@ def with_combiner_set_up(step: Step) -> Iterator[Step]:
         yield replace(step, combiner=function)
 
 
-def combine_early(step: Step, setting: Setting, batches: Batches, memory: int) -> Batches:
+def combine_early(step: Step, task: TaskContext, batches: Batches, memory: int) -> Batches:
     """Shrinks a mapper's output before the shuffle sees it, where there is a quicker way."""
-    if step.combiner is None or not _is_per_record("combiner", step.combiner):
+    if step.combiner is None or not is_per_record(step.combiner, "combiner"):
         return batches
     code = _user_code("combiner", step.combiner)
-    return tallied(batches, partial(per_record.combine_lists, code, setting), memory)
+    return tallied(batches, partial(per_record.combine_lists, code, task), memory)
 
 
-def build_combiner(step: Step, scheme: KeyScheme, setting: Setting) -> Combine | None:
+def build_combiner(step: Step, scheme: KeyScheme, task: TaskContext) -> Combine | None:
     if step.has_byte_keys:
-        return commands.build_combiner(step, scheme, setting)
+        return commands.build_combiner(step, scheme, task)
     if isinstance(step.reducer, Aggregate):
         return Aggregator(step.reducer).combine
     if isinstance(step.combiner, Aggregate):
@@ -105,9 +105,9 @@ def build_combiner(step: Step, scheme: KeyScheme, setting: Setting) -> Combine |
         return None
     code = _user_code("combiner", step.combiner)
     if code.is_batch:
-        combiner = partial(per_batch.reduce_batches, code, setting)
+        combiner = partial(per_batch.reduce_batches, code, task)
         return by_group(_then(combiner, partial(per_batch.as_pairs, code)), scheme)
-    return by_group(partial(per_record.combine_records, code, setting), scheme)
+    return by_group(partial(per_record.combine_records, code, task), scheme)
 
 
 def worthwhile_share(step: Step) -> float:
@@ -115,32 +115,32 @@ def worthwhile_share(step: Step) -> float:
 
     One call of a Python combiner takes as long as shuffling about ten small records.
     """
-    return 0.125 if _is_per_record("combiner", step.combiner) else 0.5
+    return 0.125 if is_per_record(step.combiner, "combiner") else 0.5
 
 
 def reduces_batches(step: Step) -> bool:
-    return _is_batch("reducer", step.reducer)
+    return is_batch(step.reducer, "reducer")
 
 
-def ready_to_sort(step: Step, setting: Setting, batches: Batches) -> Batches:
+def ready_to_sort(step: Step, task: TaskContext, batches: Batches) -> Batches:
     """The values of several inputs are seldom of one type, and a per-record reducer needs none."""
-    is_join = len(setting.spec.inputs) > 1 and setting.attempt.round == 0
-    if not is_join or not _is_per_record("reducer", step.reducer):
+    is_join = len(task.spec.inputs) > 1 and task.attempt.round == 0
+    if not is_join or not is_per_record(step.reducer, "reducer"):
         return batches
     return (pairs(batch[KEY], as_union(batch[VALUE])) for batch in batches)
 
 
-def build_reducer(step: Step, setting: Setting) -> Reducer:
+def build_reducer(step: Step, task: TaskContext) -> Reducer:
     if step.reducer is None:
         return pass_groups
     if isinstance(step.reducer, Command):
-        return commands.build_reducer(step, step.reducer, setting)
+        return commands.build_reducer(step, step.reducer, task)
     if isinstance(step.reducer, Aggregate):
-        return partial(Aggregator(step.reducer).reduce, setting.findings)
+        return partial(Aggregator(step.reducer).reduce, task.findings)
     code = _user_code("reducer", step.reducer)
     if code.is_batch:
-        return partial(per_batch.reduce_batches, code, setting)
-    return partial(per_record.reduce_records, code, step.group_fields, setting)
+        return partial(per_batch.reduce_batches, code, task)
+    return partial(per_record.reduce_records, code, step.group_fields, task)
 
 
 def build_scheme(step: Step, boundaries: Sequence[Any] = ()) -> KeyScheme:
@@ -167,14 +167,6 @@ def _partition(
     except Exception:
         with blaming("the partitioner", lambda: f"on the key {show(key)}"):
             raise
-
-
-def _is_per_record(role: Role, declared: Declared | None) -> bool:
-    return callable(declared) and not UserCode(role, declared).is_batch
-
-
-def _is_batch(role: Role, declared: Declared | None) -> bool:
-    return callable(declared) and UserCode(role, declared).is_batch
 
 
 def _user_code(role: Role, declared: Declared) -> UserCode:

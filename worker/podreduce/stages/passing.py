@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from podreduce.formats.chunks import Chunk, ObjectChunk, PairChunk
+from podreduce.formats.chunks import Chunk, PairChunk
 from podreduce.formats.registry import format_named
 from podreduce.records.arrays import from_numpy
 from podreduce.records.keys.definition import key_column
@@ -14,17 +14,17 @@ from podreduce.records.types.lossless import from_python
 from podreduce.shuffle.groups import Groups
 from podreduce.stages.blame import invalid_job
 from podreduce.stages.declarations import Step
-from podreduce.stages.stage import Batches, Setting
+from podreduce.stages.stage import Batches, TaskContext
 
 _CARRIED = "\x1f"
 """Starts the name of each column that is shuffled under a key that is not part of the record."""
 _ROWS_PER_TASK = 2**40
 
 
-def pass_chunks(step: Step, setting: Setting, chunks: Iterator[Chunk]) -> Batches:
+def pass_chunks(step: Step, task: TaskContext, chunks: Iterator[Chunk]) -> Batches:
     if not step.shuffles:
-        return (_unchanged(setting, chunk) for chunk in chunks)
-    return _keyed(step, setting, chunks)
+        return (_unchanged(task, chunk) for chunk in chunks)
+    return _keyed(step, task, chunks)
 
 
 def pass_groups(groups: Iterator[Groups]) -> Batches:
@@ -39,32 +39,32 @@ def pass_groups(groups: Iterator[Groups]) -> Batches:
         yield batch
 
 
-def _unchanged(setting: Setting, chunk: Chunk) -> pa.RecordBatch:
+def _unchanged(task: TaskContext, chunk: Chunk) -> pa.RecordBatch:
     """JSON objects stay whole where the output allows, since each has its own fields and order."""
-    source = setting.source
+    source = task.source
     are_objects = source and format_named(source.format).has_objects and not source.columns
-    output = setting.spec.output
+    output = task.spec.output
     written = format_named(output.format)
     needs_types = written.has_schema and not written.is_untyped and not output.columns
-    if are_objects and setting.is_last_round and not needs_types:
+    if are_objects and task.is_last_round and not needs_types:
         return pairs(pa.nulls(len(chunk)), from_python(chunk.values()))
     return chunk.exact_batch()
 
 
-def _keyed(step: Step, setting: Setting, chunks: Iterator[Chunk]) -> Batches:
-    meets_code = step.reducer or any(source.mapper for source in setting.spec.inputs)
-    next_number = setting.attempt.task * _ROWS_PER_TASK
+def _keyed(step: Step, task: TaskContext, chunks: Iterator[Chunk]) -> Batches:
+    meets_code = step.reducer or any(source.mapper for source in task.spec.inputs)
+    next_number = task.attempt.task * _ROWS_PER_TASK
     for chunk in chunks:
         if isinstance(chunk, PairChunk):
             yield chunk.batch()
-        elif isinstance(chunk, ObjectChunk) or (setting.source and meets_code):
+        elif chunk.is_pairs or (task.source and meets_code):
             yield pairs(key_column(list(chunk.keys())), from_python(chunk.values()))
         elif step.reducer:
             yield keyed_rows_as_pairs(_with_own_key(chunk))
         elif step.total_order or step.partitioner or step.group_fields:
             yield _with_own_key(chunk)
         else:
-            yield _numbered(_unchanged(setting, chunk), next_number)
+            yield _numbered(_unchanged(task, chunk), next_number)
             next_number += len(chunk)
 
 

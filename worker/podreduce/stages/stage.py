@@ -38,7 +38,7 @@ class Findings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Setting:
+class TaskContext:
     spec: JobSpec
     job_name: str
     job_uid: str

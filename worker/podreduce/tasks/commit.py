@@ -8,10 +8,9 @@ from typing import Any
 
 from podreduce.model.errors import AttemptError, JobError, Reason
 from podreduce.model.reports import Outcome
-from podreduce.records.shape import Shape
 from podreduce.storage.submitted import remove_submitted
-from podreduce.tasks.empty_result import known_columns
 from podreduce.tasks.host import Assignment
+from podreduce.tasks.plans import read_plan
 from podreduce.tasks.result import sink_of
 from podreduce.tasks.storage import staging_for, storage_for
 
@@ -22,12 +21,13 @@ def run_commit(assignment: Assignment) -> Outcome:
     briefing = assignment.briefing
     assert briefing.previous, "a commit is briefed with the last round"
     storage = storage_for(assignment)
+    staging, last = staging_for(assignment.worker, storage), briefing.previous
     sink_of(assignment, storage).commit(
-        staging_for(assignment.worker, storage),
+        staging,
         assignment.attempt.number,
-        briefing.previous,
+        last,
         _decode(briefing.history),
-        lambda: Shape(False, known_columns(assignment, storage)),
+        lambda: read_plan(assignment.worker, staging, last.round, last.plan).result,
     )
     _remove_submitted_files(assignment)
     return Outcome()

@@ -22,33 +22,31 @@ from podreduce.stages.building import (
 )
 from podreduce.stages.findings import noting_key_kinds, to_tag
 from podreduce.stages.functions.batch_types import note_schema
-from podreduce.stages.stage import Batches, Setting
+from podreduce.stages.stage import Batches, TaskContext
 from podreduce.tasks.host import Assignment
 from podreduce.tasks.reading import bad_records_for, read_chunks
-from podreduce.tasks.running import Running, running, with_calm_collector
+from podreduce.tasks.task_run import TaskRun, task_run, with_infrequent_gc
 
 
-@with_calm_collector
+@with_infrequent_gc
 def run_map(assignment: Assignment) -> Outcome:
-    with running(assignment) as task:
-        split = task.plan.splits[assignment.attempt.task]
-        setting = task.setting(split=split, bad_records=bad_records_for(assignment))
-        declared = task.program.mapper_of(task.plan.step, split.input)
-        mapper = build_mapper(task.step, declared, setting)
+    with task_run(assignment) as run:
+        split = run.plan.splits[assignment.attempt.task]
+        task = run.context(split=split, bad_records=bad_records_for(assignment))
+        declared = run.program.mapper_of(run.plan.step, split.input)
+        mapper = build_mapper(run.step, declared, task)
         stats = {Stat.INPUT_RECORDS: 0}
-        chunks = read_chunks(
-            task.program, task.plan.step, task.storage, setting, split, task.plan.shapes
-        )
+        chunks = read_chunks(run.program, run.plan.step, run.storage, task, split, run.plan.shapes)
         with closing(chunks):
             batches = mapper(_counted(assignment, chunks, stats))
-            if task.plan.reducers:
-                written, digest = _write_to_shuffle(task, setting, batches)
+            if run.plan.reducers:
+                written, digest = _write_to_shuffle(run, task, batches)
             else:
-                written, digest = task.write_result(batches), 0
-        if setting.bad_records and setting.bad_records.count:
-            stats[Stat.BAD_RECORDS] = setting.bad_records.count
-            _stage_bad_records(task, setting.bad_records)
-        return task.outcome(stats | written, digest)
+                written, digest = run.write_result(batches), 0
+        if task.bad_records and task.bad_records.count:
+            stats[Stat.BAD_RECORDS] = task.bad_records.count
+            _stage_bad_records(run, task.bad_records)
+        return run.outcome(stats | written, digest)
 
 
 def _counted(
@@ -62,22 +60,22 @@ def _counted(
 
 
 def _write_to_shuffle(
-    task: Running, setting: Setting, batches: Batches
+    run: TaskRun, task: TaskContext, batches: Batches
 ) -> tuple[dict[Stat, int], int]:
-    assignment, worker = task.assignment, task.assignment.worker
-    scheme = build_scheme(task.step, task.plan.boundaries)
-    findings, memory = setting.findings, shuffle_memory(worker.slot_memory)
-    index = setting.split.input or 0 if setting.split else 0
-    if setting.source and len(worker.spec.inputs) > 1:
+    assignment, worker = run.assignment, run.assignment.worker
+    scheme = build_scheme(run.step, run.plan.boundaries)
+    findings, memory = task.findings, shuffle_memory(worker.slot_memory)
+    index = task.split.input or 0 if task.split else 0
+    if task.source and len(worker.spec.inputs) > 1:
         batches = noting_key_kinds(findings, index, scheme, batches)
     with (
-        with_combiner_set_up(task.step) as step,
+        with_combiner_set_up(run.step) as step,
         MapOutputWriter(
             worker.map_outputs / str(assignment.attempt),
             scheme,
-            task.plan.reducers,
+            run.plan.reducers,
             memory,
-            combine=build_combiner(step, scheme, setting),
+            combine=build_combiner(step, scheme, task),
             pulse=assignment.pulse,
             on_written=partial(note_schema, findings, index)
             if reduces_batches(step)
@@ -85,7 +83,7 @@ def _write_to_shuffle(
             worthwhile=worthwhile_share(step),
         ) as writer,
     ):
-        for batch in combine_early(step, setting, batches, memory // 2):
+        for batch in combine_early(step, task, batches, memory // 2):
             writer.add(batch)
             del batch  # It may be huge, and so may the next.
         output = writer.finish(tag=lambda: to_tag(findings))
@@ -93,8 +91,8 @@ def _write_to_shuffle(
     return stats, output.digest
 
 
-def _stage_bad_records(task: Running, bad_records: BadRecords) -> None:
-    attempt = task.assignment.attempt
+def _stage_bad_records(run: TaskRun, bad_records: BadRecords) -> None:
+    attempt = run.assignment.attempt
     name = f"_bad_records/{attempt.round}-{attempt.task}.jsonl"
-    with bad_records.path.open("rb") as log, task.folder.create(name) as staged:
+    with bad_records.path.open("rb") as log, run.folder.create(name) as staged:
         shutil.copyfileobj(log, staged)

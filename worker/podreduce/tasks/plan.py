@@ -19,15 +19,15 @@ from podreduce.stages.checks.program import check_program
 from podreduce.stages.context import EarlierRound
 from podreduce.stages.declarations import Aggregate, Command, Step
 from podreduce.stages.program import Program
+from podreduce.stages.shapes import result_shape
 from podreduce.storage import Replica, Staging
 from podreduce.tasks.host import Assignment, Worker
 from podreduce.tasks.plans import Plan, read_plan
 from podreduce.tasks.reading import resolve_shapes, source_of
 from podreduce.tasks.repeats import convergence_warning, next_step
-from podreduce.tasks.result_columns import aggregate_columns, passes_tables
-from podreduce.tasks.running import loaded, with_calm_collector
 from podreduce.tasks.sampling import sample_boundaries
 from podreduce.tasks.storage import staging_for, storage_for
+from podreduce.tasks.task_run import job_loaded, with_infrequent_gc
 
 MIN_BYTES_PER_REDUCER = 4 * MIB
 """With less, another reducer saves no time, and leaves one more file."""
@@ -36,13 +36,13 @@ ASSUMED_COMBINING = 4
 """How many times smaller than its input a step's shuffle is taken to be, if it combines."""
 
 
-@with_calm_collector
+@with_infrequent_gc
 def run_plan(assignment: Assignment) -> Outcome:
     worker, previous = assignment.worker, assignment.briefing.previous
     spec, storage = worker.spec, storage_for(assignment)
     staging = staging_for(worker, storage)
     earlier = _earlier_rounds(assignment, staging)
-    with loaded(assignment, earlier[-1].step if earlier else 0, earlier) as (module, program):
+    with job_loaded(assignment, earlier[-1].step if earlier else 0, earlier) as (module, program):
         if not earlier:
             check_program(spec, module, program)
         warning = convergence_warning(program.steps, earlier)
@@ -65,8 +65,7 @@ def run_plan(assignment: Assignment) -> Outcome:
                 assignment, storage, program, index, splits, shapes, reducers
             ),
             shapes=shapes,
-            passes_tables=passes_tables(worker.spec, program),
-            aggregate_columns=aggregate_columns(program),
+            result=result_shape(spec, program, shapes),
             last=index == len(program.steps) - 1,
             earlier=earlier,
         )

@@ -4,8 +4,6 @@ import pickle
 from dataclasses import dataclass
 from typing import Any
 
-import pyarrow as pa
-
 from podreduce.inputs.splits import Split
 from podreduce.records.shape import Shape
 from podreduce.stages.context import EarlierRound
@@ -22,8 +20,8 @@ class Plan:
     """For a total order."""
     shapes: dict[int, Shape]
     """Of the job's inputs, by index, as the first round resolved them. A reader class has none."""
-    passes_tables: bool
-    aggregate_columns: pa.Schema | None
+    result: Shape
+    """Of the job's output."""
     last: bool
     earlier: tuple[EarlierRound, ...]
 

@@ -21,7 +21,7 @@ from podreduce.stages.blame import blaming
 from podreduce.stages.building import chunk_bytes_for, input_for
 from podreduce.stages.declarations import Aggregate
 from podreduce.stages.program import Program
-from podreduce.stages.stage import Setting
+from podreduce.stages.stage import TaskContext
 from podreduce.storage import Storage
 from podreduce.tasks.host import Assignment
 
@@ -67,7 +67,7 @@ def read_chunks(
     program: Program,
     step: int,
     storage: Storage,
-    setting: Setting,
+    task: TaskContext,
     split: Split,
     shapes: dict[int, Shape],
     is_sample: bool = False,
@@ -75,16 +75,16 @@ def read_chunks(
     mapper = program.mapper_of(step, split.input)
     options = ReadOptions(
         chunk_bytes=chunk_bytes_for(mapper),
-        memory=setting.memory,
-        scratch=setting.scratch,
-        reject=setting.bad_records.add_unreadable if setting.bad_records else fail_job,
+        memory=task.memory,
+        scratch=task.scratch,
+        reject=task.bad_records.add_unreadable if task.bad_records else fail_job,
         for_command=program.reads_bytes(step, split.input),
         keeps_dictionaries=mapper is None and isinstance(program.steps[step].reducer, Aggregate),
-        keeps_surrogates=format_named(setting.spec.output.format).has_objects,
+        keeps_surrogates=format_named(task.spec.output.format).has_objects,
         is_sample=is_sample,
     )
     shape = None if split.input is None else shapes.get(split.input)
-    chunks = source_of(setting.spec, program, storage, split.input).read(split, shape, options)
+    chunks = source_of(task.spec, program, storage, split.input).read(split, shape, options)
     with closing(chunks), blaming("the reader") if split.custom else nullcontext():
         for chunk in chunks:
             if split.input is None:  # A staging file's name would mean nothing to the user.

@@ -11,28 +11,28 @@ from podreduce.shuffle.sorter import Sorter
 from podreduce.stages.building import build_reducer, build_scheme, ready_to_sort
 from podreduce.stages.findings import check_join, from_tags
 from podreduce.tasks.host import Assignment, Pulse
-from podreduce.tasks.running import running, with_calm_collector
+from podreduce.tasks.task_run import task_run, with_infrequent_gc
 
 
-@with_calm_collector
+@with_infrequent_gc
 def run_reduce(assignment: Assignment) -> Outcome:
-    with running(assignment) as task:
+    with task_run(assignment) as run:
         worker, pulse = assignment.worker, assignment.pulse
-        scheme = build_scheme(task.step, task.plan.boundaries)
-        fetcher = Fetcher(assignment, len(task.plan.splits))
+        scheme = build_scheme(run.step, run.plan.boundaries)
+        fetcher = Fetcher(assignment, len(run.plan.splits))
         sorter = Sorter(scheme, assignment.scratch, shuffle_memory(worker.slot_memory), pulse)
-        sorter.add_all(ready_to_sort(task.step, task.setting(), iter(fetcher)))
+        sorter.add_all(ready_to_sort(run.step, run.context(), iter(fetcher)))
         findings = from_tags(fetcher.tags)
         check_join(findings, worker.spec.inputs)
         groups = _with_progress(sorter.groups(), fetcher.records, pulse)
-        reducer = build_reducer(task.step, task.setting(findings=findings))
-        written = task.write_result(reducer(groups))
+        reducer = build_reducer(run.step, run.context(findings=findings))
+        written = run.write_result(reducer(groups))
         shuffled = {
             Stat.SHUFFLE_RECORDS_READ: fetcher.records,
             Stat.SHUFFLE_BYTES: fetcher.bytes,
             Stat.SPILLED_BYTES: sorter.spilled,
         }
-        return task.outcome(shuffled | written, fetcher.digest)
+        return run.outcome(shuffled | written, fetcher.digest)
 
 
 def _with_progress(groups: Iterator[Groups], records: int, pulse: Pulse) -> Iterator[Groups]:

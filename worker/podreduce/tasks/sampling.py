@@ -17,11 +17,11 @@ from podreduce.shuffle.partitioners import choose_boundaries
 from podreduce.stages import context
 from podreduce.stages.building import build_mapper, build_scheme
 from podreduce.stages.program import Program
-from podreduce.stages.stage import Setting
+from podreduce.stages.stage import TaskContext
 from podreduce.storage import Storage
 from podreduce.tasks.host import Assignment
 from podreduce.tasks.reading import bad_records_for, read_chunks
-from podreduce.tasks.running import setting_for
+from podreduce.tasks.task_run import task_context
 
 _PLACES_PER_REDUCER = 8
 _MAX_PLACES = 2000
@@ -49,9 +49,9 @@ def sample_boundaries(
     bad_records = bad_records_for(assignment)
     for input_index, run in groupby(places, lambda split: split.input):
         some = list(run)
-        setting = setting_for(assignment, split=some[0], bad_records=bad_records)
-        mapper = build_mapper(step, program.mapper_of(index, input_index), setting)
-        for batch in mapper(_first_chunks(program, index, storage, setting, some, shapes)):
+        task = task_context(assignment, split=some[0], bad_records=bad_records)
+        mapper = build_mapper(step, program.mapper_of(index, input_index), task)
+        for batch in mapper(_first_chunks(program, index, storage, task, some, shapes)):
             sample.add(batch["key"])
     if not sample.size:
         return []
@@ -63,15 +63,15 @@ def _first_chunks(
     program: Program,
     step: int,
     storage: Storage,
-    setting: Setting,
+    task: TaskContext,
     splits: Sequence[Split],
     shapes: dict[int, Shape],
 ) -> Iterator[Chunk]:
     for split in splits:
-        chunks = read_chunks(program, step, storage, setting, split, shapes, is_sample=True)
+        chunks = read_chunks(program, step, storage, task, split, shapes, is_sample=True)
         with closing(chunks):
             yield from islice(chunks, 2)  # The first may be the short rest of a buffer.
-        setting.pulse()
+        task.pulse()
 
 
 class _Sample:

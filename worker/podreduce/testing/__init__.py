@@ -15,10 +15,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from podreduce.formats.chunks import PairChunk
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.totals import Stat
+from podreduce.records.shape import ROWS_MARK
 from podreduce.records.types.lossless import from_python
 from podreduce.stages.declarations import Step
 from podreduce.testing.driver import Driver
@@ -101,10 +101,11 @@ class _RecordReader:
         if not all(isinstance(record, Mapping) for record in _records):
             return records
         names = dict.fromkeys(name for row in _records for name in row)
-        return [pa.record_batch({n: from_python([row.get(n) for row in records]) for n in names})]
+        columns = {name: from_python([row.get(name) for row in records]) for name in names}
+        return [pa.record_batch(columns, metadata=ROWS_MARK)]
 
 
 def _listed(chunks: Iterable[Any]) -> Iterator[Any]:
     for chunk in chunks:
-        is_pairs = isinstance(chunk, PairChunk)
-        yield from zip(chunk.keys(), chunk.values(), strict=True) if is_pairs else chunk.values()
+        values = chunk.values()
+        yield from zip(chunk.keys(), values, strict=True) if chunk.is_pairs else values

@@ -27,8 +27,8 @@ from podreduce.tasks.map import run_map
 from podreduce.tasks.plan import run_plan
 from podreduce.tasks.plans import read_plan
 from podreduce.tasks.reduce import run_reduce
-from podreduce.tasks.running import Task
 from podreduce.tasks.storage import staging_for
+from podreduce.tasks.task_run import Task
 
 
 class Driver:

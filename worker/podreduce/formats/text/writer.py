@@ -1,27 +1,20 @@
 """Writes `format: text`: a line of `key<TAB>value` for each record."""
 
 from collections.abc import Iterable
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
+from podreduce.formats.fields import line_column
 from podreduce.formats.text.lines import CR, LF
 from podreduce.formats.writer import LineWriter
 from podreduce.records.arrays import is_text
-from podreduce.records.shape import is_pairs
 from podreduce.records.types.lossless import from_python, is_tuple
-from podreduce.records.types.rendering import contents, join, render, render_value
+from podreduce.records.types.rendering import contents
 
 _PLAIN_SEPARATORS = (b"\t", b",", b";", b"|", b" ")
-
-
-def render_lines(batch: pa.RecordBatch, separator: bytes = b"\t") -> memoryview:
-    """A line for each record. A table's columns are written like a tuple's fields."""
-    return contents(_lines(batch, separator))
 
 
 class TextWriter(LineWriter):
@@ -35,7 +28,7 @@ class TextWriter(LineWriter):
     def lines(self, batch: pa.RecordBatch) -> pa.Array:
         if not batch.num_columns:
             return pa.repeat(b"\n", len(batch))
-        lines = _lines(batch, self._separator)
+        lines = line_column(batch, self._separator)
         codes = np.frombuffer(contents(lines), np.uint8)
         if self.spec.allow_line_breaks or (
             np.count_nonzero(codes == LF) == len(batch) and CR not in codes
@@ -77,26 +70,3 @@ def _plain_lines(batch: pa.RecordBatch, separator: bytes) -> memoryview | None:
 
 def _flattened(column: pa.Array) -> list[pa.Array]:
     return column.flatten() if is_tuple(column.type) else [column]
-
-
-def _lines(batch: pa.RecordBatch, separator: bytes) -> pa.Array:
-    fields = [_fields(column, separator) for column in batch.columns]
-    if is_pairs(batch) and any(field.null_count for field in fields):
-        key, value = fields
-        has_both = pc.and_(key.is_valid(), value.is_valid())
-        return join([key, pc.if_else(has_both, separator, b""), value, b"\n"])
-    parts = [part for field in fields for part in (separator, field)]
-    return join([*parts[1:], b"\n"])
-
-
-def _fields(column: pa.Array, separator: bytes) -> pa.Array:
-    if not is_tuple(column.type):
-        return render(column, partial(_fields_of_value, separator))
-    joined = join([_fields(field, separator) for field in column.flatten()], separator)
-    return pc.if_else(column.is_valid(), joined, None) if column.null_count else joined
-
-
-def _fields_of_value(separator: bytes, value: Any) -> bytes | None:
-    if isinstance(value, tuple):
-        return separator.join([_fields_of_value(separator, item) or b"" for item in value])
-    return render_value(value)

@@ -28,7 +28,7 @@ from podreduce.records.types.times import FarTime, in_unit, nanosecond_of
 from podreduce.records.types.values import is_missing, plain_value
 
 
-class Kind(IntEnum):
+class KeyKind(IntEnum):
     """Keys of different kinds are never equal, and sort in this order."""
 
     NONE = 0
@@ -45,15 +45,20 @@ class Kind(IntEnum):
     TUPLE = 11
 
 
-Comparable = tuple[Kind, Any]
+Comparable = tuple[KeyKind, Any]
 
-IN_NANOSECONDS = (Kind.DATETIME, Kind.AWARE_DATETIME, Kind.TIME, Kind.TIMEDELTA)
+IN_NANOSECONDS = (KeyKind.DATETIME, KeyKind.AWARE_DATETIME, KeyKind.TIME, KeyKind.TIMEDELTA)
 """Arrow's clocks are finer than Python's, and their keys must stay apart."""
 
 _EPOCH = datetime(1970, 1, 1)
 _UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
-_PLAIN_KINDS = {type(None): Kind.NONE, bool: Kind.NUMBER, int: Kind.NUMBER, str: Kind.STR}
+_PLAIN_KINDS = {
+    type(None): KeyKind.NONE,
+    bool: KeyKind.NUMBER,
+    int: KeyKind.NUMBER,
+    str: KeyKind.STR,
+}
 _NUMPY_SCALARS = (np.integer, np.floating, np.bool_, np.str_, np.bytes_, np.datetime64)
 
 
@@ -62,20 +67,20 @@ def comparable(key: Any) -> Comparable:
     if type(key) in _PLAIN_KINDS:
         return _PLAIN_KINDS[type(key)], key
     if isinstance(key, tuple | list):
-        return Kind.TUPLE, tuple(map(comparable, key))
+        return KeyKind.TUPLE, tuple(map(comparable, key))
     if isinstance(key, _NUMPY_SCALARS) or is_missing(key):
         return comparable(plain_value(key))
     if isinstance(key, FarTime):
         return comparable_at(key.column(), 0)
     if isinstance(key, UUID):
-        return Kind.UUID, key.bytes
+        return KeyKind.UUID, key.bytes
     if isinstance(key, int | float | Decimal):
         is_nan = key.is_nan() if isinstance(key, Decimal) else key != key
-        return (Kind.NAN, None) if is_nan else (Kind.NUMBER, key)
+        return (KeyKind.NAN, None) if is_nan else (KeyKind.NUMBER, key)
     if isinstance(key, str):
-        return Kind.STR, str.__str__(key)
+        return KeyKind.STR, str.__str__(key)
     if isinstance(key, bytes):
-        return Kind.BYTES, key
+        return KeyKind.BYTES, key
     if isinstance(key, date | timedelta) or (isinstance(key, time) and key.tzinfo is None):
         return _comparable_moment(key)
     raise _unsupported(type(key).__name__, f": {key!r:.80}")
@@ -84,13 +89,13 @@ def comparable(key: Any) -> Comparable:
 def comparable_at(keys: pa.Array, row: int) -> Comparable:
     key = widened(keys.slice(row, 1))
     if key.null_count:
-        return Kind.NONE, None
+        return KeyKind.NONE, None
     if has_fields(key.type):
-        return Kind.TUPLE, tuple(comparable_at(field, 0) for field in key.flatten())
+        return KeyKind.TUPLE, tuple(comparable_at(field, 0) for field in key.flatten())
     if keys.type == pa.uuid():
-        return Kind.UUID, key[0].as_py()
+        return KeyKind.UUID, key[0].as_py()
     if key.type == pa.date32():  # It may be outside the years that Python has.
-        return Kind.DATE, int(to_numpy(key)[0])
+        return KeyKind.DATE, int(to_numpy(key)[0])
     if kind := _clock_kind(key.type):
         return kind, int(to_numpy(key)[0]) * (1 if key.type.unit == "ns" else 1000)
     return comparable(to_python(key)[0])
@@ -190,34 +195,37 @@ def key_kinds(keys: pa.Array, place: str = "") -> set[tuple[str, str]]:
 
 def _kinds_in(key: Comparable, place: str) -> Iterator[tuple[str, str]]:
     kind, value = key
-    if kind == Kind.TUPLE:
+    if kind == KeyKind.TUPLE:
         yield place, f"tuple of {len(value)}"
         for number, item in enumerate(value):
             yield from _kinds_in(item, f"{place}[{number}]")
-    elif kind != Kind.NONE:
-        yield place, (Kind.NUMBER if kind == Kind.NAN else kind).name.lower().replace("_", " ")
+    elif kind != KeyKind.NONE:
+        yield (
+            place,
+            (KeyKind.NUMBER if kind == KeyKind.NAN else kind).name.lower().replace("_", " "),
+        )
 
 
 def _comparable_moment(key: date | time | timedelta) -> Comparable:
     if isinstance(key, timedelta):
-        kind, span = Kind.TIMEDELTA, key
+        kind, span = KeyKind.TIMEDELTA, key
     elif isinstance(key, time):
-        kind, span = Kind.TIME, datetime.combine(_EPOCH, key) - _EPOCH
+        kind, span = KeyKind.TIME, datetime.combine(_EPOCH, key) - _EPOCH
     elif not isinstance(key, datetime):
-        return Kind.DATE, key.toordinal() - _EPOCH.toordinal()
+        return KeyKind.DATE, key.toordinal() - _EPOCH.toordinal()
     elif key.utcoffset() is None:
-        kind, span = Kind.DATETIME, key - _EPOCH
+        kind, span = KeyKind.DATETIME, key - _EPOCH
     else:
-        kind, span = Kind.AWARE_DATETIME, key - _UTC_EPOCH
+        kind, span = KeyKind.AWARE_DATETIME, key - _UTC_EPOCH
     return kind, span // _MICROSECOND * 1000 + nanosecond_of(key)
 
 
-def _clock_kind(kind: pa.DataType) -> Kind | None:
+def _clock_kind(kind: pa.DataType) -> KeyKind | None:
     if pa.types.is_timestamp(kind):
-        return Kind.AWARE_DATETIME if kind.tz else Kind.DATETIME
+        return KeyKind.AWARE_DATETIME if kind.tz else KeyKind.DATETIME
     if pa.types.is_time(kind):
-        return Kind.TIME
-    return Kind.TIMEDELTA if pa.types.is_duration(kind) else None
+        return KeyKind.TIME
+    return KeyKind.TIMEDELTA if pa.types.is_duration(kind) else None
 
 
 def _checked(key: Any) -> Any:

@@ -13,7 +13,7 @@ from podreduce.records.arrays import Words, from_numpy, is_bytes, is_text, to_nu
 from podreduce.records.keys.definition import (
     IN_NANOSECONDS,
     Comparable,
-    Kind,
+    KeyKind,
     distinct_comparables,
     has_fields,
     has_kernel,
@@ -111,9 +111,9 @@ def _hash_comparables(keys: Sequence[Comparable]) -> Words:
     """Deals the keys out by shape, so that the same kernels hash them as hash typed columns."""
     shapes: defaultdict[type | int, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
     for row, (kind, value) in enumerate(keys):
-        if kind != Kind.NONE:
+        if kind != KeyKind.NONE:
             plain = _plain(kind, value)
-            rows, values = shapes[len(plain) if kind == Kind.TUPLE else type(plain)]
+            rows, values = shapes[len(plain) if kind == KeyKind.TUPLE else type(plain)]
             rows.append(row)
             values.append(plain)
     hashes = np.full(len(keys), _NONE, np.uint64)
@@ -130,17 +130,17 @@ def _hash_comparables(keys: Sequence[Comparable]) -> Words:
     return hashes
 
 
-def _plain(kind: Kind, value: Any) -> Any:
+def _plain(kind: KeyKind, value: Any) -> Any:
     """An int64, a float, bytes or a tuple, which is the same for all equal keys."""
-    if kind == Kind.STR:
+    if kind == KeyKind.STR:
         return value.encode(errors="surrogatepass")
-    if kind in (Kind.BYTES, Kind.UUID):
+    if kind in (KeyKind.BYTES, KeyKind.UUID):
         return bytes(value)
-    if kind == Kind.NAN:
+    if kind == KeyKind.NAN:
         return float("nan")
     if kind in IN_NANOSECONDS:
         value //= 1000
-    elif kind != Kind.NUMBER:
+    elif kind != KeyKind.NUMBER:
         return value
     if -(2**63) <= value < 2**63 and int(value) == value:
         return int(value)

@@ -86,6 +86,14 @@ def to_python(column: pa.Array) -> list[Any]:
     return [next(present) if valid else None for valid in valid_rows(column).tolist()]
 
 
+def rows_to_python(batch: pa.RecordBatch) -> list[dict[str, Any]]:
+    """Dicts, even if the columns are named as the fields of a tuple or a pickle are."""
+    rows = batch.to_struct_array()
+    if is_tuple(rows.type) or is_pickled(rows.type):
+        return _as_dicts(batch.schema.names, list(map(to_python, batch.columns)), len(batch))
+    return to_python(rows)
+
+
 def pickled(values: Iterable[Any]) -> pa.Array:
     return from_pickles(list(map(pickle.dumps, values, repeat(pickle.HIGHEST_PROTOCOL))))
 
@@ -228,9 +236,13 @@ def _from_struct(column: pa.Array) -> list[Any]:
         return list(map(pickle.loads, fields[0]))
     if is_tuple(column.type):
         return list(zip(*fields, strict=True))
-    # Copying a dict and filling it in is twice as fast as building each one from pairs.
-    rows = list(map(dict.copy, repeat(dict.fromkeys(column.type.names), len(column))))
-    for name, field in zip(column.type.names, fields, strict=True):
+    return _as_dicts(column.type.names, fields, len(column))
+
+
+def _as_dicts(names: list[str], fields: list[list[Any]], count: int) -> list[Any]:
+    """Copying a dict and filling it in is twice as fast as building each one from pairs."""
+    rows = list(map(dict.copy, repeat(dict.fromkeys(names), count)))
+    for name, field in zip(names, fields, strict=True):
         for row, value in zip(rows, field, strict=True):
             row[name] = value
     return rows

@@ -20,7 +20,7 @@ from podreduce.stages.commands.lines import cut_lines
 from podreduce.stages.commands.pump import Pump
 from podreduce.stages.commands.reporter import Reporter
 from podreduce.stages.declarations import Command, Role
-from podreduce.stages.stage import Setting
+from podreduce.stages.stage import TaskContext
 
 UNREAD_ALLOWANCE = 192 * KIB
 """What Hadoop's buffer and a pipe hold. Jobs rely on it, such as those that end in `head`."""
@@ -32,25 +32,25 @@ class Child:
     command: Command
     lines: LinesSpec
     options: StreamingSpec
-    setting: Setting
+    task: TaskContext
 
     def run(
         self, blocks: Iterable[bytes], piece: Piece | None = None, arguments: Sequence[str] = ()
     ) -> Iterator[bytes]:
         """Its output, in blocks of whole lines."""
-        environment = Environment(self.options, self.setting)
+        environment = Environment(self.options, self.task)
         words = [*split_command(self.command.line), *self.command.args, *arguments]
         start = partial(launch, words, environment.folder, environment.variables(piece))
-        with Pump(Reporter(self.options.reporter_prefix).add, self.setting.pulse) as pump:
+        with Pump(Reporter(self.options.reporter_prefix).add, self.task.pulse) as pump:
             try:
-                output = line_blocks(pump.run(start, blocks), self.setting.spec.max_record_size)
+                output = line_blocks(pump.run(start, blocks), self.task.spec.max_record_size)
                 yield from (block.data for block in output)
             except MalformedError as error:
                 message = f"the output of the {self.role} `{self._shown}` can't be used: {error}"
                 raise JobError(Reason.TASK_FAILED, message) from None
             if fault := self._fault(pump):
                 fault += likely_cause(words, environment.folder) if pump.exit_code > 0 else ""
-                place = f"\nin {piece.file.url}" if piece and self.setting.source else ""
+                place = f"\nin {piece.file.url}" if piece and self.task.source else ""
                 raise AttemptError(f"the {self.role} `{self._shown}` {fault}{place}")
         environment.refuse_side_files()
 

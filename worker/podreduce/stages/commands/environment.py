@@ -9,16 +9,16 @@ from podreduce.model.attempts import Kind
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.hadoop_names import as_variables
 from podreduce.model.spec.streaming import MAX_VARIABLE_LENGTH, StreamingSpec
-from podreduce.stages.stage import Setting
+from podreduce.stages.stage import TaskContext
 
 
 class Environment:
-    def __init__(self, options: StreamingSpec, setting: Setting) -> None:
-        self.folder = setting.scratch / "work"
-        self.temporary = setting.scratch / "tmp"
-        self._side_files = setting.scratch / "side-files"
+    def __init__(self, options: StreamingSpec, task: TaskContext) -> None:
+        self.folder = task.scratch / "work"
+        self.temporary = task.scratch / "tmp"
+        self._side_files = task.scratch / "side-files"
         self._options = options
-        self._setting = setting
+        self._task = task
         if not self.folder.exists():
             self._make_folders()
 
@@ -51,21 +51,21 @@ class Environment:
             (self.folder / shipped.name).symlink_to(shipped)
 
     def _properties(self) -> dict[str, object]:
-        setting, spec, attempt = self._setting, self._setting.spec, self._setting.attempt
+        task, spec, attempt = self._task, self._task.spec, self._task.attempt
         is_map = attempt.kind is not Kind.REDUCE
-        job = f"{zlib.crc32(setting.job_uid.encode())}_{attempt.round + 1:04}"
-        task = f"{job}_{'m' if is_map else 'r'}_{attempt.task:06}"
+        job = f"{zlib.crc32(task.job_uid.encode())}_{attempt.round + 1:04}"
+        task_id = f"{job}_{'m' if is_map else 'r'}_{attempt.task:06}"
         inputs = ",".join(source.path for source in spec.inputs)
         return {
             "mapreduce.input.fileinputformat.inputdir": inputs[:MAX_VARIABLE_LENGTH],
             "mapreduce.output.fileoutputformat.outputdir": spec.output.path,
             "mapreduce.job.id": f"job_{job}",
-            "mapreduce.job.name": setting.job_name,
-            "mapreduce.job.maps": setting.maps,
-            "mapreduce.job.reduces": setting.reducers,
+            "mapreduce.job.name": task.job_name,
+            "mapreduce.job.maps": task.maps,
+            "mapreduce.job.reduces": task.reducers,
             "mapreduce.job.local.dir": self.temporary,
-            "mapreduce.task.id": f"task_{task}",
-            "mapreduce.task.attempt.id": f"attempt_{task}_{attempt.number}",
+            "mapreduce.task.id": f"task_{task_id}",
+            "mapreduce.task.attempt.id": f"attempt_{task_id}_{attempt.number}",
             "mapreduce.task.ismap": str(is_map).lower(),
             "mapreduce.task.partition": attempt.task,
             "mapreduce.task.output.dir": self._side_files,

@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
+from podreduce.formats.fields import render_lines
 from podreduce.formats.text.lines import count_lines, line_ends, normalise, split_lines, starts_of
-from podreduce.formats.text.writer import render_lines
 from podreduce.model.errors import JobError, Reason
 from podreduce.records.arrays import is_bytes
 from podreduce.records.shape import KEY, VALUE, is_pairs, pairs

@@ -11,7 +11,7 @@ import pyarrow as pa
 from podreduce.formats.chunks import Chunk
 from podreduce.formats.compression import codec_of
 from podreduce.formats.pieces import Piece
-from podreduce.formats.registry import format_named
+from podreduce.formats.registry import Format, Splitting, format_named
 from podreduce.formats.text.lines import split_lines
 from podreduce.formats.text.reader import LineChunk
 from podreduce.model.spec.streaming import StreamingSpec
@@ -23,7 +23,7 @@ from podreduce.stages.commands.child import Child
 from podreduce.stages.commands.copies import count_copies
 from podreduce.stages.commands.lines import as_bytes, as_lines, as_whole_lines, cut_lines
 from podreduce.stages.declarations import Command
-from podreduce.stages.stage import Batches, Setting
+from podreduce.stages.stage import Batches, TaskContext
 
 _SLOT_MEMORY_PER_COUNTED_BYTE = 32
 """Short lines that are all different take some ten times their size in a hash table."""
@@ -32,37 +32,37 @@ _SLOT_MEMORY_PER_COUNTED_BYTE = 32
 def map_command(
     command: Command,
     options: StreamingSpec,
-    setting: Setting,
+    task: TaskContext,
     counts_copies: bool,
     chunks: Iterator[Chunk],
 ) -> Batches:
-    child = Child("mapper", command, options.mapper, options, setting)
+    child = Child("mapper", command, options.mapper, options, task)
     blocks = _map_pieces(child, chunks)
     if counts_copies:
-        return count_copies(blocks, child.cut, setting.memory // _SLOT_MEMORY_PER_COUNTED_BYTE)
+        return count_copies(blocks, child.cut, task.memory // _SLOT_MEMORY_PER_COUNTED_BYTE)
     return map(child.cut, blocks)
 
 
 def _map_pieces(child: Child, chunks: Iterator[Chunk]) -> Iterator[bytes]:
     """Each piece of the split gets a process of its own, as it would get a task in Hadoop."""
-    setting = child.setting
-    for piece, its_chunks in _by_piece(setting, chunks):
-        if piece and _has_format(setting, "wholefile"):
+    task = child.task
+    for piece, its_chunks in _by_piece(task, chunks):
+        if piece and _takes_whole_files(task):
             yield from _map_file(child, piece, its_chunks)
         else:
             yield from child.run((_lines(child, chunk) for chunk in its_chunks), piece)
 
 
-def map_identity(options: StreamingSpec, setting: Setting, chunks: Iterator[Chunk]) -> Batches:
+def map_identity(options: StreamingSpec, task: TaskContext, chunks: Iterator[Chunk]) -> Batches:
     """Records keep their keys. Lines, rows and a command's output are cut as after `cat`."""
-    if _has_format(setting, "wholefile"):
+    if _takes_whole_files(task):
         raise invalid_job("a wholefile input needs a mapper before a command")
     lines = options.mapper
     for chunk in chunks:
         records = _records(options, chunk)
         if records is None:
             data = chunk.lines()
-        elif _has_format(setting, "text", "sequencefile"):
+        elif _has_writables(task):
             keys = records[KEY]  # As in Hadoop, numbers are sorted as numbers.
             yield pairs(keys if keys.type == pa.int64() else render(keys), render(records[VALUE]))
             continue
@@ -74,16 +74,25 @@ def map_identity(options: StreamingSpec, setting: Setting, chunks: Iterator[Chun
         yield cut_lines(data, lines.output_separator, lines.key_fields, bare_keys=options.bare_keys)
 
 
-def _has_format(setting: Setting, *formats: str) -> bool:
-    source = setting.source
-    return source is not None and not source.reader and format_named(source.format).name in formats
+def _format(task: TaskContext) -> Format | None:
+    """Of the split's files. None for a reader class, and for an earlier round's result."""
+    source = task.source
+    return format_named(source.format) if source and not source.reader else None
+
+
+def _takes_whole_files(task: TaskContext) -> bool:
+    return (form := _format(task)) is not None and form.splitting is Splitting.NEVER
+
+
+def _has_writables(task: TaskContext) -> bool:
+    return (form := _format(task)) is not None and form.has_writables
 
 
 def _by_piece(
-    setting: Setting, chunks: Iterator[Chunk]
+    task: TaskContext, chunks: Iterator[Chunk]
 ) -> Iterator[tuple[Piece | None, Iterable[Chunk]]]:
     """Pieces with no records come last. A mapper runs for those too."""
-    empty = dict.fromkeys(setting.split.pieces if setting.split else ())
+    empty = dict.fromkeys(task.split.pieces if task.split else ())
     for piece, its_chunks in groupby(chunks, lambda chunk: chunk.piece):
         if piece:
             empty.pop(piece, None)
@@ -111,7 +120,7 @@ def _lines(child: Child, chunk: Chunk) -> bytes:
     if options.values_only and is_pairs(records):
         records = records.select([VALUE])
     # Hadoop sends a SequenceFile's bytes unescaped, and scripts expect that.
-    spell = as_lines if _has_format(child.setting, "sequencefile") else as_whole_lines
+    spell = as_lines if _has_writables(child.task) and chunk.is_pairs else as_whole_lines
     return spell(records, options.mapper.input_separator)
 
 
@@ -119,7 +128,7 @@ def _map_file(child: Child, piece: Piece, chunks: Iterable[Chunk]) -> Iterator[b
     """The command's last two arguments are an unpacked copy of the file, and where it is from."""
     url = piece.file.url
     name = PurePosixPath(url).stem if codec_of(url) else PurePosixPath(url).name
-    folder = Path(tempfile.mkdtemp(dir=child.setting.scratch))
+    folder = Path(tempfile.mkdtemp(dir=child.task.scratch))
     with (folder / name).open("wb") as copy:
         for chunk in chunks:
             copy.writelines(chunk.values())

@@ -14,15 +14,15 @@ from podreduce.stages import context
 from podreduce.stages.commands.child import Child
 from podreduce.stages.commands.copies import every_copy
 from podreduce.stages.declarations import Command
-from podreduce.stages.stage import Batches, Reducer, Setting
+from podreduce.stages.stage import Batches, Reducer, TaskContext
 
 _BATCH_WEIGHT = 4 * MIB
 
 
 def reduce_command(
-    command: Command, options: StreamingSpec, setting: Setting, groups: Iterator[Groups]
+    command: Command, options: StreamingSpec, task: TaskContext, groups: Iterator[Groups]
 ) -> Batches:
-    child = Child("reducer", command, options.reducer, options, setting)
+    child = Child("reducer", command, options.reducer, options, task)
     blocks = _lines(child, groups)
     if first := next(blocks, b""):
         yield from map(child.cut, child.run(chain([first], blocks)))
@@ -34,7 +34,7 @@ def reduce_command(
 
 
 def combine_command(
-    command: Command, options: StreamingSpec, setting: Setting, groups: Iterator[Groups]
+    command: Command, options: StreamingSpec, task: TaskContext, groups: Iterator[Groups]
 ) -> Batches:
     """Its lines are cut at as many fields as the mapper's were, where both have one separator.
 
@@ -42,7 +42,7 @@ def combine_command(
     """
     same_separator = options.mapper.output_separator == options.reducer.output_separator
     lines = options.mapper if same_separator else options.reducer
-    child = Child("combiner", command, lines, options, setting)
+    child = Child("combiner", command, lines, options, task)
     return map(child.cut, child.run(_lines(child, groups)))
 
 

@@ -23,7 +23,8 @@ from podreduce.stages.blame import UsageError, headline, show
 KeyEncoder = Callable[[list[Any]], pa.Array]
 
 _FIXED_SIZE = frozenset({int, float, bool, NoneType, Decimal, date, datetime, time, timedelta})
-_IMMUTABLE = _FIXED_SIZE | {str, bytes}
+_STRINGS = frozenset({str, bytes})
+_IMMUTABLE = _FIXED_SIZE | _STRINGS
 _CONTAINERS = frozenset({tuple, list, dict})
 
 _FIRST_PAIRS = 16
@@ -76,24 +77,24 @@ class Collector:
 def _collect(pairs: Iterable[Any], keys: list[Any], values: list[Any]) -> None:
     """Stops early once the pairs take a batch's bytes.
 
-    Short scalars and flat tuples of them are recognised right here, since any call would take longer than they do.
+    Short scalars, and flat tuples of them, are recognised inline: any call would double the time.
     """
-    fixed, text, short, room = _FIXED_SIZE, str, _SHORT, _BATCH_BYTES
+    fixed, sized, short, room = _FIXED_SIZE, _STRINGS, _SHORT, _BATCH_BYTES
     for pair in pairs:
         try:
             key, value = pair if type(pair) is tuple else as_pair(pair)
         except ValueError:
             raise _not_a_pair(pair) from None
-        if not (len(key) < short if type(key) is text else type(key) in fixed):
+        if not (len(key) < short if type(key) in sized else type(key) in fixed):
             for item in key if type(key) is tuple and len(key) < short else _NOT_SIMPLE:
-                if len(item) >= short if type(item) is text else type(item) not in fixed:
+                if len(item) >= short if type(item) in sized else type(item) not in fixed:
                     key, size = _sized_snapshot(key)
                     room -= size
                     break
         keys.append(key)
-        if not (len(value) < short if type(value) is text else type(value) in fixed):
+        if not (len(value) < short if type(value) in sized else type(value) in fixed):
             for item in value if type(value) is tuple and len(value) < short else _NOT_SIMPLE:
-                if len(item) >= short if type(item) is text else type(item) not in fixed:
+                if len(item) >= short if type(item) in sized else type(item) not in fixed:
                     value, size = _sized_snapshot(value, keeps_pickle=True)
                     room -= size
                     break
@@ -138,16 +139,20 @@ def snapshot(value: Any) -> Any:
 def _sized_snapshot(value: Any, keeps_pickle: bool = False) -> tuple[Any, int]:
     """Also gives about how many bytes it takes."""
     kind = type(value)
-    if kind is str or kind is bytes:
+    if kind in _STRINGS:
         return value, len(value)
     if kind not in _CONTAINERS:
         data = _pickle(value)  # No column type can hold it, so this is how it will travel.
         return _Pickle(data) if keeps_pickle else pickle.loads(data), len(data)
     items, size = value.values() if kind is dict else value, 8 * len(value)
     for item in () if size > _SHORT and _FIXED_SIZE.issuperset(map(type, items)) else items:
-        if type(item) is str or type(item) is bytes:
+        if type(item) in _FIXED_SIZE:
+            continue
+        if type(item) in _STRINGS:
             size += len(item)
-        elif type(item) not in _FIXED_SIZE:
+        elif type(item) is tuple and (inner := _sized_snapshot(item))[0] is item:
+            size += inner[1]
+        else:
             data = _pickle(value)
             return pickle.loads(data), len(data)
     return value if kind is tuple else value.copy(), size

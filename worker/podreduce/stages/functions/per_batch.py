@@ -16,20 +16,20 @@ from podreduce.stages.blame import UsageError, blaming, show
 from podreduce.stages.functions.batch_types import in_schema, plain, plain_groups, reducer_schema
 from podreduce.stages.functions.large_group import pieces_of_group
 from podreduce.stages.functions.user_code import UserCode
-from podreduce.stages.stage import Batches, Setting
+from podreduce.stages.stage import Batches, TaskContext
 
 _MAX_GROUP_BYTES = 2**31 - 1
 """Arrow's text columns have 32-bit offsets."""
 
 
-def map_batches(code: UserCode, setting: Setting, chunks: Iterator[Chunk]) -> Batches:
+def map_batches(code: UserCode, task: TaskContext, chunks: Iterator[Chunk]) -> Batches:
     def place(chunk: Chunk) -> Callable[[], str]:
         return lambda: f"in {chunk.file}, on {len(chunk)} rows from offset {chunk.positions()[0]}"
 
-    return _call(code, setting, ((chunk.batch(), place(chunk)) for chunk in chunks if len(chunk)))
+    return _call(code, task, ((chunk.batch(), place(chunk)) for chunk in chunks if len(chunk)))
 
 
-def reduce_batches(code: UserCode, setting: Setting, groups: Iterator[Groups]) -> Batches:
+def reduce_batches(code: UserCode, task: TaskContext, groups: Iterator[Groups]) -> Batches:
     """The function gets whole groups, sorted by key: usually many of them at once."""
 
     def with_place(first: Groups) -> tuple[pa.RecordBatch, Callable[[], str]]:
@@ -48,7 +48,7 @@ def reduce_batches(code: UserCode, setting: Setting, groups: Iterator[Groups]) -
         batch = concat_batches(pieces)
         return batch, lambda: f"on {len(batch)} rows from the key {key()}"
 
-    return _call(code, setting, map(with_place, groups))
+    return _call(code, task, map(with_place, groups))
 
 
 def keyed(code: UserCode, batches: Batches) -> Batches:
@@ -66,10 +66,10 @@ def as_pairs(code: UserCode, batches: Batches) -> Batches:
 
 
 def _call(
-    code: UserCode, setting: Setting, inputs: Iterable[tuple[pa.RecordBatch, Callable[[], str]]]
+    code: UserCode, task: TaskContext, inputs: Iterable[tuple[pa.RecordBatch, Callable[[], str]]]
 ) -> Batches:
     function, teardown = code.start()
-    schema = reducer_schema(setting.findings) if code.role == "reducer" else None
+    schema = reducer_schema(task.findings) if code.role == "reducer" else None
     for batch, place in inputs:
         with blaming(str(code), place):
             given = plain(batch) if code.role == "mapper" else plain_groups(batch)
@@ -78,7 +78,7 @@ def _call(
             if code.role != "mapper" and is_pairs(batch):
                 given = _spread(given)
             yield from _results(function(given))
-        setting.pulse()
+        task.pulse()
     with blaming(f"tearing down {code}"):
         yield from _results(teardown())
 

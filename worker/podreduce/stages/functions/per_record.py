@@ -1,7 +1,6 @@
 """Per-record functions as stages."""
 
 import pickle
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
@@ -12,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk
+from podreduce.formats.registry import format_by_extension
 from podreduce.formats.text.reader import LineChunk
 from podreduce.model.errors import AttemptError
 from podreduce.model.quantity import MIB
@@ -24,34 +24,33 @@ from podreduce.stages.functions.calls import Calls, Generator
 from podreduce.stages.functions.collector import KeyEncoder, as_pair, snapshot
 from podreduce.stages.functions.large_group import LargeGroup, pieces_of_group
 from podreduce.stages.functions.user_code import UserCode
-from podreduce.stages.stage import Batches, Setting
+from podreduce.stages.stage import Batches, TaskContext
 
 KeysAndValues = tuple[list[Any], Iterable[Sequence[Any]]]
 """Some keys, and the values of each."""
 
 _PAIRS_PER_PAGE = 32
-_TABLE_NAME = re.compile(r"\.(csv|jsonl)(\.\w+)?$")
 
 
 def map_records(
-    code: UserCode, encode_keys: KeyEncoder, setting: Setting, chunks: Iterator[Chunk]
+    code: UserCode, encode_keys: KeyEncoder, task: TaskContext, chunks: Iterator[Chunk]
 ) -> Batches:
-    with Calls(code, encode_keys, setting.pulse) as calls:
+    with Calls(code, encode_keys, task.pulse) as calls:
         mapper = calls.function
         for chunk in chunks:
-            if setting.bad_records:
-                set_aside = partial(_set_aside, setting, chunk, calls)
-                calls.function = _forgiving(mapper, set_aside, setting.scratch)
+            if task.bad_records:
+                set_aside = partial(_set_aside, task, chunk, calls)
+                calls.function = _forgiving(mapper, set_aside, task.scratch)
             yield from calls.run(chunk.keys(), chunk.values(), partial(_record_place, chunk))
             del chunk  # It may be huge, and so may the next.
         yield from calls.finish()
 
 
 def reduce_records(
-    code: UserCode, group_fields: int | None, setting: Setting, groups: Iterator[Groups]
+    code: UserCode, group_fields: int | None, task: TaskContext, groups: Iterator[Groups]
 ) -> Batches:
-    with Calls(code, from_python, setting.pulse) as calls:
-        for keys, values in _keys_and_values(groups, setting):
+    with Calls(code, from_python, task.pulse) as calls:
+        for keys, values in _keys_and_values(groups, task):
             if group_fields:
                 keys = [group_key(key, group_fields) for key in keys]
             yield from calls.run(keys, values, partial(_key_place, keys))
@@ -59,12 +58,12 @@ def reduce_records(
         yield from calls.finish()
 
 
-def combine_records(code: UserCode, setting: Setting, groups: Iterator[Groups]) -> Batches:
-    return combine_lists(code, setting, _keys_and_values(groups, setting))
+def combine_records(code: UserCode, task: TaskContext, groups: Iterator[Groups]) -> Batches:
+    return combine_lists(code, task, _keys_and_values(groups, task))
 
 
-def combine_lists(code: UserCode, setting: Setting, lists: Iterable[KeysAndValues]) -> Batches:
-    with Calls(code, key_column, setting.pulse) as calls:
+def combine_lists(code: UserCode, task: TaskContext, lists: Iterable[KeysAndValues]) -> Batches:
+    with Calls(code, key_column, task.pulse) as calls:
         calls.function = _keeping_key(calls.function)
         for keys, values in lists:
             yield from calls.run(keys, values, partial(_key_place, keys))
@@ -77,12 +76,12 @@ def group_key(key: Any, group_fields: int) -> Any:
     return key[0] if group_fields == 1 else key[:group_fields]
 
 
-def _keys_and_values(groups: Iterator[Groups], setting: Setting) -> Iterator[KeysAndValues]:
+def _keys_and_values(groups: Iterator[Groups], task: TaskContext) -> Iterator[KeysAndValues]:
     for first in groups:
         keys = keys_to_python(first.keys)
         if first.more:
             pieces: Iterator[pa.Array] = (p.column("value") for p in pieces_of_group(first, groups))
-            with LargeGroup(pieces, setting.scratch, setting.pulse) as large:
+            with LargeGroup(pieces, task.scratch, task.pulse) as large:
                 yield keys, [large]
         else:
             values, starts = to_python(first.column("value")), first.starts.tolist()
@@ -140,18 +139,18 @@ def _stored(pairs: Iterator[Any], scratch: Path) -> Iterator[Any]:
     return read_back(pages)
 
 
-def _set_aside(setting: Setting, chunk: Chunk, calls: Calls, error: Exception) -> None:
-    assert setting.bad_records
+def _set_aside(task: TaskContext, chunk: Chunk, calls: Calls, error: Exception) -> None:
+    assert task.bad_records
     position, record = chunk.positions()[calls.index], chunk.record(calls.index)
-    setting.bad_records.add(chunk.file, position, record, headline(error), user_traceback(error))
+    task.bad_records.add(chunk.file, position, record, headline(error), user_traceback(error))
 
 
 def _record_place(chunk: Chunk, index: int) -> str:
     position, record = chunk.positions()[index], chunk.record(index)
     place = f"in {chunk.file} at offset {position}, on the record {show(record)}"
-    if isinstance(chunk, LineChunk) and (named := _TABLE_NAME.search(chunk.file)):
+    if isinstance(chunk, LineChunk) and (meant := format_by_extension(chunk.file)):
         place += "\nIt was read as lines of text. For rows, set the input's "
-        place += f"`format: {named[1]}` (--input-format {named[1]})"
+        place += f"`format: {meant.name}` (--input-format {meant.name})"
     return place
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from podreduce.stages.blame import blaming
-from podreduce.stages.declarations import BATCH_MARK, Role, batch
+from podreduce.stages.declarations import BATCH_MARK, Declared, Role, batch
 
 METHODS: dict[Role, str] = {"mapper": "map", "combiner": "reduce", "reducer": "reduce"}
 
@@ -51,6 +51,15 @@ class UserCode:
         yield batch(function) if self.is_batch else function
         with blaming(f"tearing down {self}"):
             teardown()
+
+
+def is_per_record(stage: Declared | None, role: Role) -> bool:
+    """Whether it is Python code that takes one record, or one key, at a time."""
+    return callable(stage) and not is_batch(stage, role)
+
+
+def is_batch(stage: Declared | None, role: Role) -> bool:
+    return callable(stage) and UserCode(role, stage).is_batch
 
 
 def _nothing() -> Iterator[Any]:

@@ -17,7 +17,7 @@ from podreduce.records.types.lossless import tuple_column
 from podreduce.stages.blame import UsageError, blaming
 from podreduce.stages.context import input_file
 from podreduce.stages.declarations import Aggregate, Measure
-from podreduce.stages.stage import Batches, Setting
+from podreduce.stages.stage import Batches, TaskContext
 from podreduce.stages.tables.aggregates import CULPRIT, state_batch
 from podreduce.stages.tables.columns import (
     BY_FIELDS,
@@ -44,21 +44,21 @@ class _Input(NamedTuple):
 
 
 class StateMaker:
-    def __init__(self, declared: Aggregate, setting: Setting) -> None:
+    def __init__(self, declared: Aggregate, task: TaskContext) -> None:
         self._declared = declared
         self._by = declared.by or (KEY,)
         self._read = tuple(dict.fromkeys([*self._by, *columns_read(declared)]))
         self._recipes = list(map(recipe_for, declared.measures))
-        self._setting = setting
-        self._findings = setting.findings
-        self._engine = Engine(setting.memory // 8, setting.scratch)
+        self._task = task
+        self._findings = task.findings
+        self._engine = Engine(task.memory // 8, task.scratch)
         self._has_expression = any(measure.expression for measure in declared.measures)
-        self._summaries_pay = self._has_expression or setting.memory >= _WORTH_LOADING_MEMORY
+        self._summaries_pay = self._has_expression or task.memory >= _WORTH_LOADING_MEMORY
         self._is_sparse = self._is_untyped = False
 
     def from_chunks(self, chunks: Iterator[Chunk]) -> Batches:
         """For a step with no mapper."""
-        if source := self._setting.source:
+        if source := self._task.source:
             form = format_named(source.format)
             self._is_sparse, self._is_untyped = form.has_objects, form.is_untyped
 
@@ -76,7 +76,7 @@ class StateMaker:
                 for batch, place in run:
                     yield from self._row_by_row(batch, place)
                 continue
-            size = min(_SUMMARY_BYTES, self._setting.memory // 32)
+            size = min(_SUMMARY_BYTES, self._task.memory // 32)
             for held in gathered((each.batch for each in run), size):
                 yield from self._summary(held)
 

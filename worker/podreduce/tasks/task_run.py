@@ -14,13 +14,12 @@ from podreduce.model.errors import JobError, Reason
 from podreduce.model.reports import Outcome
 from podreduce.model.totals import Stat, Totals, exceeds_limits
 from podreduce.records.no_pandas import forgo_pandas
-from podreduce.records.shape import ROWS
-from podreduce.stages import context
+from podreduce.stages import context as job_context
 from podreduce.stages.code import importable_by_children, job_module
 from podreduce.stages.commands.lines import as_text
 from podreduce.stages.declarations import Step
 from podreduce.stages.program import Program, normalise
-from podreduce.stages.stage import Batches, Setting
+from podreduce.stages.stage import Batches, TaskContext
 from podreduce.storage import AttemptFolder, Storage
 from podreduce.storage.site import FileOffset
 from podreduce.tasks.host import Assignment
@@ -35,9 +34,9 @@ _GC_THRESHOLDS = (200_000, 20, 20)
 the time."""
 
 
-def with_calm_collector(task: Task) -> Task:
+def with_infrequent_gc(task: Task) -> Task:
     @wraps(task)
-    def calm(assignment: Assignment) -> Outcome:
+    def tuned(assignment: Assignment) -> Outcome:
         thresholds = gc.get_threshold()
         gc.freeze()
         gc.set_threshold(*_GC_THRESHOLDS)
@@ -48,26 +47,26 @@ def with_calm_collector(task: Task) -> Task:
             gc.set_threshold(*thresholds)
             gc.unfreeze()
 
-    return calm
+    return tuned
 
 
 @contextmanager
-def loaded(
-    assignment: Assignment, step: int, earlier: Sequence[context.EarlierRound]
+def job_loaded(
+    assignment: Assignment, step: int, earlier: Sequence[job_context.EarlierRound]
 ) -> Iterator[tuple[ModuleType, Program]]:
     spec = assignment.worker.spec
-    context.enter(spec.params, step, earlier, lambda text: assignment.pulse(status=text))
+    job_context.enter(spec.params, step, earlier, lambda text: assignment.pulse(status=text))
     code = spec.code or ""
     with importable_by_children(code, assignment.scratch / "code"), job_module(code) as module:
-        context.counters.clear()  # Whatever loading counted would be counted once for each task.
+        job_context.counters.clear()  # What loading counted would be counted once for each task.
         program = normalise(spec, module)
         forgo_pandas()
         yield module, program
 
 
-def setting_for(assignment: Assignment, **more: Any) -> Setting:
+def task_context(assignment: Assignment, **more: Any) -> TaskContext:
     worker = assignment.worker
-    return Setting(
+    return TaskContext(
         spec=worker.spec,
         job_name=worker.job_name,
         job_uid=worker.job_uid,
@@ -80,7 +79,7 @@ def setting_for(assignment: Assignment, **more: Any) -> Setting:
 
 
 @dataclass(frozen=True)
-class Running:
+class TaskRun:
     """A map or reduce attempt."""
 
     assignment: Assignment
@@ -93,10 +92,10 @@ class Running:
     def step(self) -> Step:
         return self.program.steps[self.plan.step]
 
-    def setting(self, **more: Any) -> Setting:
+    def context(self, **more: Any) -> TaskContext:
         plan = self.plan
         shape = {"maps": len(plan.splits), "reducers": plan.reducers, "is_last_round": plan.last}
-        return setting_for(self.assignment, **shape, **more)
+        return task_context(self.assignment, **shape, **more)
 
     @property
     def _result_may_be_bytes(self) -> bool:
@@ -115,27 +114,27 @@ class Running:
             write_intermediate(self.folder, attempt.task, batches)
             return {}
         sink = sink_of(self.assignment, self.storage)
-        written = sink.write(self.folder, attempt.task, batches, ROWS)
+        written = sink.write(self.folder, attempt.task, batches, self.plan.result)
         return {Stat.OUTPUT_RECORDS: written.records, Stat.OUTPUT_BYTES: written.size}
 
     def outcome(self, stats: Mapping[Stat, int], digest: int) -> Outcome:
         traffic = self.storage.traffic
         stats = {**stats, Stat.STAGED_FILES: self.folder.write_manifest()}
         counted = {stat: count for stat, count in {**traffic.stats, **stats}.items() if count}
-        totals = Totals.model_construct(stats=counted, counters=context.checked_counters())
+        totals = Totals.model_construct(stats=counted, counters=job_context.checked_counters())
         if problem := exceeds_limits(totals):
             raise JobError(Reason.TASK_FAILED, problem)
         return Outcome(totals=totals, digest=digest, datanode_bytes=traffic.datanode_bytes)
 
 
 @contextmanager
-def running(assignment: Assignment) -> Iterator[Running]:
+def task_run(assignment: Assignment) -> Iterator[TaskRun]:
     storage = storage_for(assignment)
     staging = staging_for(assignment.worker, storage)
     plan = read_plan(assignment.worker, staging, assignment.attempt.round, assignment.briefing.plan)
     storage.site.local_block = _local_block(plan, assignment.briefing.local_datanodes)
-    with loaded(assignment, plan.step, plan.earlier) as (_, program):
-        yield Running(assignment, storage, staging.folder(assignment.attempt), plan, program)
+    with job_loaded(assignment, plan.step, plan.earlier) as (_, program):
+        yield TaskRun(assignment, storage, staging.folder(assignment.attempt), plan, program)
 
 
 def _local_block(plan: Plan, datanodes: tuple[str, ...]) -> FileOffset | None:
