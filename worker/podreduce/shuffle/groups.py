@@ -55,6 +55,17 @@ class Groups:
     def column(self, name: str) -> pa.Array:
         return gather(self.source.column(name), self.rows)
 
+    def hand_over(self, name: str) -> pa.Array:
+        """The column, as the last use of these groups.
+
+        The generators that passed them along still refer to them, which would keep a huge record
+        in memory while the next is read.
+        """
+        column = self.column(name)
+        del self.source
+        vars(self).pop("keys", None)
+        return column
+
 
 def gather(source: pa.Array | pa.RecordBatch, rows: Rows) -> pa.Array | pa.RecordBatch:
     """The rows in the given order. A single one, which may be huge, is not copied."""
@@ -73,6 +84,9 @@ def in_batches(stretches: Iterable[Groups], limit: int) -> Iterator[Groups]:
 
 
 def _cut(stretch: Groups, limit: int, continued: bool) -> Iterator[Groups]:
+    if stretch.size == 1:
+        yield stretch
+        return
     edges = np.append(stretch.starts, stretch.size)
     points = np.array(cut_points(row_weights(stretch.source), limit, stretch.rows))
     group_of = edges.searchsorted(points, "right") - 1

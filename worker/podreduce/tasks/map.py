@@ -57,6 +57,7 @@ def _counted(
         stats[Stat.INPUT_RECORDS] += len(chunk)
         yield chunk
         assignment.pulse(Phase.MAP, chunk.fraction)
+        del chunk  # It may be huge, and so may the next.
 
 
 def _write_to_shuffle(

@@ -1,5 +1,6 @@
 """Writes `format: text`: a line of `key<TAB>value` for each record."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,10 +11,13 @@ import pyarrow.csv
 from podreduce.formats.fields import line_column
 from podreduce.formats.text.lines import CR, LF
 from podreduce.formats.writer import LineWriter
+from podreduce.model.quantity import MIB
 from podreduce.records.arrays import is_text
+from podreduce.records.shape import is_pairs
 from podreduce.records.types.lossless import from_python, is_tuple
-from podreduce.records.types.rendering import contents
+from podreduce.records.types.rendering import contents, render
 
+_LINE_BREAK = re.compile(rb"[\r\n]")
 _PLAIN_SEPARATORS = (b"\t", b",", b";", b"|", b" ")
 
 
@@ -45,7 +49,21 @@ class TextWriter(LineWriter):
         return self.lines(pa.record_batch([from_python([(*r.values(),) for r in rows])], [""]))
 
     def encode(self, batch: pa.RecordBatch) -> Iterable[memoryview]:
+        if len(batch) == 1 and batch.nbytes > MIB and (pieces := self._huge_line(batch)):
+            return pieces
         return [_plain_lines(batch, self._separator) or contents(self.lines(batch))]
+
+    def _huge_line(self, record: pa.RecordBatch) -> list[memoryview]:
+        """Its text is written from where it lies, if there is nothing to spell or refuse."""
+        sides = [side for side in record.columns if not (is_pairs(record) and side.null_count)]
+        fields = [field for side in sides for field in _flattened(side)]
+        if any(field.type.num_fields for field in fields):
+            return []
+        texts = [contents(render(field)) for field in fields]
+        if any(map(_LINE_BREAK.search, texts)):
+            return []
+        pieces = [piece for text in texts for piece in (memoryview(self._separator), text)]
+        return [*pieces[1:], memoryview(b"\n")]
 
 
 def _plain_lines(batch: pa.RecordBatch, separator: bytes) -> memoryview | None:

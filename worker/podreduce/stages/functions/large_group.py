@@ -1,6 +1,5 @@
 """The values of a key that has too many to hold. They wait on disk, and read like a list."""
 
-import os
 import tempfile
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,18 +9,18 @@ from typing import Any, NoReturn, Self
 
 import pyarrow as pa
 
-from podreduce.formats.intermediate import from_frame, to_frame
 from podreduce.model.quantity import MIB
 from podreduce.records.batches import cut
 from podreduce.records.types.lossless import to_python
+from podreduce.shuffle.frames import read_frame, write_frame
 from podreduce.shuffle.groups import Groups
+from podreduce.shuffle.scratch import writing_to
 from podreduce.stages.blame import UsageError
 
 _PAGE_BYTES = MIB // 2
 
 
-def pieces_of_group(first: Groups, rest: Iterator[Groups]) -> Iterator[Groups]:
-    piece = first
+def pieces_of_group(piece: Groups, rest: Iterator[Groups]) -> Iterator[Groups]:
     while piece.more:
         yield piece
         piece = next(rest)
@@ -30,16 +29,21 @@ def pieces_of_group(first: Groups, rest: Iterator[Groups]) -> Iterator[Groups]:
 
 class LargeGroup(Sequence[Any]):
     def __init__(self, pieces: Iterable[pa.Array], scratch: Path, pulse: Callable[[], None]):
-        self._file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115 (closed by __exit__)
+        self._file = tempfile.TemporaryFile(dir=scratch, buffering=0)  # noqa: SIM115 (see __exit__)
         self._pulse = pulse
         self._offsets = [0]
         self._first_rows = [0]
         self._last_read: tuple[int, list[Any]] = (-1, [])
         for piece in pieces:
-            for page in cut(pa.record_batch([piece], ["value"]), _PAGE_BYTES):
-                self._offsets.append(self._offsets[-1] + self._file.write(to_frame(page)))
-                self._first_rows.append(self._first_rows[-1] + len(page))
-        self._file.flush()
+            with writing_to(scratch):
+                self._append(piece)
+            del piece  # It may be huge, and so may the next.
+
+    def _append(self, values: pa.Array) -> None:
+        for page in cut(pa.record_batch([values], ["value"]), _PAGE_BYTES):
+            size, _ = write_frame(self._file, page)
+            self._offsets.append(self._offsets[-1] + size)
+            self._first_rows.append(self._first_rows[-1] + len(page))
 
     def __enter__(self) -> Self:
         return self
@@ -78,6 +82,7 @@ class LargeGroup(Sequence[Any]):
                 raise UsageError("read a large key's values after its call had ended")
             self._pulse()
             start, end = self._offsets[number : number + 2]
-            page = from_frame(os.pread(self._file.fileno(), end - start, start))
+            self._last_read = -1, []
+            page = read_frame(self._file, start, end - start)
             self._last_read = number, to_python(page.column(0))
         return self._last_read[1]

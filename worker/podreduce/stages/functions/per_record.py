@@ -4,11 +4,10 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
+from operator import methodcaller
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import Any
-
-import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk
 from podreduce.formats.registry import format_by_extension
@@ -80,12 +79,13 @@ def _keys_and_values(groups: Iterator[Groups], task: TaskContext) -> Iterator[Ke
     for first in groups:
         keys = keys_to_python(first.keys)
         if first.more:
-            pieces: Iterator[pa.Array] = (p.column("value") for p in pieces_of_group(first, groups))
+            pieces = map(methodcaller("hand_over", "value"), pieces_of_group(first, groups))
             with LargeGroup(pieces, task.scratch, task.pulse) as large:
                 yield keys, [large]
         else:
-            values, starts = to_python(first.column("value")), first.starts.tolist()
+            values, starts = to_python(first.hand_over("value")), first.starts.tolist()
             yield keys, map(values.__getitem__, map(slice, starts, [*starts[1:], None]))
+            del values
 
 
 def _keeping_key(combiner: Generator) -> Generator:
