@@ -40,6 +40,8 @@ class TableWriter(ABC):
 
     suffix: str
     names_fields = True
+    keeps_types = True
+    """Whether a file stores its columns' types, and not only their names."""
     is_fixed: bool
     """The spec declares so much that all files are sure to have the same schema."""
     largest_table = 4 * MIB

@@ -28,6 +28,7 @@ def reconcile(
     parts: Mapping[str, FileInfo],
     folder: AttemptFolder,
     threads: int,
+    input_types: Mapping[str, pa.DataType],
 ) -> None:
     """Writes to `folder`, under the same paths, a replacement for each part that needs one."""
 
@@ -43,9 +44,8 @@ def reconcile(
 
     def with_null_type(path: str, schema: pa.Schema) -> pa.Schema:
         """A CSV file doesn't say that its `key` or `value` was None throughout."""
-        for name in set(doubtful).intersection(schema.names):
-            is_cells = schema.field(name).type == pa.binary()
-            if is_cells and all(batch[name].null_count == len(batch) for batch in batches_of(path)):
+        for name in () if writer.keeps_types else set(doubtful).intersection(schema.names):
+            if all(batch[name].null_count == len(batch) for batch in batches_of(path)):
                 schema = schema.set(schema.get_field_index(name), pa.field(name, pa.null()))
         return schema
 
@@ -56,16 +56,20 @@ def reconcile(
     paths = sorted(parts)
     schemas = storage.filesystem(parts[paths[0]].url).each(schema_of, paths)
     doubtful = [name for name in (KEY, VALUE) if not all(name in s.names for s in schemas)]
-    common = without_null_types(merged_schema(set(map(with_null_type, paths, schemas))))
+    common = merged_schema(set(map(with_null_type, paths, schemas)))
+    common = without_null_types(common, input_types if writer.keeps_types else {})
     narrower = [path for path, schema in zip(paths, schemas, strict=True) if schema != common]
     with ThreadPoolExecutor(threads) as pool:  # Arrow decodes and encodes outside the GIL.
         list(pool.map(rewrite, narrower))
 
 
-def without_null_types(schema: pa.Schema) -> pa.Schema:
-    """Where there was nothing but nulls, text: not every reader takes Parquet's null type."""
+def without_null_types(schema: pa.Schema, input_types: Mapping[str, pa.DataType]) -> pa.Schema:
+    """Nulls alone get their input's type, or else text: not every reader takes the null type."""
 
     def settled(kind: pa.DataType) -> pa.DataType:
         return pa.string() if pa.types.is_null(kind) else kind
 
-    return pa.schema(field.with_type(retyped(field.type, settled)) for field in schema)
+    def known(field: pa.Field) -> pa.DataType:
+        return input_types.get(field.name, field.type) if field.type == pa.null() else field.type
+
+    return pa.schema(field.with_type(retyped(known(field), settled)) for field in schema)

@@ -116,13 +116,14 @@ class FolderSink(Sink):
                     writer.write(self._empty_schema(shape()), file, [])
             elif parts and not writer.is_fixed:
                 threads = max(1, min(lent.threads, lent.memory // MEMORY_PER_THREAD - 1))
-                reconcile(writer, lent.storage, parts, folder, threads)
+                reconcile(writer, lent.storage, parts, folder, threads, shape().input_types)
 
     def _empty_schema(self, shape: Shape) -> pa.Schema:
         known = {field.name: field.type for field in shape.schema or ()}
-        types = {**shape.input_types, **known, **arrow_types(self._spec.types)}
+        types = known | arrow_types(self._spec.types)
         names = self._spec.columns or known or (KEY, VALUE)
-        return without_null_types(pa.schema((name, types.get(name, pa.null())) for name in names))
+        schema = pa.schema((name, types.get(name, pa.null())) for name in names)
+        return without_null_types(schema, shape.input_types)
 
 
 @contextmanager

@@ -35,6 +35,8 @@ _NEGATIVE_NUMBER = r"^-[0-9.]+(e[+-]?[0-9]+)?$"
 
 
 class CsvWriter(TableWriter):
+    keeps_types = False
+
     def __init__(self, spec: OutputSpec) -> None:
         self.suffix = ".csv" + suffix_of(spec.compression)
         self.is_fixed = bool(spec.columns)

@@ -144,7 +144,7 @@ def _sort_of(value: Any) -> object:
     """The same for all values that have the same type."""
     cls = type(value)
     if cls is int:
-        return cls, -(2**63) <= value < 2**63, abs(value) < 10**DECIMAL_DIGITS
+        return cls, -(2**63) <= value < 2**63, 0 <= value < 2**64, abs(value) < 10**DECIMAL_DIGITS
     if cls is dict:
         return cls, frozenset(isinstance(key, str) for key in value)
     if cls is tuple:
@@ -168,6 +168,8 @@ def _of_one_sort(values: list[Any], name: str, like: pa.DataType) -> pa.Array:
         is_numpy = isinstance(first, np.ndarray)
         items = from_numpy(np.concatenate(values)) if is_numpy else _column_of(values)
         return _lists(items, _offsets(values), None, name, like)
+    if type(first) is int and like == pa.uint64() and 0 <= first < 2**64:
+        return pa.array(values, like)
     return inferred(_of_scalars(values, name), name, like)
 
 
