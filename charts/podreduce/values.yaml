@@ -17,7 +17,7 @@ crds:
 
 operator:
   # One replica works at a time. The others stand by to take over its Lease.
-  replicas: 1
+  replicas: 2
   resources:
     requests:
       cpu: 100m
@@ -26,6 +26,7 @@ operator:
       memory: 1Gi
   podLabels: {}
   podAnnotations: {}
+  # By default the chart makes a class that lets the operator preempt workers. Yours must too.
   priorityClassName: ""
   nodeSelector: {}
   tolerations: []
@@ -44,6 +45,8 @@ workers:
     requests:
       cpu: "1"
       memory: 1Gi
+      # For the scratch volume, unless the job gives workers.scratch.
+      ephemeral-storage: 2Gi
     limits:
       memory: 1Gi
   # Who the workers run as. Set each to null where the cluster chooses, as OpenShift does.

@@ -176,3 +176,10 @@ def test_a_worker_gets_its_orders_after_a_silent_watch_and_a_failed_one(monkeypa
             return await asyncio.to_thread(list, channel.Channel(client, settings).watch_orders())
 
     assert {orders.serial for orders in asyncio.run(follow())} == {7}
+
+
+def test_an_operator_that_is_refused_says_why_it_waits(monkeypatch, caplog):
+    monkeypatch.setattr(watches, "RETRY_SECONDS", 0)
+    answers = [answer({"message": "user is forbidden"}, 403), DISCOVERY[JOBS.prefix]]
+    with_api({JOBS.prefix: answers}, watches.await_definitions)
+    assert "user is forbidden" in caplog.text

@@ -104,3 +104,31 @@ def test_a_missing_image_is_put_in_words():
     assert last_event({"containerStatuses": [waiting]}) == [
         WorkerStuck(0, "ErrImagePull: not found")
     ]
+
+
+@pytest.mark.parametrize(("flags", "read_only"), [([True, True], True), ([True, False], False)])
+def test_a_claim_is_read_only_itself_unless_a_mount_writes_to_it(flags, read_only):
+    volumes = [{"mountPath": f"/{n}", "claimName": "c", "readOnly": f} for n, f in enumerate(flags)]
+    claim = pod_with(volumes=volumes)["spec"]["volumes"][1]["persistentVolumeClaim"]
+    assert claim == {"claimName": "c", "readOnly": read_only}
+
+
+@pytest.mark.parametrize(
+    ("workers", "disk"),
+    [
+        ({}, "2Gi"),
+        ({"scratch": {"size": "50Gi"}}, "50Gi"),
+        ({"scratch": {"size": "50Gi", "storageClassName": "fast"}}, None),
+        ({"resources": {"requests": {"ephemeral-storage": "7Gi"}}}, "7Gi"),
+    ],
+)
+def test_scratch_on_the_nodes_disk_is_requested(workers, disk):
+    defaults = Resources(requests={"ephemeral-storage": "2Gi"})
+    requests = worker_resources(spec_with(**workers).workers, defaults).requests
+    assert requests.get("ephemeral-storage") == disk
+
+
+def test_a_job_may_let_karpenter_consolidate_its_workers():
+    key = "karpenter.sh/do-not-disrupt"
+    assert pod_with()["metadata"]["annotations"] == {key: "true"}
+    assert pod_with(annotations={key: "false"})["metadata"]["annotations"] == {key: "false"}

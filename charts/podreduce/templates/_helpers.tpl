@@ -7,6 +7,10 @@
 {{ include "podreduce.fullname" . }}-worker
 {{- end }}
 
+{{- define "podreduce.priorityClass" -}}
+{{ .Values.operator.priorityClassName | default (print (include "podreduce.fullname" .) "-operator") }}
+{{- end }}
+
 {{- define "podreduce.image" -}}
 {{- /* Helm reads a tag of digits as a float, and would print a long one with an exponent. */ -}}
 {{- $tag := kindIs "string" .Values.image.tag | ternary .Values.image.tag (int64 .Values.image.tag | toString) -}}

@@ -43,9 +43,9 @@ subjects:
 - apiGroups: [""]
   resources: [events]
   verbs: [create, list]
-# The rest sets up the workers' service account when a namespace runs its first job.
+# The rest sets up the workers' account and Service when a namespace runs its first job.
 - apiGroups: [""]
-  resources: [serviceaccounts]
+  resources: [serviceaccounts, services]
   verbs: [create]
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [rolebindings]

@@ -18,6 +18,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ $name }}
+      priorityClassName: {{ include "podreduce.priorityClass" . | quote }}
       imagePullSecrets: {{ include "podreduce.pullSecrets" . }}
       # A Service named podreduce would add variables that start with PODREDUCE_.
       enableServiceLinks: false
@@ -52,11 +53,13 @@ spec:
             failureThreshold: 6
           resources: {{- toYaml .Values.operator.resources | nindent 12 }}
           securityContext: {{- include "podreduce.securityContext" . | nindent 12 }}
-      # A standby is of little use on the leader's node.
+      # A standby is of little use on the leader's node. It goes there only if no other is usable.
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
+          whenUnsatisfiable: DoNotSchedule
+          nodeTaintsPolicy: Honor
+          matchLabelKeys: [pod-template-hash]
           labelSelector:
             matchLabels: {{- include "podreduce.operatorSelector" . | nindent 14 }}
       # By default it would stay on a dead node for five minutes, with every job at a standstill.
@@ -67,10 +70,8 @@ spec:
         {{- range .Values.operator.tolerations }}
         - {{ toJson . }}
         {{- end }}
-      {{- range $field, $value := pick .Values.operator "nodeSelector" "priorityClassName" }}
-      {{- if $value }}
-      {{ $field }}: {{ toJson $value }}
-      {{- end }}
+      {{- with .Values.operator.nodeSelector }}
+      nodeSelector: {{ toJson . }}
       {{- end }}
 ---
 apiVersion: v1

@@ -12,10 +12,11 @@ import click
 import urllib3
 import yaml
 from kubernetes import config
-from kubernetes.client import ApiClient, ApiException, Configuration
+from kubernetes.client import ApiException, Configuration
 from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
 from kubernetes.stream.ws_client import portforward_call
 
+from podreduce.tracker.api_client import api_client, in_cluster_configuration
 from podreduce_operator.cluster.api import JOBS, PAGE_SIZE, PODS, Body
 
 REQUEST_SECONDS = 30
@@ -41,11 +42,10 @@ class Cluster:
         context: str | None = None,
         kubeconfig: str | None = None,
     ) -> None:
-        configuration = Configuration()
+        configuration, default_namespace = _sign_in(context, kubeconfig)
         configuration.retries = False
-        default_namespace = _sign_in(configuration, context, kubeconfig)
         self.namespace = namespace or default_namespace
-        self._client = ApiClient(configuration)
+        self._client = api_client(configuration)
 
     def job(self, name: str) -> Body:
         """Takes `name` or, as kubectl prints it, `mapreducejob/name`."""
@@ -120,19 +120,18 @@ class Cluster:
             raise ClusterError(0, f"no answer from {host}: {error.__cause__ or error}") from None
 
 
-def _sign_in(configuration: Configuration, context: str | None, kubeconfig: str | None) -> str:
-    """Returns the namespace that the credentials come with."""
+def _sign_in(context: str | None, kubeconfig: str | None) -> tuple[Configuration, str]:
+    """The credentials, and the namespace that they come with."""
     files = kubeconfig or os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
     has_file = any(Path(file).is_file() for file in files.split(os.pathsep))
     try:
         if not (has_file or kubeconfig or context) and "KUBERNETES_SERVICE_HOST" in os.environ:
-            config.load_incluster_config(configuration)
-            return _OWN_NAMESPACE.read_text().strip()
+            return in_cluster_configuration(), _OWN_NAMESPACE.read_text().strip()
         if not has_file:
             raise click.ClickException(f"there is no kubeconfig at {files}")
         loader = KubeConfigLoader(KubeConfigMerger(files).config, context, config_base_path=None)
-        loader.load_and_set(configuration)
-        return str(loader.current_context["context"].get("namespace") or "default")
+        loader.load_and_set(configuration := Configuration())
+        return configuration, str(loader.current_context["context"].get("namespace") or "default")
     except (config.ConfigException, yaml.YAMLError, OSError, TypeError, AttributeError) as error:
         raise click.ClickException(f"the kubeconfig {files} can't be used: {error}") from None
 

@@ -7,7 +7,7 @@ import os
 import signal
 
 from kubernetes.aio import config
-from kubernetes.aio.client import ApiClient
+from kubernetes.aio.client import ApiClient, Configuration
 
 from podreduce_operator.cluster.api import Api
 from podreduce_operator.cluster.controller import Controller
@@ -20,13 +20,21 @@ from podreduce_operator.monitor.server import serve
 log = logging.getLogger("podreduce_operator")
 
 
-async def operate(settings: Settings, namespace: str, identity: str) -> None:
+async def _credentials() -> Configuration:
+    configuration = Configuration()
+    # The chain and the host name are verified all the same. Older clusters' CAs lack `keyUsage`.
+    configuration.disable_strict_ssl_verification = True
     if "KUBERNETES_SERVICE_HOST" in os.environ:
-        config.load_incluster_config()
+        config.load_incluster_config(configuration)
+        configuration.client_session_kwargs = {"trust_env": False}  # No proxy leads there.
     else:
-        await config.load_kube_config()
+        await config.load_kube_config(client_configuration=configuration)
+    return configuration
+
+
+async def operate(settings: Settings, namespace: str, identity: str) -> None:
     metrics = Metrics(lambda: controller.views())
-    async with ApiClient() as client:
+    async with ApiClient(await _credentials()) as client:
         api = Api(client, metrics.record_request)
         controller: Controller = Controller(api, settings, metrics)
         lease = Lease(api, namespace, settings.lease_name, identity)

@@ -38,6 +38,7 @@ PODS = Resource("/api/v1", "pods")
 NODES = Resource("/api/v1", "nodes")
 EVENTS = Resource("/api/v1", "events")
 SERVICE_ACCOUNTS = Resource("/api/v1", "serviceaccounts")
+SERVICES = Resource("/api/v1", "services")
 ROLE_BINDINGS = Resource("/apis/rbac.authorization.k8s.io/v1", "rolebindings")
 LEASES = Resource("/apis/coordination.k8s.io/v1", "leases")
 

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from podreduce_operator.cluster.accounts import ensure_worker_account
 from podreduce_operator.cluster.api import Api
+from podreduce_operator.cluster.namespaces import ensure_shuffle_service, ensure_worker_account
 from podreduce_operator.cluster.nodes import Nodes
 from podreduce_operator.cluster.settings import Settings
 from podreduce_operator.monitor.metrics import Metrics
@@ -35,4 +35,5 @@ class Context:
         }
         if namespace not in self._accounts_checked:
             await ensure_worker_account(self.api, self.settings, namespace)
+            await ensure_shuffle_service(self.api, namespace)
             self._accounts_checked[namespace] = now

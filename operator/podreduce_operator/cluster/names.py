@@ -11,6 +11,8 @@ JOB_NAME = "podreduce.io/job"
 WORKER_NUMBER = "podreduce.io/worker"
 WORKER_LABELS = {"app.kubernetes.io/name": "podreduce", "app.kubernetes.io/component": "worker"}
 CONTAINER = "worker"
+WRONG_VERSION_EXIT = 78
+"""The container's exit code when its image has another protocol version than the operator."""
 
 
 class JobRef(NamedTuple):

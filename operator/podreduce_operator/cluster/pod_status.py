@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from podreduce_operator.cluster.api import Body
-from podreduce_operator.cluster.names import CONTAINER, worker_container
+from podreduce_operator.cluster.names import CONTAINER, WRONG_VERSION_EXIT, worker_container
 from podreduce_operator.scheduler.events import Event, WorkerLost, WorkerPlaced, WorkerStuck
 
 MAX_REASON = 1000
@@ -44,6 +44,12 @@ def _container_ending(worker: int, pod: Body, ended: Body) -> WorkerLost:
         why = f"its pod ran out of memory (workers.resources.limits.memory is {limit})"
         return WorkerLost(worker, why, crashed=True)
     code, log = ended.get("exitCode"), ended.get("message", "")[-MAX_REASON:]
+    if code == WRONG_VERSION_EXIT:
+        why = (
+            f"the image {worker_container(pod)['image']} has another version of podreduce than "
+            "the operator. Build it again FROM the operator's image"
+        )
+        return WorkerLost(worker, why, crashed=True)
     # A node that restarts reports its old containers as having ended for no known reason.
     from_outside = code in _SIGTERM_EXITS or "Unknown" in ended.get("reason", "")
     why = f"its container exited with code {code}. {log}".strip()

@@ -4,20 +4,41 @@ import secrets
 from decimal import Decimal
 from typing import NamedTuple, Self
 
-from podreduce.model import mounts
-from podreduce.model.pod import API_VERSION, SETTINGS_VARIABLE, SHUFFLE_PORT, PodSettings
+from podreduce.model import PROTOCOL, mounts
+from podreduce.model.pod import (
+    API_VERSION,
+    GRACE_SECONDS,
+    SETTINGS_VARIABLE,
+    SHUFFLE_PORT,
+    PodSettings,
+)
 from podreduce.model.quantity import GIB, MIB, parse_quantity
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.workers import Resources, WorkersSpec
 from podreduce_operator.cluster.api import Body
-from podreduce_operator.cluster.names import CONTAINER, WORKER_LABELS, JobRef, worker_container
+from podreduce_operator.cluster.names import (
+    CONTAINER,
+    WORKER_LABELS,
+    WRONG_VERSION_EXIT,
+    JobRef,
+    worker_container,
+)
 from podreduce_operator.cluster.settings import Settings
 from podreduce_operator.cluster.volumes import volumes_and_mounts
 from podreduce_operator.scheduler.capacity import TRACKER_MEMORY, SlotSize, size_slots
 
 TOKEN_VARIABLE = "PODREDUCE_SHUFFLE_TOKEN"
 DEFAULT_SLOT_MEMORY = 448 * MIB
+_DISK = "ephemeral-storage"
 _PRIVILEGED_ANNOTATIONS = ("apparmor.security.", "seccomp.security.", "cni.cncf.io/")
+# A worker's map outputs go with it, and an idle one is soon released anyway.
+_NO_CONSOLIDATION = {"karpenter.sh/do-not-disrupt": "true"}
+# The version is checked from here, since an image of another one can't be relied on to do it.
+_START = f"""\
+import runpy, sys, podreduce.model as model
+if getattr(model, "PROTOCOL", None) != {PROTOCOL}: sys.exit({WRONG_VERSION_EXIT})
+runpy.run_module("podreduce.tracker", run_name="__main__")
+"""
 
 
 class Shared(NamedTuple):
@@ -58,6 +79,11 @@ def worker_resources(workers: WorkersSpec, defaults: Resources) -> Resources:
     """What the job names, and otherwise the defaults, with memory enough for its slots."""
     own = workers.resources or Resources()
     named = own.requests.keys() | own.limits.keys()
+    requests = dict(defaults.requests)
+    if workers.scratch.storage_class_name:
+        requests.pop(_DISK, None)
+    elif workers.scratch.size:
+        requests[_DISK] = workers.scratch.size
     needed = (workers.slots or 1) * (workers.slot_memory or DEFAULT_SLOT_MEMORY) + TRACKER_MEMORY
 
     def fill(given: dict[str, str], default: dict[str, str]) -> dict[str, str]:
@@ -66,7 +92,7 @@ def worker_resources(workers: WorkersSpec, defaults: Resources) -> Resources:
         return {name: amount for name, amount in default.items() if name not in named} | given
 
     return Resources(
-        requests=fill(own.requests, defaults.requests), limits=fill(own.limits, defaults.limits)
+        requests=fill(own.requests, requests), limits=fill(own.limits, defaults.limits)
     )
 
 
@@ -111,7 +137,7 @@ def worker_pod(
         "name": CONTAINER,
         "image": shared.image,
         "imagePullPolicy": settings.image_pull_policy,
-        "command": ["python3", "-P", "-m", "podreduce.tracker"],
+        "command": ["python3", "-P", "-c", _START],
         "env": _environment(job, spec, settings, name, shared.shuffle_token),
         "envFrom": [{"secretRef": {"name": spec.s3.secret}}] if spec.s3.secret else [],
         "ports": [{"name": "shuffle", "containerPort": SHUFFLE_PORT}],
@@ -124,7 +150,7 @@ def worker_pod(
         "metadata": {
             "name": name,
             "labels": workers.labels | tracker["metadata"]["labels"],
-            "annotations": workers.annotations,
+            "annotations": _NO_CONSOLIDATION | workers.annotations,
             "ownerReferences": [owner | {"uid": tracker["metadata"]["uid"], "controller": True}],
         },
         "spec": {
@@ -138,6 +164,7 @@ def worker_pod(
             "automountServiceAccountToken": True,
             "enableServiceLinks": False,
             "restartPolicy": "Never",
+            "terminationGracePeriodSeconds": GRACE_SECONDS,
             "securityContext": {
                 "runAsNonRoot": True,
                 "seccompProfile": {"type": "RuntimeDefault"},

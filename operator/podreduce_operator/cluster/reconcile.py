@@ -27,6 +27,7 @@ from podreduce_operator.scheduler.instructions import AttemptEnded, Notice
 from podreduce_operator.scheduler.job import JobScheduler
 from podreduce_operator.scheduler.sharing import Claim
 from podreduce_operator.scheduler.summary import seconds_of, summarise
+from podreduce_operator.scheduler.upgrade import is_of_another_version, restart_checkpoint
 
 PROGRESS_SECONDS = 1.0
 RETRY_SECONDS = 1.0
@@ -123,6 +124,8 @@ class Reconciler:
                     await self._edited.wait()
 
     async def _drive(self, writer: StatusWriter) -> None:
+        if is_of_another_version(writer.written):
+            await self._start_again(writer)
         settings, saved = self._context.settings, writer.written.checkpoint
         # What is left from an earlier scheduler is older than what is about to be read.
         self.inbox.clear()
@@ -152,6 +155,15 @@ class Reconciler:
 
         [ending] = self.view.status.conditions
         await writer.announce(Notice(ending.type, ending.message, warning=ending.type == "Failed"))
+
+    async def _start_again(self, writer: StatusWriter) -> None:
+        """No operator drives workers of another version, so they go before anything else."""
+        await remove_workers(self._context.api, self.job)
+        checkpoint = restart_checkpoint(writer.written).pack()
+        await writer.write(writer.written.model_copy(update={"checkpoint": checkpoint}))
+        await writer.announce(
+            Notice("Restarted", "podreduce was upgraded, so the job starts again")
+        )
 
     async def _pass(
         self, scheduler: JobScheduler, writer: StatusWriter, workers: Workers, events: list[Event]
@@ -186,7 +198,7 @@ class Reconciler:
     def _status(self, scheduler: JobScheduler) -> JobStatus:
         state = scheduler.state
         if state.ended_at is None:
-            extra = {"checkpoint": state.checkpoint.model_dump_json(exclude_defaults=True)}
+            extra = {"checkpoint": state.checkpoint.pack()}
         else:
             assert self.view.history
             extra = {"history": self.view.history.pack_summary()}

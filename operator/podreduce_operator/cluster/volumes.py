@@ -12,9 +12,10 @@ def volumes_and_mounts(spec: JobSpec, labels: dict[str, str]) -> tuple[list[Body
     volumes = [{"name": "scratch", **_scratch(spec.workers.scratch, labels)}]
     volume_mounts: list[Body] = [{"name": "scratch", "mountPath": str(mounts.SCRATCH)}]
     sources: list[Body] = []
+    writable = {volume.claim_name for volume in spec.workers.volumes if not volume.read_only}
     for volume in (*_implied_volumes(spec), *spec.workers.volumes):
         # A pod that lists one claim twice never starts.
-        if (source := _source(volume)) not in sources:
+        if (source := _source(volume, volume.claim_name in writable)) not in sources:
             volumes.append({"name": f"volume-{len(sources)}", **source})
             sources.append(source)
         volume_mounts.append(
@@ -50,9 +51,11 @@ def _implied_volumes(spec: JobSpec) -> list[Volume]:
     return volumes
 
 
-def _source(volume: Volume) -> Body:
+def _source(volume: Volume, is_writable: bool) -> Body:
     if volume.claim_name:
-        return {"persistentVolumeClaim": {"claimName": volume.claim_name}}
+        # Unless the claim itself is read-only, the kubelet gives its files to the pod's fsGroup.
+        claim = {"claimName": volume.claim_name, "readOnly": not is_writable}
+        return {"persistentVolumeClaim": claim}
     if volume.config_map:
         return {"configMap": {"name": volume.config_map}}
     return {"secret": {"secretName": volume.secret}}

@@ -1,11 +1,12 @@
 """kopf's watches. The handlers only pass on what they see, and kopf itself writes nothing."""
 
 import asyncio
-import contextlib
 import itertools
 import logging
+import ssl
 from typing import Any, cast
 
+import aiohttp
 import kopf
 
 from podreduce.model.pod import API_VERSION, GROUP, JOBS, TRACKERS, VERSION
@@ -24,11 +25,14 @@ log = logging.getLogger(__name__)
 async def await_definitions(api: Api) -> None:
     """kopf looks for the CRDs only once, and a new one can take seconds to be served."""
     while True:
-        with contextlib.suppress(ApiError):
+        try:
             group = await api.get(f"/apis/{API_VERSION}")
+        except ApiError as error:
+            log.warning("Could not ask the API server for the CRDs of %s: %s", API_VERSION, error)
+        else:
             if group and {JOBS, TRACKERS} <= {served["name"] for served in group["resources"]}:
                 return
-        log.warning("Waiting for the API server to serve the CRDs of %s", API_VERSION)
+            log.warning("Waiting for the API server to serve the CRDs of %s", API_VERSION)
         await asyncio.sleep(RETRY_SECONDS)
 
 
@@ -36,8 +40,9 @@ async def watch(controller: Controller, namespaces: tuple[str, ...]) -> None:
     registry = kopf.OperatorRegistry()
 
     @kopf.on.login(registry=registry)
-    async def login(**kwargs: Any) -> kopf.ConnectionInfo | None:
-        return kopf.login_with_service_account(**kwargs) or kopf.login_with_kubeconfig(**kwargs)
+    async def login(**kwargs: Any) -> kopf.AiohttpSession | None:
+        found = kopf.login_with_service_account(**kwargs) or kopf.login_with_kubeconfig(**kwargs)
+        return _session(found) if found else None
 
     @kopf.on.event(GROUP, VERSION, JOBS, registry=registry)
     async def on_job(event: kopf.RawEvent, **_: Any) -> None:
@@ -58,6 +63,18 @@ async def watch(controller: Controller, namespaces: tuple[str, ...]) -> None:
         clusterwide=not namespaces,
         namespaces=namespaces,
     )
+
+
+def _session(credentials: kopf.ConnectionInfo) -> kopf.AiohttpSession:
+    """As kopf would make it, except that it accepts a CA without `keyUsage`."""
+    context = credentials.as_ssl_context()
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    session = aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, ssl=context),
+        headers=credentials.as_http_headers(),
+        proxy=credentials.proxy_url,
+    )
+    return kopf.AiohttpSession(server=credentials.server, aiohttp_session=session)
 
 
 def _settings() -> kopf.OperatorSettings:

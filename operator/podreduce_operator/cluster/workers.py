@@ -26,7 +26,7 @@ class Workers:
     async def recover(self) -> dict[int, Orders]:
         """Reads what an earlier scheduler wrote down, and what has happened since."""
         trackers, pods = await self._list(TRACKERS), await self._list(PODS)
-        self._launcher.adopt(pods)
+        self._launcher.adopt({number: pod for number, pod in pods.items() if number in trackers})
         written = {number: Orders.model_validate(body["spec"]) for number, body in trackers.items()}
         for number, tracker in trackers.items():
             self._serials[number] = written[number].serial

@@ -1,7 +1,10 @@
 """The job-wide half of what the scheduler writes down. Each worker's orders are the other half."""
 
+import json
+
 from pydantic import Field
 
+from podreduce.model import PROTOCOL
 from podreduce.model.base import Model
 from podreduce.model.orders import Accepted, RoundResult
 from podreduce.model.reports import RoundShape
@@ -10,6 +13,9 @@ from podreduce.model.totals import Totals
 
 
 class Checkpoint(Model):
+    protocol: int = PROTOCOL
+    resetting: bool = False
+    """The job ran under another protocol version, whose staging has yet to be removed."""
     started_at: float | None = None
     """None while the job is suspended."""
     began: bool = False
@@ -42,3 +48,6 @@ class Checkpoint(Model):
     """The decision to commit, which is final."""
     failure: JobFailure | None = None
     ended_at: float | None = None
+
+    def pack(self) -> str:
+        return json.dumps(self.to_json() | {"protocol": self.protocol}, separators=(",", ":"))

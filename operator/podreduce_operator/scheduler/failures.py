@@ -61,7 +61,7 @@ def _count_failure(state: JobState, run: Run) -> int:
 
 def give_up_on_abort(state: JobState, why: str) -> None:
     state.notify("StagingLeft", why, warning=True)
-    if state.checkpoint.committing and (failure := state.checkpoint.failure):
+    if state.may_be_publishing and (failure := state.checkpoint.failure):
         message = f"{failure.message}\n{_COMMIT_IN_DOUBT}"
         state.record(failure=failure.model_copy(update={"message": message}))
     state.end()

@@ -68,7 +68,7 @@ class JobScheduler:
                 state.needs_staffing |= workers != self.staffing.granted
                 self.staffing.granted = workers
             case events.Stopped(reason, message):
-                if not state.checkpoint.committing:
+                if not state.may_be_publishing:
                     state.fail(reason, message)
             case _:
                 if (subject := state.fleet.all.get(event.worker)) and not subject.retired:

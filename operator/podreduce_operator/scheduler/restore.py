@@ -54,4 +54,6 @@ def _restore_ledgers(state: JobState, worker: Worker, orders: Orders) -> None:
 
 
 def _is_open(state: JobState, task: Task) -> bool:
+    if task.kind is Kind.RESET:
+        return state.checkpoint.resetting
     return task not in state.round.done and not (task.kind is Kind.PLAN and state.round.planned)

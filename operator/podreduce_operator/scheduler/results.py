@@ -10,6 +10,7 @@ from podreduce_operator.scheduler.failures import fail_attempt
 from podreduce_operator.scheduler.fleet import Run
 from podreduce_operator.scheduler.instructions import Verdict
 from podreduce_operator.scheduler.ledger import Ledger
+from podreduce_operator.scheduler.round import PLAN
 from podreduce_operator.scheduler.splits import Split, read_page
 from podreduce_operator.scheduler.state import JobState
 
@@ -23,6 +24,8 @@ def judge(state: JobState, run: Run, result: Result) -> None:
         _accept_reduce(state, run, result)
     elif run.task.kind in (Kind.PLAN, Kind.LOCATE):
         _accept_splits(state, run, result)
+    elif run.task.kind is Kind.RESET and not result.outcome.committed:
+        _start_again(state, run, result)
     else:
         _accept_ending(state, run, result)
     advance(state)
@@ -30,9 +33,15 @@ def judge(state: JobState, run: Run, result: Result) -> None:
 
 def _accept_ending(state: JobState, run: Run, result: Result) -> None:
     state.round.accept(run, result, state.now)
-    if result.outcome.committed and state.checkpoint.committing:
+    if result.outcome.committed and state.may_be_publishing:
         state.record(failure=None)
     state.end()
+
+
+def _start_again(state: JobState, run: Run, result: Result) -> None:
+    _accept(state, run, result)
+    state.record(resetting=False, totals=Totals(), maps=0, reduces=0, last_step=0, warnings=())
+    state.round.offer(PLAN)
 
 
 def _reject(state: JobState, run: Run, result: Result, why: str) -> None:

@@ -12,6 +12,7 @@ from podreduce_operator.scheduler.splits import Split, Splits
 from podreduce_operator.scheduler.topology import Topology
 
 PLAN, COMMIT, ABORT = Task(Kind.PLAN, 0), Task(Kind.COMMIT, 0), Task(Kind.ABORT, 0)
+RESET = Task(Kind.RESET, 0)
 
 _UNPLANNED = RoundShape(step=0, maps=0, reduces=0)
 

@@ -12,7 +12,7 @@ from podreduce_operator.scheduler.fleet import Fleet, Worker
 from podreduce_operator.scheduler.instructions import AttemptEnded, Instructions, Notice, Verdict
 from podreduce_operator.scheduler.ledger import merge_ledgers
 from podreduce_operator.scheduler.retries import NodeHealth
-from podreduce_operator.scheduler.round import COMMIT, PLAN, Round
+from podreduce_operator.scheduler.round import COMMIT, PLAN, RESET, Round
 from podreduce_operator.scheduler.topology import Topology
 
 
@@ -35,8 +35,13 @@ class JobState:
         self.open_round(first_attempt=checkpoint.attempt_ceiling if checkpoint.began else 0)
 
     @property
+    def may_be_publishing(self) -> bool:
+        """Then the job is neither suspended nor stopped, or its output could stay half made."""
+        return self.checkpoint.committing or self.checkpoint.resetting
+
+    @property
     def suspended(self) -> bool:
-        return self.spec.suspend and not (self.checkpoint.committing or self.checkpoint.failure)
+        return self.spec.suspend and not (self.may_be_publishing or self.checkpoint.failure)
 
     @property
     def ended_at(self) -> float | None:
@@ -57,6 +62,8 @@ class JobState:
         self.needs_staffing = True
         if self.checkpoint.shape:
             self.round.lay_out(self.checkpoint.shape, self.now)
+        elif self.checkpoint.resetting:
+            self.round.offer(RESET)
         else:
             self.round.offer(COMMIT if self.checkpoint.committing else PLAN)
 

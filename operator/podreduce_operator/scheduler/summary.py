@@ -106,6 +106,8 @@ def _stage(state: JobState) -> str:
         return "Removing the staging files"
     if state.checkpoint.committing:
         return "Committing"
+    if state.checkpoint.resetting:
+        return "Starting again after an upgrade"
     if not state.round.planned:
         return "Planning"
     return "Mapping" if state.round.open_maps and not state.checkpoint.seal else "Reducing"

@@ -11,6 +11,8 @@ JOBS = "mapreducejobs"
 TRACKERS = "tasktrackers"
 
 SHUFFLE_PORT = 7337
+GRACE_SECONDS = 20
+"""A worker's time to end. An operator that has preempted it waits no longer than this."""
 SETTINGS_VARIABLE = "PODREDUCE_WORKER"
 
 MIN_RETRY_SECONDS = 0.5

@@ -7,22 +7,19 @@ import threading
 import time
 from pathlib import Path
 
-from kubernetes.client import ApiClient
-from kubernetes.config import load_incluster_config
-
 from podreduce.model import mounts
 from podreduce.model.attempts import Attempt, Kind
 from podreduce.model.orders import Orders
-from podreduce.model.pod import SETTINGS_VARIABLE, SHUFFLE_PORT, PodSettings
+from podreduce.model.pod import GRACE_SECONDS, SETTINGS_VARIABLE, SHUFFLE_PORT, PodSettings
 from podreduce.tasks.host import Worker
+from podreduce.tracker.api_client import api_client, in_cluster_configuration
 from podreduce.tracker.channel import Channel
 from podreduce.tracker.claim import keep_claim
 from podreduce.tracker.tracker import Tracker
 
 # While the slots have work queued, results gather for this long, to share one patch.
 BATCH_SECONDS = 0.25
-# Within the pod's termination grace period.
-ABORT_SECONDS = 25
+ABORT_SECONDS = GRACE_SECONDS - 3
 
 log = logging.getLogger(__name__)
 
@@ -87,8 +84,7 @@ class Pod:
 def main() -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     settings = PodSettings.model_validate_json(os.environ[SETTINGS_VARIABLE])
-    load_incluster_config()
-    channel = Channel(ApiClient(), settings)
+    channel = Channel(api_client(in_cluster_configuration()), settings)
     spec = channel.await_spec()
     if spec is None:
         return
