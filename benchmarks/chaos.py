@@ -1,26 +1,52 @@
-"""Random faults on the test cluster, each in a job of its own whose answer is checked."""
+"""Faults on the test cluster, each in a job of its own whose answer is checked."""
 
+import itertools
 import random
 import statistics
 import tempfile
 import time
 import traceback
-from collections import defaultdict
+from collections import Counter, defaultdict
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
 
-from tests.cluster.faults import FAULTS, PHASES, VALUES, Trial
-from tests.testbed import cluster, release
+from tests.cluster.commit_faults import DAMAGES, CommitTrial
+from tests.cluster.faults import FAULTS, PHASES, Trial
+from tests.testbed import cluster, release, s3
 from tests.testbed.jobs import Namespace
 
 
-@click.command()
+@click.group()
+def main():
+    cluster.up()
+    release.deploy(release.build_image())
+
+
+@main.command()
+@click.option("--storage", type=click.Choice(["hdfs", "s3"]), default="hdfs")
+@click.option("--damage", type=click.Choice(DAMAGES), default="none")
+@click.option("--every", default=1, help="Try only every n-th step.")
+def commits(storage, damage, every):
+    """Kill a partitioned overwrite at each step of its commit, after damaging a staged part."""
+    namespace, endings = Namespace.create(), Counter()
+    with s3.on_cluster(namespace) if storage == "s3" else nullcontext() as access:
+        trial = CommitTrial.prepare(namespace, access)
+        for step in itertools.count(0, every):
+            if not (ending := trial.run(f"step-{step}", step, damage)):
+                break
+            endings[ending] += 1
+            print(f"step {step}: {ending}", flush=True)
+    namespace.delete()
+    print(dict(endings))
+
+
+@main.command()
 @click.option("--count", default=50)
 @click.option("--first", default=0, help="The first seed.")
-def main(count, first):
-    cluster.up()
-    release.deploy(release.build_image(), VALUES)
+def faults(count, first):
+    """Strike a job with a random fault in a random phase."""
     namespace = Namespace.create()
     with tempfile.TemporaryDirectory() as folder:
         trial = Trial.prepare(namespace, Path(folder))

@@ -9,7 +9,7 @@ from pathlib import Path
 from podreduce.model.attempts import unpack_attempts
 from tests.cluster.workloads import ON_THE_CLAIM, parse_counts, write_words
 from tests.testbed import cluster, hdfs, kube, release, shell
-from tests.testbed.hosts import HOSTS
+from tests.testbed.hosts import HOSTS, NODES
 
 _UNDER_WAY = {
     "map": {"0-map"},
@@ -19,10 +19,11 @@ _UNDER_WAY = {
 }
 PHASES = tuple(_UNDER_WAY)
 FAULTS = ("kill_worker", "crash_node", "cut_node", "kill_operator", "restart_api_server")
+FAULTS += ("fill_cluster",)
 
 MAPS, LINES_PER_MAP, WORDS = 7, 100, 30
-# With a standby, the operator outlives whichever node is hit.
-VALUES = {"operator": {"replicas": 2}}
+
+_IN_RELEASE = f"--namespace={release.NAMESPACE}"
 
 GATES = """
 import os, pathlib, time
@@ -57,13 +58,13 @@ def count(_, lines):
 # A commit runs none of the job's code, so its gate is put in as the worker's Python starts.
 SITECUSTOMIZE = """
 from gates import hold
-from podreduce.storage.staging.by_rename import RenamePublisher
+from podreduce.storage.staging.swap import Swap
 
-def publish_when_let(*arguments, publish=RenamePublisher._carry_out, **options):
+def swap_when_let(swap, carry_out=Swap.carry_out):
     hold("commit")
-    publish(*arguments, **options)
+    carry_out(swap)
 
-RenamePublisher._carry_out = publish_when_let
+Swap.carry_out = swap_when_let
 """
 
 
@@ -123,7 +124,7 @@ class Trial:
         left = [line.split()[-1] for line in hdfs.dfs("-ls", "-R", results).splitlines()]
         names = ["", "/_SUCCESS", "/_history.json", "/part-00000", "/part-00001"]
         assert left == [f"{results}/out{name}" for name in names]
-        if resumed_after is None:
+        if fault in ("kill_operator", "restart_api_server"):
             events = self.namespace.get("events", f"--field-selector=involvedObject.name={name}")
             assert "WorkerLost" not in [event["reason"] for event in events]
         return resumed_after
@@ -174,16 +175,45 @@ def cut_node(namespace, worker):
     return cluster.disconnected(_node_of(namespace, worker))
 
 
+def leader():
+    return kube.get("lease", release.NAME, _IN_RELEASE)["spec"]["holderIdentity"]
+
+
+def operator_pods():
+    """Their nodes, by their names."""
+    pods = kube.get("pods", _IN_RELEASE, "--selector=app.kubernetes.io/component=operator")
+    return {pod["metadata"]["name"]: pod["spec"].get("nodeName") for pod in pods}
+
+
 @contextlib.contextmanager
 def kill_operator(*_):
-    scope = f"--namespace={release.NAMESPACE}"
-    leader = kube.get("lease", release.NAME, scope)["spec"]["holderIdentity"]
-    node = HOSTS[kube.get("pod", leader, scope)["spec"]["nodeName"]]
-    [container] = kube.get("pod", leader, scope)["status"]["containerStatuses"]
+    pod = kube.get("pod", leader(), _IN_RELEASE)
+    [container] = pod["status"]["containerStatuses"]
     task = container["containerID"].removeprefix("containerd://")
+    node = HOSTS[pod["spec"]["nodeName"]]
     node.run("ctr", "--namespace=k8s.io", "tasks", "kill", "--signal=SIGKILL", task)
-    kube.kubectl("delete", "pod", leader, scope, "--wait=false")
+    kube.kubectl("delete", "pod", pod["metadata"]["name"], _IN_RELEASE, "--wait=false")
     yield
+
+
+@contextlib.contextmanager
+def fill_cluster(namespace, _):
+    """Another job takes all the room, and then the operator's pods must start elsewhere."""
+    spec = {
+        "inputs": [{"path": "/data/gates.py"}],
+        "output": {"path": "/data/filler"},
+        "code": "import time\ndef mapper(offset, line):\n    time.sleep(3600)\n    yield line, 1",
+        "splitSize": 1,
+        "workers": ON_THE_CLAIM | {"max": 100, "resources": {"requests": {"cpu": "450m"}}},
+    }
+    filler = namespace.submit(spec, "filler")
+    filler.wait_until(lambda status: "Insufficient" in status.get("message", ""))
+    pods = operator_pods()
+    with cluster.cordoned(*[node for node in NODES if node.name in pods.values()][:2]):
+        kube.kubectl("delete", "pods", *pods, _IN_RELEASE, "--wait=false")
+        shell.wait_for("a new leader", lambda: leader() not in ("", *pods))
+        yield
+    filler.delete()
 
 
 @contextlib.contextmanager

@@ -164,11 +164,10 @@ def unscheduled_pod(name, account):
     return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}
 
 
-def test_chosen_namespaces_with_a_standby(reconfigure, namespace):
+def test_chosen_namespaces(reconfigure, namespace):
     reconfigure(
         {
             "jobNamespaces": [namespace.name],
-            "operator": {"replicas": 2},
             "networkPolicy": {"enabled": True},
         }
     )

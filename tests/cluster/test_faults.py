@@ -1,16 +1,10 @@
-"""One of each fault, over all four phases. `python -m benchmarks.chaos` tries random pairs."""
+"""One of each fault, over all four phases. `python -m benchmarks.chaos` tries many more."""
 
 import pytest
 
-from tests.cluster.faults import VALUES, Trial
-from tests.testbed import release
-
-
-@pytest.fixture(scope="module")
-def with_a_standby(operator, image):
-    release.deploy(image, VALUES)
-    yield
-    release.deploy(image)
+from tests.cluster.commit_faults import CommitTrial
+from tests.cluster.faults import Trial
+from tests.testbed import s3
 
 
 @pytest.mark.timeout(600)
@@ -25,6 +19,19 @@ def with_a_standby(operator, image):
         ("crash_node", "map"),
     ],
 )
-def test_the_answer_is_exact_and_nothing_is_left(with_a_standby, namespace, tmp_path, fault, phase):
+def test_the_answer_is_exact_and_nothing_is_left(namespace, tmp_path, fault, phase):
     seconds = Trial.prepare(namespace, tmp_path).run("job", fault, phase)
     print(f"{fault} during {phase}: work resumed after {seconds} s")
+
+
+def test_a_commit_on_hdfs_that_is_killed_or_damaged(namespace):
+    trial = CommitTrial.prepare(namespace)
+    assert trial.run("killed", "/out/k=2") == "exact"
+    assert trial.run("damaged", "/out/k=2", "remove") == "failed, with the old output intact"
+
+
+def test_a_commit_on_s3_that_is_killed_or_damaged(namespace):
+    with s3.on_cluster(namespace) as access:
+        trial = CommitTrial.prepare(namespace, access)
+        assert trial.run("killed", "/out/k=2") == "exact"
+        assert trial.run("damaged", 0, "shorten") == "failed, with the old output intact"

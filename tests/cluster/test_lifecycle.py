@@ -171,7 +171,7 @@ def test_nothing_depends_on_the_operator_being_up(site, new_namespace):
         site.namespace.kubectl("wait", "--for=delete", old_name, "--timeout=120s")
         kube.kubectl("wait", "--for=delete", f"namespace/{doomed.namespace.name}", "--timeout=90s")
     finally:
-        scale_operator(1)
+        scale_operator(2)
         release.create_namespace(doomed.namespace.name)
 
     site.assert_exact(remade)

@@ -7,7 +7,6 @@ import pytest
 from tests.cluster.workloads import (
     AWAIT_GATE,
     ON_THE_CLAIM,
-    SMALL_WORKERS,
     parse_counts,
     word_count,
     write_words,
@@ -20,7 +19,7 @@ LINES = 960_000
 SIZE = 100 * LINES
 BLOCK = 2 << 20
 HOLDER, RACK_MATE, OFF_RACK = NODES
-# Else a slow machine would rightly have idle workers take over others' splits.
+# For the tests of where pods go, in which a slow start would rightly lead to remote reads.
 PATIENT = {"localityWaitSeconds": 600, "speculation": False}
 
 
@@ -36,8 +35,7 @@ def received_by_nodes():
 
 def assert_read_locally(namespace, source, output, expected):
     before = received_by_nodes()
-    workers = SMALL_WORKERS | {"max": 3}
-    job = namespace.submit(word_count(source, output, workers=workers, **PATIENT))
+    job = namespace.submit(word_count(source, output))
     locality = job.completes()["locality"]
     crossed_the_network = received_by_nodes() - before
     print(f"{locality}; the nodes received {crossed_the_network / SIZE:.1%} of the input's size")

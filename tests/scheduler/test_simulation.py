@@ -1,5 +1,7 @@
 import pytest
 
+from podreduce.storage.staging import by_copy, by_rename
+from podreduce.storage.staging import job as staging_job
 from podreduce_operator.scheduler import job, restore, results, round, state
 from podreduce_operator.scheduler.instructions import Verdict
 from tests.simulator.check import check_seed
@@ -57,6 +59,24 @@ def blame_workers_for_outages(patch):
     patch.setattr(job, "is_silent", lambda worker, now, _: now - worker.heard_at > 1)
 
 
+def publish_unverified(patch):
+    for module in (by_copy, by_rename, staging_job):
+        patch.setattr(module, "verified", lambda _, found: found)
+
+
+def leave_the_operator_pending(patch):
+    patch.setattr("tests.simulator.world.World.make_room_for_the_operator", lambda _: None)
+
+
+def keep_the_old_versions_totals(patch):
+    def start_again(state, run, result):
+        results._accept(state, run, result)
+        state.record(resetting=False)
+        state.round.offer(round.PLAN)
+
+    patch.setattr(results, "_start_again", start_again)
+
+
 @pytest.mark.parametrize(
     "plant",
     [
@@ -67,6 +87,9 @@ def blame_workers_for_outages(patch):
         forget_reducers_on_restore,
         never_give_way,
         blame_workers_for_outages,
+        publish_unverified,
+        leave_the_operator_pending,
+        keep_the_old_versions_totals,
     ],
 )
 def test_the_simulator_finds_a_planted_bug(plant, monkeypatch):

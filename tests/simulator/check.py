@@ -1,6 +1,7 @@
 """One seed, run to its end and judged."""
 
 import re
+import tempfile
 
 from podreduce.model.errors import Reason
 from podreduce.model.status import JobPhase
@@ -12,10 +13,15 @@ _HARMLESS_TO_RESULTS = {"kill_operator", "api_outage", "shrink_share"}
 
 def check_seed(seed):
     scenario = random_scenario(seed)
-    world = World(scenario)
-    status = world.run()
+    with tempfile.TemporaryDirectory() as folder:
+        world = World(scenario, folder)
+        status = world.run()
+        if world.output:
+            world.output.check(succeeded=status.phase is JobPhase.SUCCEEDED)
 
-    if scenario.doomed:
+    if status.failure and status.failure.reason is Reason.BAD_OUTPUT:
+        assert world.output.is_damaged, status.failure
+    elif scenario.doomed:
         assert status.phase is JobPhase.FAILED
         assert status.failure.reason is Reason.TASK_FAILED
         assert not world.checkpoint.committing
@@ -29,5 +35,5 @@ def check_seed(seed):
         if silent := re.match(r"Worker (\d+) was lost: no heartbeat", notice.message):
             worker = world.workers[int(silent[1])]
             assert worker.disturbed or not worker.alive, "a healthy worker was declared dead"
-    if {fault for _, fault in scenario.faults} <= _HARMLESS_TO_RESULTS:
+    if not world.deleted_pods and {fault for _, fault in scenario.faults} <= _HARMLESS_TO_RESULTS:
         assert not (world.audit.repeats and not scenario.spec["speculation"]), "a task was repeated"

@@ -23,7 +23,7 @@ class SimulatedOperator:
         self.granted = None
         self.revision = world.revision
         self.serials = {number: orders.serial for number, orders in world.orders.items()}
-        saved = world.checkpoint.model_dump_json()
+        saved = world.checkpoint.pack()
         self.scheduler = JobScheduler(
             world.spec,
             world.now,

@@ -12,6 +12,8 @@ FAULTS = (
     "suspend",
     "shrink_share",
     "lose_disk",
+    "damage_staging",
+    "upgrade",
 )
 
 
@@ -28,6 +30,13 @@ class Scenario:
     data_nodes: int | None = None
     """Only the first so many nodes hold data."""
     cordoned: tuple[str, ...] = ()
+    room: int | None = None
+    """The most pods that the cluster has room for, the operator's included."""
+    storage: str | None = None
+    """`folders` or `objects`: the job stages and commits a real output there."""
+    partitioned: bool = False
+    commit_kill_rate: float = 0
+    """The chance that a worker dies at some step of a commit, an abort or a reset."""
     task_seconds: float = 2.0
     slow_workers: tuple[int, ...] = ()
     """These take ten times as long."""
@@ -62,5 +71,9 @@ def random_scenario(seed):
         unreliable_reports=rng.random() < 0.6,
         cut_write_rate=rng.choice((0, 0.02, 0.06)),
         faults=[(rng.uniform(0.5, 10), rng.choice(FAULTS)) for _ in range(rng.randint(0, 4))],
-        spec={"maxAttempts": 12, "speculation": rng.random() < 0.8},
+        spec={"maxAttempts": 12, "speculation": rng.random() < 0.8, "maxLostWorkers": 30},
+        room=rng.choice((None, None, 2, 3)),
+        storage=rng.choice((None, "folders", "objects")),
+        partitioned=rng.random() < 0.5,
+        commit_kill_rate=rng.choice((0, 0.6)),
     )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from podreduce.model.attempts import Kind, unpack_attempts
-from podreduce.model.orders import Orders
+from podreduce.model.orders import Briefing, Orders
 from podreduce.model.reports import (
     DIGEST_MODULUS,
     Failure,
@@ -17,11 +17,13 @@ from podreduce.model.totals import Stat, Totals
 
 FETCH_PATIENCE = 10
 POLL_SECONDS = 0.5
+_ENDINGS = (Kind.COMMIT, Kind.ABORT, Kind.RESET)
 
 
 @dataclass
 class Running:
     started: float
+    briefing: Briefing
     phase: Phase = Phase.START
     work_started: float = 0
     work_seconds: float = 0
@@ -33,6 +35,7 @@ class SimulatedWorker:
     def __init__(self, world, number, node):
         self.world, self.number, self.node = world, number, node
         self.address = f"10.0.{number // 250}.{number % 250}:1"
+        self.version, self.audit = world.version, world.audit
         self.orders = Orders()
         self.queue, self.running, self.results = [], {}, {}
         self.outputs = {}
@@ -43,10 +46,11 @@ class SimulatedWorker:
 
     @property
     def connected(self):
-        return self.alive and self.world.now >= self.cut_until
+        is_known = self.version == self.world.version
+        return self.alive and is_known and self.world.now >= self.cut_until
 
     def beat(self):
-        if self.alive:
+        if self.alive and self.version == self.world.version:
             self.obey(self.world.orders[self.number])
             self.report()
             self.world.after(self.orders.heartbeat_seconds, self.beat)
@@ -94,8 +98,8 @@ class SimulatedWorker:
     def _fill_slots(self):
         while self.alive and self.queue and len(self.running) < self.world.scenario.slots:
             attempt = self.queue.pop(0)
-            self.world.audit.started(attempt, self.number)
-            task = self.running[attempt] = Running(self.world.now)
+            self.audit.started(attempt, self.number)
+            task = self.running[attempt] = Running(self.world.now, self.orders.briefing)
             if attempt.kind is Kind.REDUCE:
                 task.phase = Phase.COPY
                 self._fetch(attempt, task)
@@ -104,7 +108,7 @@ class SimulatedWorker:
 
     def _fetch(self, attempt, task):
         world = self.world
-        if not self.alive or self.running.get(attempt) is not task:
+        if not self.alive or self.running.get(attempt) is not task or self.version < world.version:
             return
         if world.scenario.at_scale:
             complete = world.checkpoint.seal is not None
@@ -147,8 +151,19 @@ class SimulatedWorker:
             self._end(attempt, task, failure=Failure(message="ValueError"))
             return
         outcome = self._outcome(attempt, task)
-        world.audit.finished(attempt, outcome.digest, task.fetched)
-        self._end(attempt, task, outcome=outcome)
+        if world.output:
+            is_killed = attempt.kind in _ENDINGS and world.rng.random() < scenario.commit_kill_rate
+            step = world.rng.randrange(90) if is_killed else None
+            outcome = world.output.run(attempt, task.briefing, self.version, outcome, step)
+        if outcome is None:
+            world.delete_pod(self)
+            if world.rng.random() < 0.3:  # Left to chance, few faults would fall in a commit.
+                world.rng.choice((world.upgrade, world.damage_staging))()
+        elif isinstance(outcome, Failure):
+            self._end(attempt, task, failure=outcome)
+        else:
+            self.audit.finished(attempt, outcome.digest, task.fetched)
+            self._end(attempt, task, outcome=outcome)
 
     def _outcome(self, attempt, task):
         world = self.world

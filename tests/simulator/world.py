@@ -13,22 +13,27 @@ from podreduce_operator.scheduler import events
 from podreduce_operator.scheduler.checkpoint import Checkpoint
 from podreduce_operator.scheduler.summary import summarise
 from podreduce_operator.scheduler.topology import Topology
+from podreduce_operator.scheduler.upgrade import restart_checkpoint
 from tests.simulator.audit import Audit
 from tests.simulator.driver import SimulatedOperator
+from tests.simulator.output import SimulatedOutput
 from tests.simulator.worker import SimulatedWorker
 
 LATENCY = 0.005
 POD_START_SECONDS = 1.0
+UPGRADE_SECONDS = 10
 SPLIT_BYTES = 128 * MIB
 TIME_LIMIT = 20_000
 
 
 class World:
-    def __init__(self, scenario):
+    def __init__(self, scenario, folder=None):
         self.scenario = scenario
         self.rng = random.Random(scenario.seed)
         self.now = 0.0
         self.audit = Audit(scenario)
+        self.version = 1
+        self.output = SimulatedOutput(scenario, folder) if scenario.storage else None
         paths = {"inputs": [{"path": "in"}], "output": {"path": "out"}}
         workers = {"workers": {"max": scenario.workers}}
         self.spec = JobSpec.model_validate(paths | workers | scenario.spec)
@@ -42,6 +47,7 @@ class World:
         self.checkpoint, self.revision = Checkpoint(), 0
         self.orders, self.reports = {}, {}
         self.workers, self.at_address, self.deleted_pods = {}, {}, set()
+        self.pending_pods = {}
         self.notices = []
         self.events = self.scheduler_seconds = self.largest_object = 0
         self._api_down_until = 0
@@ -53,6 +59,8 @@ class World:
     def run(self):
         """Returns the job's final status."""
         self.after(0, self._start_operator)
+        if self.scenario.room:
+            self.after(0, self._schedule_pending_pods)
         for seconds, fault in self.scenario.faults:
             self.after(seconds, getattr(self, fault))
         while self.checkpoint.ended_at is None:
@@ -111,6 +119,11 @@ class World:
     def start_pod(self, number):
         if number in self.workers or self.orders[number].retired:
             return
+        if self._is_full():
+            self.pending_pods[number] = None
+            self.after(0, self.tell, events.WorkerStuck(number, "no node can take its pod"))
+            return
+        self.pending_pods.pop(number, None)
         wanted, racks = self.orders[number].preferred_node, self.topology.racks
         node = wanted
         if wanted is None or wanted in self.scenario.cordoned:
@@ -122,7 +135,19 @@ class World:
         self.after(0, self.tell, events.WorkerPlaced(number, node))
         self.after(POD_START_SECONDS, worker.beat)
 
+    def _is_full(self):
+        """A pod on a dead node is taken to hold no room, as if the node had been replaced."""
+        pods = bool(self.operator) + sum(worker.connected for worker in self.workers.values())
+        return bool(self.scenario.room) and pods >= self.scenario.room
+
+    def _schedule_pending_pods(self):
+        for number in list(self.pending_pods):
+            if not self._is_full():
+                self.start_pod(number)
+        self.after(0.5, self._schedule_pending_pods)
+
     def stop_pod(self, number):
+        self.pending_pods.pop(number, None)
         worker = self.workers.get(number)
         if worker and worker.connected:
             worker.alive = False
@@ -161,9 +186,11 @@ class World:
         victim.disturbed = True
         return victim
 
-    def delete_pod(self):
-        victim = self._victim()
+    def delete_pod(self, victim=None):
+        victim = victim or self._victim()
         victim.alive = False
+        if self.workers.get(victim.number) is not victim:
+            return
         self.deleted_pods.add(victim.number)
         self.after(LATENCY, self.tell, events.WorkerLost(victim.number, "its pod was deleted"))
 
@@ -181,8 +208,34 @@ class World:
             self.operator.alive, self.operator = False, None
             self.after(self.rng.choice((0.2, 1, 1, 25)), self._start_operator)
 
+    def damage_staging(self):
+        if self.output:
+            self.output.damage(self.rng)
+
+    def upgrade(self):
+        """Workers that are cut off can't be stopped, and finish what they were doing."""
+        if self.operator and self.checkpoint.ended_at is None:
+            self.operator.alive, self.operator = False, None
+            self.after(self.rng.uniform(0, 1), lambda: list(map(self.stop_pod, self.workers)))
+            self.after(UPGRADE_SECONDS, self._start_again)
+
+    def _start_again(self):
+        self.checkpoint = restart_checkpoint(summarise(SimulatedOperator(self).scheduler))
+        self.revision += 1
+        self.version += 1
+        self.audit, self.notices = Audit(self.scenario), []
+        self.orders, self.reports, self.pending_pods = {}, {}, {}
+        self.workers, self.deleted_pods = {}, set()
+        self._start_operator()
+
+    def make_room_for_the_operator(self):
+        """Its priority lets it preempt a worker."""
+        self.delete_pod(self.rng.choice([w for w in self.workers.values() if w.connected]))
+
     def _start_operator(self):
-        if not self.api_is_up:
+        if self._is_full():
+            self.make_room_for_the_operator()
+        if not self.api_is_up or self._is_full():
             self.after(1, self._start_operator)
             return
         self.operator = SimulatedOperator(self)

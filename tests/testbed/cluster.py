@@ -3,10 +3,11 @@
 import contextlib
 import shutil
 from collections.abc import Iterator
+from pathlib import Path
 
 from tests.testbed import hdfs, images, kubernetes, network
 from tests.testbed.hosts import CONTROL, HOSTS, NODES, Host
-from tests.testbed.kube import kubectl
+from tests.testbed.kube import get, kubectl
 from tests.testbed.shell import STATE, wait_for
 
 
@@ -70,6 +71,26 @@ def api_server_down() -> Iterator[None]:
     finally:
         kubernetes.start_api_server()
         kubernetes.start_controllers()
+
+
+@contextlib.contextmanager
+def ca_without_key_usage() -> Iterator[Path]:
+    """Pods that start meanwhile are given that CA. Yields its file."""
+
+    def publish(root_ca: Path) -> Path:
+        for daemon in ("controller-manager", "scheduler"):
+            CONTROL.kill(daemon)
+        kubernetes.start_controllers(root_ca)
+        maps = ("configmaps", "--all-namespaces", "--field-selector=metadata.name=kube-root-ca.crt")
+        wait_for(
+            "the CA", lambda: {m["data"]["ca.crt"] for m in get(*maps)} == {root_ca.read_text()}
+        )
+        return root_ca
+
+    try:
+        yield publish(kubernetes.write_ca_without_key_usage())
+    finally:
+        publish(kubernetes.PKI / "ca.crt")
 
 
 @contextlib.contextmanager

@@ -1,5 +1,7 @@
 """Kubernetes' daemons: the control plane on one host; containerd and a kubelet on each node."""
 
+from pathlib import Path
+
 from tests.testbed import images
 from tests.testbed.hosts import (
     CONTROL,
@@ -34,6 +36,16 @@ def create_credentials() -> None:
         write(node.folder / "kubeconfig", kubeconfig(f"system:node:{node.name}", "system:nodes"))
 
 
+def write_ca_without_key_usage() -> Path:
+    """The cluster's CA again, with the same name and key, as older EKS and MicroK8s have it."""
+    extensions = write(
+        STATE / "ca.ext", "basicConstraints=critical,CA:TRUE\nsubjectKeyIdentifier=none"
+    )
+    source = ["-in", PKI / "ca.crt", "-key", PKI / "ca.key"]
+    run("openssl", "x509", *source, "-clrext", "-extfile", extensions, "-out", PKI / "old-ca.crt")
+    return PKI / "old-ca.crt"
+
+
 def start_control_plane() -> None:
     listen = [f"--listen-client-urls={ETCD}", f"--advertise-client-urls={ETCD}"]
     CONTROL.start("etcd", "etcd", f"--data-dir={CONTROL.folder / 'etcd'}", *listen)
@@ -43,14 +55,14 @@ def start_control_plane() -> None:
     CONTROL.start("addons", *python_module("tests.testbed.addons"))
 
 
-def start_controllers() -> None:
+def start_controllers(root_ca: Path = PKI / "ca.crt") -> None:
     client = [f"--kubeconfig={KUBECONFIG}", "--leader-elect=false", "--secure-port=0"]
     CONTROL.start("scheduler", "kube-scheduler", *client)
     CONTROL.start(
         "controller-manager",
         "kube-controller-manager",
         *client,
-        f"--root-ca-file={PKI}/ca.crt",
+        f"--root-ca-file={root_ca}",
         f"--service-account-private-key-file={PKI}/sa.key",
     )
 

@@ -46,6 +46,11 @@ def deploy(image: str, values: dict[str, Any] | None = None, chart: Path = CHART
     wait_for("the replaced operator to go", _no_operator_is_ending)
 
 
+def restart_operator(image: str) -> None:
+    kubectl("rollout", "restart", f"deployment/{NAME}", f"--namespace={NAMESPACE}")
+    deploy(image)
+
+
 def _no_operator_is_ending() -> bool:
     pods = get("pods", f"--namespace={NAMESPACE}")
     return not any("deletionTimestamp" in pod["metadata"] for pod in pods)
