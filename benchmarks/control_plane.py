@@ -22,7 +22,7 @@ from benchmarks.results import Measurement, Subject, record
 from benchmarks.simulated_workers import Fleet
 from benchmarks.testbed import api_writes, deployed_version, own_namespace
 from benchmarks.workloads import Spec, manifest_of, with_paths
-from podreduce_operator.cluster.api import JOBS
+from podreduce.model.kube import JOBS
 from tests.testbed import kube, release
 from tests.testbed.hosts import CONTROL
 from tests.testbed.shell import KUBECONFIG

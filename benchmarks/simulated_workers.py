@@ -13,6 +13,7 @@ from collections.abc import AsyncIterator
 from kubernetes.aio.client import ApiClient
 
 from podreduce.model.attempts import Attempt, Kind, unpack_attempts
+from podreduce.model.kube import JOBS, PODS, TRACKERS, ApiError, Body
 from podreduce.model.orders import Orders
 from podreduce.model.reports import (
     SPLITS_PER_PAGE,
@@ -25,7 +26,7 @@ from podreduce.model.reports import (
     SplitPage,
 )
 from podreduce.tracker.pod import BATCH_SECONDS
-from podreduce_operator.cluster.api import JOBS, PODS, TRACKERS, Api, ApiError, Body
+from podreduce_operator.cluster.api import Api
 from podreduce_operator.cluster.names import JOB_NAME
 
 SPLIT_BYTES = 128 << 20

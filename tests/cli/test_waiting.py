@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from podreduce_operator.cli import following
+from podreduce_operator.client import following
 from podreduce_operator.local import files
 from tests.cli.api_server import HANG_UP, answering, kubeconfig
 
@@ -25,7 +25,8 @@ def event(kind, body):
 COMPLETE = {"type": "Complete", "reason": "Done", "message": "Wrote", "lastTransitionTime": NOW}
 SUCCEEDED = job(phase="Succeeded", conditions=[COMPLETE | {"status": "True"}])
 FAILED = job(phase="Failed", failure={"reason": "TaskFailed", "message": "code 2", "log": "oops"})
-NOT_FOUND, FORBIDDEN, UNAVAILABLE = ((code, {"message": f"a {code}"}) for code in (404, 403, 503))
+NOT_FOUND = (404, {"reason": "NotFound"})
+FORBIDDEN, UNAVAILABLE = ((code, {"message": f"a {code}"}) for code in (403, 503))
 TOO_OLD = event("ERROR", {"code": 410})
 
 

@@ -9,17 +9,16 @@ from tests.cluster.workloads import ON_THE_CLAIM, parse_counts, read_parts, word
 from tests.testbed import cluster, kube, release, shell
 from tests.testbed.kubernetes import PKI
 
-# The command line's client, on the image's Python, which is strict about certificates.
+# The client of workers and commands, on the image's Python, which is strict about certificates.
 CONNECTS = """
-import ssl, sys
-from podreduce.tracker.api_client import api_client, in_cluster_configuration
+import ssl
+from podreduce.tracker.kube import BlockingApi, in_cluster_configuration
 
 def connect(**changes):
     configuration = in_cluster_configuration()
-    configuration.retries = False
     vars(configuration).update(changes)
     try:
-        return api_client(configuration).call_api("GET", configuration.host + "/version").status
+        return BlockingApi(configuration, 30).get("/version")["major"]
     except Exception as error:
         return " ".join(str(error).split())
 
@@ -43,7 +42,7 @@ def test_a_ca_without_key_usage_is_accepted_and_still_verified_behind_a_proxy(na
         namespace.submit(spec | {"workers": ON_THE_CLAIM | {"env": proxy}}).completes()
 
     said = dict(line.split("\t") for line in read_parts(volume / "out").splitlines())
-    assert (said["strict"].lower(), said["as it is"]) == ("true", "200")
+    assert (said["strict"].lower(), said["as it is"]) == ("true", "1")
     assert "unable to get local issuer certificate" in said["another CA"]
     assert "Hostname mismatch" in said["another name"]
     assert namespace.get("service", "podreduce-shuffle")["spec"]["clusterIP"] == "None"

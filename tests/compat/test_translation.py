@@ -3,7 +3,7 @@ import shlex
 import pytest
 import yaml
 
-from podreduce_operator.cli.validation import validate_spec
+from podreduce_operator.client.validation import validate_spec
 from podreduce_operator.compat.properties import RefusedError
 from podreduce_operator.compat.streaming import translate_streaming
 

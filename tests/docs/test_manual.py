@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from podreduce_operator.cli.validation import validate_spec
+from podreduce_operator.client.validation import validate_spec
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "benchmarks/README.md"]

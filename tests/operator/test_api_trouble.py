@@ -10,10 +10,12 @@ from aiohttp import web
 from kubernetes import client as sync_client
 from kubernetes.aio.client import ApiClient, Configuration
 
-from podreduce.model import pod
+from podreduce.model import kube, pod
+from podreduce.model.kube import JOBS, TRACKERS, ApiError
 from podreduce.tracker import channel
+from podreduce.tracker.kube import BlockingApi
 from podreduce_operator.cluster import watches
-from podreduce_operator.cluster.api import JOBS, TRACKERS, Api, ApiError
+from podreduce_operator.cluster.api import Api
 from podreduce_operator.monitor.server import listen
 
 EMPTY = {"metadata": {"resourceVersion": "1"}, "items": []}
@@ -109,7 +111,7 @@ def test_endless_throttling_is_an_error():
 
 @pytest.mark.parametrize(("header", "seconds"), [("2", 2), ("3600", 5), ("Friday", 0.5)])
 def test_retry_after_is_followed_within_bounds(header, seconds):
-    assert pod.retry_after({"Retry-After": header}) == seconds
+    assert ApiError(429, "", "", {"Retry-After": header}).retry_after == seconds
 
 
 def test_a_list_is_read_to_its_last_page():
@@ -163,8 +165,8 @@ def test_kopf_gets_over(script, monkeypatch):
 
 
 def test_a_worker_gets_its_orders_after_a_silent_watch_and_a_failed_one(monkeypatch):
-    monkeypatch.setattr(channel, "SILENCE_SECONDS", 1)
-    monkeypatch.setattr(pod, "MIN_RETRY_SECONDS", 0)
+    monkeypatch.setattr(channel, "WATCH_SECONDS", 1)
+    monkeypatch.setattr(kube, "MIN_RETRY_SECONDS", 0)
     names = {"namespace": "team", "name": "count-0", "job_name": "count", "job_uid": "uid"}
     settings = pod.PodSettings(**names, slots=1, slot_memory=2**28)
     orders = stream(("ADDED", {"spec": {"serial": 7}}), ("DELETED", {}))
@@ -172,7 +174,7 @@ def test_a_worker_gets_its_orders_after_a_silent_watch_and_a_failed_one(monkeypa
 
     async def follow():
         async with api_server(script) as url:
-            client = sync_client.ApiClient(sync_client.Configuration(host=url))
+            client = BlockingApi(sync_client.Configuration(host=url), 5)
             return await asyncio.to_thread(list, channel.Channel(client, settings).watch_orders())
 
     assert {orders.serial for orders in asyncio.run(follow())} == {7}
@@ -183,3 +185,24 @@ def test_an_operator_that_is_refused_says_why_it_waits(monkeypatch, caplog):
     answers = [answer({"message": "user is forbidden"}, 403), DISCOVERY[JOBS.prefix]]
     with_api({JOBS.prefix: answers}, watches.await_definitions)
     assert "user is forbidden" in caplog.text
+
+
+def test_only_the_api_servers_own_not_found_means_that_a_job_is_gone():
+    path = JOBS.at("team", "count")
+    script = {path: [answer({"reason": "NotFound"}, 404)]}
+    assert with_api(script, lambda api: api.get(path))[0] is None
+    with pytest.raises(ApiError):
+        with_api({path: [answer({}, 404)]}, lambda api: api.get(path))
+
+
+@pytest.mark.parametrize(("body", "is_gone"), [({"reason": "NotFound"}, True), ({}, False)])
+def test_a_worker_removes_staging_only_if_its_job_is_known_to_be_gone(body, is_gone):
+    names = {"namespace": "team", "name": "count-0", "job_name": "count", "job_uid": "uid"}
+    settings = pod.PodSettings(**names, slots=1, slot_memory=2**28)
+
+    async def ask():
+        async with api_server({JOBS.at("team", "count"): [answer(body, 404)]}) as url:
+            client = BlockingApi(sync_client.Configuration(host=url), 5)
+            return await asyncio.to_thread(channel.Channel(client, settings).job_was_abandoned)
+
+    assert asyncio.run(ask()) is is_gone

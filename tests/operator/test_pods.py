@@ -4,7 +4,7 @@ from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.workers import Resources
 from podreduce_operator.cluster.names import JobRef
 from podreduce_operator.cluster.pod_status import pod_events
-from podreduce_operator.cluster.pods import Shared, refusal, worker_pod, worker_resources
+from podreduce_operator.cluster.pods import CommonToPods, refusal, worker_pod, worker_resources
 from podreduce_operator.cluster.settings import Settings
 from podreduce_operator.scheduler.events import WorkerLost, WorkerStuck
 
@@ -23,7 +23,9 @@ def spec_with(**workers):
 def pod_with(**workers):
     tracker = {"metadata": {"name": "count-0", "uid": "u", "labels": JOB.labels(0)}}
     spec = spec_with(**workers)
-    return worker_pod(JOB, spec, SETTINGS, tracker, affinity={}, shared=Shared.new(spec, SETTINGS))
+    return worker_pod(
+        JOB, spec, SETTINGS, tracker, affinity={}, shared=CommonToPods.new(spec, SETTINGS)
+    )
 
 
 def last_event(status, **metadata):

@@ -7,12 +7,12 @@ from collections import defaultdict
 
 import pytest
 
+from podreduce.model.kube import JOBS, PODS, TRACKERS, ApiError
 from podreduce.model.reports import Failure, Outcome, Report, Result, RoundShape, SplitPage
 from podreduce_operator.cluster import cleanup, reconcile
-from podreduce_operator.cluster.api import JOBS, PODS, TRACKERS, ApiError
 from podreduce_operator.cluster.context import Context
 from podreduce_operator.cluster.nodes import Nodes
-from podreduce_operator.cluster.pods import Shared
+from podreduce_operator.cluster.pods import CommonToPods
 from podreduce_operator.cluster.reconcile import Reconciler
 from podreduce_operator.cluster.settings import Settings
 from podreduce_operator.monitor.metrics import Metrics
@@ -131,16 +131,16 @@ def test_an_edit_from_before_a_restore_does_not_undo_a_later_one(server):
 def test_workers_count_against_the_budget_while_their_job_is_restored(server):
     first = server.reconciler()
     play(first, lambda: first.grant(1))
-    job, claims = server.reconciler(), []
+    job, demands = server.reconciler(), []
     server.before[f"{JOB}/status"].append(no_answer())
-    server.before[TRACKER].append(lambda: claims.append(job.claim))
+    server.before[TRACKER].append(lambda: demands.append(job.demand))
     play(job)
-    assert [claim and claim.held for claim in claims] == [1]
+    assert [demand and demand.held for demand in demands] == [1]
 
 
 def test_a_grant_that_comes_during_a_pass_stays_counted(server):
     job, held = server.reconciler(), []
-    server.before[f"{JOB}/status"] += [lambda: job.grant(1), lambda: held.append(job.claim.held)]
+    server.before[f"{JOB}/status"] += [lambda: job.grant(1), lambda: held.append(job.demand.held)]
     play(job)
     assert held == [1]
 
@@ -194,15 +194,15 @@ def test_a_job_that_is_out_of_quota_leaves_the_rest_of_its_share_to_others(serve
         lambda: server.report(job, 2, plan),
         lambda: job.grant(2),
     )
-    assert job.claim.wanted == 2 < server.job["status"]["workers"]["wanted"]
+    assert job.demand.wanted == 2 < server.job["status"]["workers"]["wanted"]
 
 
 def test_after_an_upgrade_a_jobs_new_pods_are_like_its_old_ones(server):
     old = server.reconciler("old")
     play(old, lambda: old.grant(1))
-    first, new = Shared.of(server.objects[POD]), server.reconciler("new")
+    first, new = CommonToPods.of(server.objects[POD]), server.reconciler("new")
     play(new, lambda: new.grant(1), lambda: new.inbox.put_pod(0, None))
-    assert Shared.of(server.objects[PODS.at("team", "count-uid-1")]) == first
+    assert CommonToPods.of(server.objects[PODS.at("team", "count-uid-1")]) == first
     assert first.image == "old"
 
 

@@ -7,7 +7,7 @@ import click
 
 from podreduce.model.terminal import plain
 from podreduce_operator.cli.options import cluster_options
-from podreduce_operator.cli.results import find_results
+from podreduce_operator.client.results import find_results
 
 
 @click.command()

@@ -1,9 +1,8 @@
 """Where a job that was written for Hadoop goes: this machine, a cluster, or standard output."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -11,7 +10,6 @@ from podreduce_operator.cli.options import cluster_options, together
 
 if TYPE_CHECKING:
     from podreduce.model.status import JobStatus
-    from podreduce_operator.cli.manifest import Job
     from podreduce_operator.compat.streaming import Translated
 
 # The fields of `Destination`.
@@ -51,56 +49,25 @@ class Destination:
 
     def execute(self, translated: "Translated") -> "JobStatus":
         """Printing the manifest ends the command."""
+        from podreduce_operator.cli.waiting import notify, run_here, wait_on_cluster
+        from podreduce_operator.client.translated import job_of
+
         if translated.ignored:
-            click.echo(
-                f"Ignored, as they only tune Hadoop: {', '.join(translated.ignored)}", err=True
-            )
-        job = self._job(translated)
+            notify(f"Ignored, as they only tune Hadoop: {', '.join(translated.ignored)}")
+        job = job_of(translated, self.settings)
         if self.manifest:
             from podreduce_operator.cli.printing import print_manifest
 
             print_manifest(job, "yaml")
             raise SystemExit(0)
-        if self.submit:
-            from podreduce_operator.cli.kube import Cluster
-            from podreduce_operator.cli.submission import submit_and_wait
+        if not self.submit:
+            return run_here(job.spec, translated.name, self.slots).status
 
-            return submit_and_wait(job, Cluster(self.namespace, self.context, self.kubeconfig))
-        return self._run_here(job, translated.name)
+        from podreduce_operator.client.kube import Cluster
+        from podreduce_operator.client.submission import Submission
 
-    def _job(self, translated: "Translated") -> "Job":
-        from podreduce_operator.cli.manifest import Job
-        from podreduce_operator.cli.validation import validate_spec
-
-        spec = _merged(translated.spec, _read_settings(self.settings) if self.settings else {})
-        name = "-".join(re.findall("[a-z0-9]+", translated.name.lower()))[:40].strip("-")
-        return Job({"generateName": f"{name or 'job'}-"}, validate_spec(spec, translated.name))
-
-    def _run_here(self, job: "Job", name: str) -> "JobStatus":
-        from podreduce_operator.local.runner import LocalRun
-        from podreduce_operator.monitor.progress import closing_summary, show_progress
-
-        with show_progress() as on_progress:
-            view = LocalRun(job.spec, name, self.slots).run(on_progress)
-        click.echo(closing_summary(view), err=True)
-        return view.status
-
-
-def _read_settings(path: Path) -> dict[str, Any]:
-    from podreduce_operator.cli.yaml_files import read_documents
-
-    match read_documents(path):
-        case [] | [None]:
-            return {}
-        case [dict() as settings]:
-            return settings
-    raise click.ClickException(f"{path} must hold fields of the spec, such as workers")
-
-
-def _merged(fields: Any, settings: Any) -> Any:
-    """Mappings are merged and lists joined. Elsewhere the settings win."""
-    if isinstance(fields, dict) and isinstance(settings, dict):
-        return fields | {name: _merged(fields.get(name), value) for name, value in settings.items()}
-    if isinstance(fields, list) and isinstance(settings, list):
-        return fields + settings
-    return settings
+        cluster = Cluster(self.namespace, self.context, self.kubeconfig)
+        submission = Submission(job, cluster, notify=notify)
+        submission.submit()
+        notify(f"mapreducejob/{submission.name}")
+        return wait_on_cluster(submission).status

@@ -6,8 +6,10 @@ from typing import Any
 import click
 
 from podreduce.model.errors import AttemptError, JobError, Reason
+from podreduce.model.kube import ApiError
 from podreduce.model.terminal import plain
 from podreduce_operator.cli.options import cluster_options
+from podreduce_operator.client.errors import ClientError, InvalidJobError
 
 COMMANDS = (
     "run",
@@ -23,6 +25,12 @@ COMMANDS = (
 )
 
 
+def _is_about_an_invalid_job(error: Exception) -> bool:
+    if isinstance(error, JobError):
+        return error.reason is Reason.INVALID_JOB
+    return isinstance(error, InvalidJobError)
+
+
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -34,14 +42,14 @@ class _LazyGroup(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
-        """Turns trouble with files and storage into one message, as click does for its own."""
+        """Turns the client's and the storage's errors into one message, as click does its own."""
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # The reader has had enough, which click takes quietly.
-        except (AttemptError, OSError) as error:
+        except (ClientError, ApiError, AttemptError, OSError) as error:
             click.echo(f"Error: {plain(str(error))}", err=True)
-            ctx.exit(2 if isinstance(error, JobError) and error.reason is Reason.INVALID_JOB else 1)
+            ctx.exit(2 if _is_about_an_invalid_job(error) else 1)
         except click.ClickException as mistake:
             mistake.message = plain(mistake.message)  # type: ignore[misc]
             raise

@@ -24,7 +24,7 @@ def mrjob(script: Path, arguments: tuple[str, ...], **where: Any) -> None:
     destination = Destination(**where)
     destination.warm_up()
 
-    from podreduce_operator.cli.validation import InvalidJobError
+    from podreduce_operator.client.errors import InvalidJobError
     from podreduce_operator.compat.mrjob_scripts import run_script
     from podreduce_operator.compat.properties import RefusedError
 

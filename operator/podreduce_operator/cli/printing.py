@@ -6,9 +6,9 @@ from typing import Any
 import click
 import yaml
 
-from podreduce_operator.cli.manifest import Job
-from podreduce_operator.cli.shipment import prepare_shipment
-from podreduce_operator.cli.submission import manifest_of
+from podreduce_operator.client.manifest import Job
+from podreduce_operator.client.shipment import prepare_shipment
+from podreduce_operator.client.submission import manifest_of
 
 
 class _Dumper(yaml.SafeDumper):

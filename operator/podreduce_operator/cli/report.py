@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from podreduce_operator.cli.options import cluster_options
-from podreduce_operator.cli.results import find_results
+from podreduce_operator.client.results import find_results
 from podreduce_operator.monitor.pages import job_file
 from podreduce_operator.monitor.view import read_history
 

@@ -26,14 +26,12 @@ def run(job: Path, slots: int | None, report: Path | None, **overrides: Any) -> 
         raise click.BadParameter(f"there is no folder {report.parent}", param_hint="--report")
     start_fork_server()
 
-    from podreduce_operator.cli.manifest import load_job
-    from podreduce_operator.local.runner import LocalRun
-    from podreduce_operator.monitor.progress import closing_summary, exit_code, show_progress
+    from podreduce_operator.cli.waiting import run_here
+    from podreduce_operator.client.manifest import load_job
+    from podreduce_operator.monitor.progress import exit_code
 
     loaded = load_job(job, **overrides)
-    with show_progress() as on_progress:
-        view = LocalRun(loaded.spec, loaded.name, slots).run(on_progress)
-    click.echo(closing_summary(view), err=True)
+    view = run_here(loaded.spec, loaded.name, slots)
     if report:
         from podreduce_operator.monitor.pages import job_file
 

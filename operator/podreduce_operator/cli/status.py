@@ -2,17 +2,15 @@
 
 import time
 from collections.abc import Iterator
-from http import HTTPStatus
 
 import click
-from pydantic import ValidationError
 
-from podreduce.model.reports import Report
+from podreduce.model.kube import JOBS, Body
 from podreduce.model.terminal import aligned, plain
-from podreduce_operator.cli.kube import Cluster, ClusterError
 from podreduce_operator.cli.options import cluster_options
 from podreduce_operator.cli.printing import print_object
-from podreduce_operator.cluster.api import EVENTS, JOBS, TRACKERS, Body
+from podreduce_operator.client.activity import running_attempts, warning_events
+from podreduce_operator.client.kube import Cluster
 from podreduce_operator.cluster.names import JobRef
 from podreduce_operator.monitor.findings import findings
 from podreduce_operator.monitor.progress import describe_failure, figures
@@ -72,7 +70,7 @@ def _describe(cluster: Cluster, job: Body) -> Iterator[str]:
     if now.maps.total:
         rows += [("maps", now.maps.summary), ("reduces", now.reduces.summary), *figures(now)]
     yield from aligned(rows, "  ")
-    yield from _section("Why it waits or is slow", [(f,) for f in findings(view, view.record())])
+    yield from _section("Findings", [(finding,) for finding in findings(view, view.record())])
     if not now.phase.finished:
         yield from _section("Longest running attempts", _running(cluster, JobRef.of(job)))
     yield from _section("Latest warnings", _warnings(cluster, JobRef.of(job)))
@@ -88,35 +86,12 @@ def _section(title: str, rows: list[tuple[str, ...]]) -> list[str]:
 
 
 def _running(cluster: Cluster, job: JobRef) -> list[tuple[str, ...]]:
-    running = []
-    for tracker in _list_if_allowed(
-        cluster, TRACKERS.at(job.namespace), labelSelector=job.selector
-    ):
-        try:
-            report = Report.model_validate(tracker.get("status"))
-        except ValidationError:
-            continue  # It has not reported yet.
-        if not tracker["spec"].get("retired"):
-            running += [(progress, tracker["metadata"]["name"]) for progress in report.running]
-    running.sort(key=lambda pair: -pair[0].seconds)
     return [
         (p.attempt, describe_seconds(p.seconds), f"{p.phase} {p.fraction:.0%}", pod, p.status)
-        for p, pod in running[:MAX_LISTED]
+        for p, pod in running_attempts(cluster, job)[:MAX_LISTED]
     ]
 
 
 def _warnings(cluster: Cluster, job: JobRef) -> list[tuple[str, ...]]:
-    about_it = f"involvedObject.uid={job.uid},type=Warning,reason!=Failed"
-    events = _list_if_allowed(cluster, EVENTS.at(job.namespace), fieldSelector=about_it)
-    events.sort(key=lambda event: event["metadata"]["creationTimestamp"])
-    return [(e.get("reason", ""), e.get("message", "")[:300]) for e in events[-MAX_LISTED:]]
-
-
-def _list_if_allowed(cluster: Cluster, path: str, **query: str) -> list[Body]:
-    """The right to read jobs is enough for all but these details."""
-    try:
-        return cluster.list(path, **query)
-    except ClusterError as error:
-        if error.code != HTTPStatus.FORBIDDEN:
-            raise
-        return []
+    events = warning_events(cluster, job)[-MAX_LISTED:]
+    return [(event.get("reason", ""), event.get("message", "")[:300]) for event in events]

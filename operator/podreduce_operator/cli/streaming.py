@@ -44,7 +44,7 @@ def streaming(arguments: tuple[str, ...], **where: Any) -> None:
     destination = Destination(**where)
     destination.warm_up()
 
-    from podreduce_operator.cli.validation import InvalidJobError
+    from podreduce_operator.client.errors import InvalidJobError
     from podreduce_operator.compat.properties import RefusedError
     from podreduce_operator.compat.streaming import translate_streaming
 

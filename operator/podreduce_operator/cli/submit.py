@@ -1,15 +1,15 @@
 """`podreduce submit`."""
 
-import re
 from pathlib import Path
 from typing import Any
 
 import click
 
-from podreduce_operator.cli.manifest import Job, load_job
 from podreduce_operator.cli.options import cluster_options, job_options
 from podreduce_operator.cli.printing import print_manifest, print_object
-from podreduce_operator.cli.submission import Submission, cluster_for
+from podreduce_operator.cli.waiting import notify, wait_on_cluster
+from podreduce_operator.client.manifest import load_job, named
+from podreduce_operator.client.submission import Submission, cluster_for
 from podreduce_operator.monitor.progress import exit_code
 
 
@@ -56,27 +56,15 @@ def submit(
         return
 
     cluster = cluster_for(loaded, namespace, context=context, kubeconfig=kubeconfig)
-    submission = Submission(loaded, cluster, staging)
+    submission = Submission(loaded, cluster, staging, notify)
     submitted = submission.submit(replace=replace)
     # The name is of use at once. The whole object is of more use with its final status.
     prints_at_the_end = wait and style in ("json", "yaml")
     if not prints_at_the_end:
         print_object(submitted, style or "name")
     if wait:
-        status = submission.wait()
+        status = wait_on_cluster(submission).status
         if prints_at_the_end:
             final = {"status": status.model_dump(mode="json", exclude_none=True)}
             print_object(submitted | final, style or "")
         raise SystemExit(exit_code(status))
-
-
-def named(job: Job, source: Path, name: str | None = None) -> Job:
-    """A job with no name of its own takes its file's, in the letters that Kubernetes allows."""
-    metadata = job.metadata
-    if not name and (
-        metadata.get("generateName") or metadata.get("name", source.stem) != source.stem
-    ):
-        return job
-    name = name or re.sub("[^a-z0-9.]+", "-", source.stem.lower()).strip("-.") or "job"
-    others = {key: value for key, value in metadata.items() if key not in ("name", "generateName")}
-    return job._replace(metadata={"generateName" if name.endswith("-") else "name": name} | others)

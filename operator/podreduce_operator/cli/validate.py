@@ -6,11 +6,10 @@ from typing import Any
 import click
 
 from podreduce.model.terminal import plain
-from podreduce_operator.cli.manifest import load_job
 from podreduce_operator.cli.options import cluster_options, job_options
-from podreduce_operator.cli.shipment import prepare_shipment
-from podreduce_operator.cli.submission import cluster_for, create, manifest_of
-from podreduce_operator.cli.submit import named
+from podreduce_operator.client.manifest import load_job, named
+from podreduce_operator.client.shipment import prepare_shipment
+from podreduce_operator.client.submission import cluster_for, create, manifest_of
 
 
 @click.command()

@@ -7,49 +7,17 @@ import asyncio
 import json
 from collections.abc import Callable, Coroutine, Iterable
 from http import HTTPStatus
-from typing import Any, NamedTuple
+from typing import Any
 
 import aiohttp
 from kubernetes.aio.client import ApiClient
 from tenacity import RetryCallState, retry, retry_if_exception, stop_after_attempt
 
-from podreduce.model import pod
-
-Body = dict[str, Any]
+from podreduce.model.kube import PAGE_SIZE, ApiError, Body, content_type
 
 REQUEST_SECONDS = 10
 REQUESTS_AT_ONCE = 16
-PAGE_SIZE = 500
 TRIES_WHEN_THROTTLED = 10
-
-
-class Resource(NamedTuple):
-    prefix: str
-    plural: str
-
-    def at(self, namespace: str | None, *rest: str) -> str:
-        scope = ("namespaces", namespace) if namespace else ()
-        return "/".join((self.prefix, *scope, self.plural, *rest))
-
-
-JOBS = Resource(f"/apis/{pod.API_VERSION}", pod.JOBS)
-TRACKERS = Resource(f"/apis/{pod.API_VERSION}", pod.TRACKERS)
-PODS = Resource("/api/v1", "pods")
-NODES = Resource("/api/v1", "nodes")
-EVENTS = Resource("/api/v1", "events")
-SERVICE_ACCOUNTS = Resource("/api/v1", "serviceaccounts")
-SERVICES = Resource("/api/v1", "services")
-ROLE_BINDINGS = Resource("/apis/rbac.authorization.k8s.io/v1", "rolebindings")
-LEASES = Resource("/apis/coordination.k8s.io/v1", "leases")
-
-
-class ApiError(Exception):
-    def __init__(self, code: int, reason: str, message: str, retry_after: float = 0) -> None:
-        super().__init__(message)
-        self.code = code
-        """0 when there was no answer, in which case a write may still take effect."""
-        self.reason = reason
-        self.retry_after = retry_after
 
 
 def _is_throttled(error: BaseException) -> bool:
@@ -71,7 +39,7 @@ class Api:
         try:
             return await self._request("GET", path)
         except ApiError as error:
-            if error.code == HTTPStatus.NOT_FOUND:
+            if error.is_missing_object:
                 return None
             raise
 
@@ -109,7 +77,7 @@ class Api:
         try:
             await self._request("DELETE", path, options, query)
         except ApiError as error:
-            if error.code != HTTPStatus.NOT_FOUND:
+            if not error.is_missing_object:
                 raise
 
     # A throttled request has had no effect, and to give up on it would cost many more.
@@ -122,12 +90,11 @@ class Api:
     async def _request(
         self, method: str, path: str, body: object = None, query: dict[str, str] | None = None
     ) -> Body:
-        content_type = "application/json-patch+json" if method == "PATCH" else "application/json"
         _, url, headers, *_ = await self._client.param_serialize(
             method,
             path,
             query_params=list((query or {}).items()),
-            header_params={"Content-Type": content_type, "Accept": "application/json"},
+            header_params={"Content-Type": content_type(method), "Accept": "application/json"},
             auth_settings=["BearerToken"],
         )
         try:
@@ -142,7 +109,7 @@ class Api:
         answer: Body = json.loads(content) if is_json else {"message": repr(content[:200])}
         if response.status >= HTTPStatus.BAD_REQUEST:
             reason, message = answer.get("reason", ""), answer.get("message", "")
-            raise ApiError(response.status, reason, message, pod.retry_after(response.headers))
+            raise ApiError(response.status, reason, message, response.headers)
         return answer
 
 

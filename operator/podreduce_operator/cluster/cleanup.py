@@ -2,7 +2,8 @@
 
 import asyncio
 
-from podreduce_operator.cluster.api import JOBS, PODS, TRACKERS, Api
+from podreduce.model.kube import JOBS, PODS, TRACKERS
+from podreduce_operator.cluster.api import Api
 from podreduce_operator.cluster.names import JobRef
 
 GRACE_SECONDS = 10

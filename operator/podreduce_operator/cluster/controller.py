@@ -5,7 +5,8 @@ import logging
 
 from pydantic import ValidationError
 
-from podreduce_operator.cluster.api import JOBS, Api, ApiError, Body
+from podreduce.model.kube import JOBS, ApiError, Body
+from podreduce_operator.cluster.api import Api
 from podreduce_operator.cluster.context import Context
 from podreduce_operator.cluster.names import JOB_UID
 from podreduce_operator.cluster.nodes import Nodes
@@ -59,7 +60,7 @@ class Controller:
 
     def on_api_trouble(self) -> None:
         for reconciler in self._reconcilers.values():
-            if reconciler.claim:
+            if reconciler.demand:
                 reconciler.inbox.put(ContactRestored())
 
     def _owner(self, body: Body) -> tuple[Reconciler, int] | None:
@@ -85,8 +86,8 @@ class Controller:
         settings = self._context.settings
         while await self._demand_changed.wait():
             self._demand_changed.clear()
-            claims = {uid: job.claim for uid, job in self._reconcilers.items() if job.claim}
-            for uid, workers in share(claims, settings.worker_budget, settings.headroom).items():
+            demands = {uid: job.demand for uid, job in self._reconcilers.items() if job.demand}
+            for uid, workers in share(demands, settings.worker_budget, settings.headroom).items():
                 self._reconcilers[uid].grant(workers)
             await asyncio.sleep(SHARE_EVERY_SECONDS)
 

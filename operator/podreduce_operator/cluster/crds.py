@@ -2,12 +2,12 @@
 
 from itertools import accumulate
 
+from podreduce.model.kube import Body
 from podreduce.model.orders import Orders
 from podreduce.model.pod import GROUP, JOBS, TRACKERS, VERSION
 from podreduce.model.reports import Report
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.status import JobStatus
-from podreduce_operator.cluster.api import Body
 from podreduce_operator.cluster.schema import structural_schema
 
 _MUTABLE = {"suspend", "priority", "activeDeadlineSeconds", "ttlSecondsAfterFinished", "workers"}

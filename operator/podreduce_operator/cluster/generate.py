@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from podreduce_operator.cluster.api import Body
+from podreduce.model.kube import Body
 from podreduce_operator.cluster.crds import job_definition, tracker_definition
 
 _NOTICE = "Generated from the models by `make generate`."

@@ -8,8 +8,8 @@ import contextlib
 
 from pydantic import ValidationError
 
+from podreduce.model.kube import Body
 from podreduce.model.reports import Report
-from podreduce_operator.cluster.api import Body
 from podreduce_operator.cluster.pod_status import pod_events
 from podreduce_operator.scheduler.events import Event, WorkerLost, WorkerReported, WorkerUnstuck
 

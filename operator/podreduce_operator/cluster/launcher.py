@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from http import HTTPStatus
 
 from podreduce.model.errors import Reason
+from podreduce.model.kube import EVENTS, PODS, ApiError, Body
 from podreduce.model.spec.job import JobSpec
-from podreduce_operator.cluster.api import EVENTS, PODS, ApiError, Body, gather
+from podreduce_operator.cluster.api import gather
 from podreduce_operator.cluster.context import Context
 from podreduce_operator.cluster.inbox import Inbox
 from podreduce_operator.cluster.names import JobRef
 from podreduce_operator.cluster.pod_status import MAX_REASON
-from podreduce_operator.cluster.pods import Shared, node_affinity, worker_pod
+from podreduce_operator.cluster.pods import CommonToPods, node_affinity, worker_pod
 from podreduce_operator.scheduler.events import Stopped, WorkerStuck, WorkerUnstuck
 from podreduce_operator.scheduler.state import JobState
 
@@ -27,14 +28,14 @@ class Launcher:
         self._api = context.api
         self._job = job
         self._inbox = inbox
-        self._shared = Shared.new(spec, context.settings)
+        self._shared = CommonToPods.new(spec, context.settings)
         self._without_pod: dict[int, Body] = {}
         self._launch_at = 0.0
         self._inspect_at = time.monotonic() + INSPECT_SECONDS
 
     def adopt(self, pods: Mapping[int, Body]) -> None:
         if pods:
-            self._shared = Shared.of(pods[max(pods)])
+            self._shared = CommonToPods.of(pods[max(pods)])
 
     def request(self, number: int, tracker: Body) -> None:
         """The tracker's pod is made by the next `tend`."""

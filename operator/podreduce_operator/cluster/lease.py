@@ -11,7 +11,8 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from podreduce_operator.cluster.api import LEASES, Api, ApiError, Body
+from podreduce.model.kube import LEASES, ApiError, Body
+from podreduce_operator.cluster.api import Api
 
 LEASE_SECONDS = 10
 RENEW_SECONDS = 2

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple, Self
 
+from podreduce.model.kube import Body, Resource
 from podreduce.model.pod import API_VERSION
-from podreduce_operator.cluster.api import Body, Resource
 
 JOB_UID = "podreduce.io/job-uid"
 JOB_NAME = "podreduce.io/job"

@@ -3,8 +3,9 @@
 import logging
 from http import HTTPStatus
 
+from podreduce.model.kube import ROLE_BINDINGS, SERVICE_ACCOUNTS, SERVICES, ApiError
 from podreduce.model.pod import SHUFFLE_PORT
-from podreduce_operator.cluster.api import ROLE_BINDINGS, SERVICE_ACCOUNTS, SERVICES, Api, ApiError
+from podreduce_operator.cluster.api import Api
 from podreduce_operator.cluster.names import WORKER_LABELS
 from podreduce_operator.cluster.settings import Settings
 

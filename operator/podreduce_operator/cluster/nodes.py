@@ -6,7 +6,8 @@ import math
 import time
 from http import HTTPStatus
 
-from podreduce_operator.cluster.api import NODES, PODS, Api, ApiError
+from podreduce.model.kube import NODES, PODS, ApiError
+from podreduce_operator.cluster.api import Api
 from podreduce_operator.cluster.settings import Settings
 from podreduce_operator.scheduler.topology import Topology
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from podreduce_operator.cluster.api import Body
+from podreduce.model.kube import Body
 from podreduce_operator.cluster.names import CONTAINER, WRONG_VERSION_EXIT, worker_container
 from podreduce_operator.scheduler.events import Event, WorkerLost, WorkerPlaced, WorkerStuck
 

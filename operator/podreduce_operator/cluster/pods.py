@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import NamedTuple, Self
 
 from podreduce.model import PROTOCOL, mounts
+from podreduce.model.kube import Body
 from podreduce.model.pod import (
     API_VERSION,
     GRACE_SECONDS,
@@ -15,7 +16,6 @@ from podreduce.model.pod import (
 from podreduce.model.quantity import GIB, MIB, parse_quantity
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.workers import Resources, WorkersSpec
-from podreduce_operator.cluster.api import Body
 from podreduce_operator.cluster.names import (
     CONTAINER,
     WORKER_LABELS,
@@ -41,7 +41,7 @@ runpy.run_module("podreduce.tracker", run_name="__main__")
 """
 
 
-class Shared(NamedTuple):
+class CommonToPods(NamedTuple):
     """What a job's pods must have in common, even across an upgrade of the operator."""
 
     shuffle_token: str
@@ -127,7 +127,13 @@ def node_affinity(node: str | None, rack_label: str, rack: str | None, avoided: 
 
 
 def worker_pod(
-    job: JobRef, spec: JobSpec, settings: Settings, tracker: Body, *, affinity: Body, shared: Shared
+    job: JobRef,
+    spec: JobSpec,
+    settings: Settings,
+    tracker: Body,
+    *,
+    affinity: Body,
+    shared: CommonToPods,
 ) -> Body:
     workers, name = spec.workers, tracker["metadata"]["name"]
     volumes, volume_mounts = volumes_and_mounts(spec, tracker["metadata"]["labels"])

@@ -9,9 +9,9 @@ from pydantic import ValidationError
 
 from podreduce.model.attempts import Attempt
 from podreduce.model.errors import Reason
+from podreduce.model.kube import JOBS, ApiError, Body
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.status import JobStatus
-from podreduce_operator.cluster.api import JOBS, ApiError, Body
 from podreduce_operator.cluster.cleanup import expire, has_workers, remove_workers
 from podreduce_operator.cluster.context import Context
 from podreduce_operator.cluster.inbox import Inbox
@@ -25,7 +25,7 @@ from podreduce_operator.scheduler.checkpoint import Checkpoint
 from podreduce_operator.scheduler.events import Event, Granted, SpecChanged, Stopped, WorkerReported
 from podreduce_operator.scheduler.instructions import AttemptEnded, Notice
 from podreduce_operator.scheduler.job import JobScheduler
-from podreduce_operator.scheduler.sharing import Claim
+from podreduce_operator.scheduler.sharing import Demand
 from podreduce_operator.scheduler.summary import seconds_of, summarise
 from podreduce_operator.scheduler.upgrade import is_of_another_version, restart_checkpoint
 
@@ -46,7 +46,7 @@ class Reconciler:
         self.view = JobView.of(job)
         # Its pods count against the budget even before its scheduler is restored.
         held = self.view.status.workers.ready + self.view.status.workers.starting
-        self.claim = self._claim_for(wanted=held, held=held) if held else None
+        self.demand = self._demand_for(wanted=held, held=held) if held else None
         self._granted: int | None = None
         self._progress_due = 0.0
         self._edited = asyncio.Event()
@@ -65,8 +65,8 @@ class Reconciler:
             self._granted = workers
             self.inbox.put(Granted(workers))
             # Counted as held from now, or the same worker could be granted to another job too.
-            if self.claim and workers > self.claim.held:
-                self.claim = self.claim._replace(held=workers)
+            if self.demand and workers > self.demand.held:
+                self.demand = self.demand._replace(held=workers)
 
     async def run(self) -> None:
         """Whatever goes wrong, the cure is the same: read everything again, and carry on."""
@@ -99,7 +99,7 @@ class Reconciler:
         self.view.status = writer.written
         if was_running := not writer.written.phase.finished:
             await self._drive(writer)
-        self.view.scheduler = self.view.history = self.claim = None
+        self.view.scheduler = self.view.history = self.demand = None
         self.inbox.clear()
         self._context.on_demand_changed()
         if was_running or await self._has_leftovers():
@@ -183,7 +183,7 @@ class Reconciler:
         self._context.metrics.record_decisions(self.view, instructions)
         if scheduler.state.ended_at is None:
             await workers.carry_out(instructions, scheduler.state)
-            self._state_claim(scheduler)
+            self._state_demand(scheduler)
         self._unwritten -= {ended.attempt for ended in instructions.ended}
         await asyncio.gather(*map(writer.announce, instructions.notices))
         if events:
@@ -204,22 +204,22 @@ class Reconciler:
             extra = {"history": self.view.history.pack_summary()}
         return summarise(scheduler).model_copy(update=extra)
 
-    def _state_claim(self, scheduler: JobScheduler) -> None:
+    def _state_demand(self, scheduler: JobScheduler) -> None:
         fleet, wanted = scheduler.state.fleet, scheduler.staffing.wanted
         held = len(fleet)
         if fleet.is_held_up:
             wanted = min(wanted, held)  # Others can use the rest of its share.
         if self._granted != scheduler.staffing.granted:
             held = max(held, self._granted or 0)  # The grant is still in the inbox.
-        claim = self._claim_for(wanted=wanted, held=held)
-        if claim != self.claim:
-            self.claim = claim
+        demand = self._demand_for(wanted=wanted, held=held)
+        if demand != self.demand:
+            self.demand = demand
             self._context.on_demand_changed()
 
-    def _claim_for(self, *, wanted: int, held: int) -> Claim:
+    def _demand_for(self, *, wanted: int, held: int) -> Demand:
         priority = self._body["spec"].get("priority", 0)
         created = self._body["metadata"]["creationTimestamp"]
-        return Claim(self.job.namespace, priority, created, wanted, held)
+        return Demand(self.job.namespace, priority, created, wanted, held)
 
     def _read_spec(self) -> tuple[JobSpec, str | None]:
         """The spec, and why the job can't be run, if it can't."""

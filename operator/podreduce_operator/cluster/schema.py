@@ -10,7 +10,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from podreduce.model.base import Model
-from podreduce_operator.cluster.api import Body
+from podreduce.model.kube import Body
 
 _KEPT = (
     *("type", "description", "enum", "pattern", "required", "minimum", "maximum"),

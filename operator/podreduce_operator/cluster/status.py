@@ -3,8 +3,9 @@
 import logging
 import time
 
+from podreduce.model.kube import EVENTS, JOBS, ApiError
 from podreduce.model.status import JobStatus
-from podreduce_operator.cluster.api import EVENTS, JOBS, Api, ApiError
+from podreduce_operator.cluster.api import Api
 from podreduce_operator.cluster.names import JobRef
 from podreduce_operator.scheduler.instructions import Notice
 from podreduce_operator.scheduler.summary import timestamp

@@ -1,9 +1,9 @@
 """What a worker's pod mounts."""
 
 from podreduce.model import mounts
+from podreduce.model.kube import Body
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.workers import Scratch, Volume
-from podreduce_operator.cluster.api import Body
 
 DEFAULT_CLAIM_SIZE = "10Gi"
 

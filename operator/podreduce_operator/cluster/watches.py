@@ -9,8 +9,9 @@ from typing import Any, cast
 import aiohttp
 import kopf
 
+from podreduce.model.kube import PAGE_SIZE, ApiError, Body
 from podreduce.model.pod import API_VERSION, GROUP, JOBS, TRACKERS, VERSION
-from podreduce_operator.cluster.api import PAGE_SIZE, Api, ApiError, Body
+from podreduce_operator.cluster.api import Api
 from podreduce_operator.cluster.controller import Controller
 from podreduce_operator.cluster.names import JOB_UID
 

@@ -1,9 +1,10 @@
 """Carries out the scheduler's instructions on a job's TaskTrackers, and through its launcher."""
 
+from podreduce.model.kube import PODS, TRACKERS, Body, Resource
 from podreduce.model.orders import Orders
 from podreduce.model.pod import API_VERSION
 from podreduce.model.spec.job import JobSpec
-from podreduce_operator.cluster.api import PODS, TRACKERS, Body, Resource, gather
+from podreduce_operator.cluster.api import gather
 from podreduce_operator.cluster.context import Context
 from podreduce_operator.cluster.inbox import Inbox
 from podreduce_operator.cluster.launcher import Launcher

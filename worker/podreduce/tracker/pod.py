@@ -12,9 +12,9 @@ from podreduce.model.attempts import Attempt, Kind
 from podreduce.model.orders import Orders
 from podreduce.model.pod import GRACE_SECONDS, SETTINGS_VARIABLE, SHUFFLE_PORT, PodSettings
 from podreduce.tasks.host import Worker
-from podreduce.tracker.api_client import api_client, in_cluster_configuration
-from podreduce.tracker.channel import Channel
+from podreduce.tracker.channel import REQUEST_SECONDS, Channel
 from podreduce.tracker.claim import keep_claim
+from podreduce.tracker.kube import BlockingApi, in_cluster_configuration
 from podreduce.tracker.tracker import Tracker
 
 # While the slots have work queued, results gather for this long, to share one patch.
@@ -84,7 +84,7 @@ class Pod:
 def main() -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     settings = PodSettings.model_validate_json(os.environ[SETTINGS_VARIABLE])
-    channel = Channel(api_client(in_cluster_configuration()), settings)
+    channel = Channel(BlockingApi(in_cluster_configuration(), REQUEST_SECONDS), settings)
     spec = channel.await_spec()
     if spec is None:
         return

@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-import click
-
 from podreduce.model.errors import AttemptError
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.status import JobPhase
+from podreduce_operator.client.errors import ClientError
 from podreduce_operator.local.files import is_plain
 from podreduce_operator.local.results import Results
 from podreduce_operator.monitor.view import JobView
@@ -22,12 +21,12 @@ def find_results(source: str, connection: dict[str, str | None]) -> Results:
 
 def _results_of_job(name: str, connection: dict[str, str | None]) -> Results:
     # Imported here, since the client takes longer to load than most paths take to print.
-    from podreduce_operator.cli.kube import Cluster
+    from podreduce_operator.client.kube import Cluster
 
     job = Cluster(**connection).job(name)
     view, spec = JobView.of(job), JobSpec.model_validate(job["spec"])
     if view.status.phase is not JobPhase.SUCCEEDED:
-        raise click.ClickException(f"{view.name} is {view.status.phase}, so it has no output")
+        raise ClientError(f"{view.name} is {view.status.phase}, so it has no output")
     path = spec.output.path
     results = Results(path, spec)
     try:
@@ -35,10 +34,10 @@ def _results_of_job(name: str, connection: dict[str, str | None]) -> Results:
     except AttemptError:
         if not is_plain(path):
             raise
-        raise click.ClickException(
+        raise ClientError(
             f"{path} is on one of the job's volumes, which this machine doesn't have: "
             f"run `podreduce cat {path}` in a pod that mounts it"
         ) from None
     if not is_its_own:
-        raise click.ClickException(f"{path} now holds another job's output: name it by its path")
+        raise ClientError(f"{path} now holds another job's output: name it by its path")
     return results

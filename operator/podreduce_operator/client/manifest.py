@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from podreduce.model.pod import API_VERSION
 from podreduce.model.spec.job import JobSpec
-from podreduce_operator.cli.imports import modules_beside
-from podreduce_operator.cli.validation import InvalidJobError, validate_spec
+from podreduce_operator.client.errors import InvalidJobError
+from podreduce_operator.client.imports import modules_beside
+from podreduce_operator.client.validation import validate_spec
 
 KIND = "MapReduceJob"
 _IMPORTS_MRJOB = re.compile(r"^(from|import) mrjob\.job\b", re.MULTILINE)
@@ -61,6 +62,18 @@ def load_job(
     return Job(metadata, validate_spec(spec, job))
 
 
+def named(job: Job, source: Path, name: str | None = None) -> Job:
+    """A job with no name of its own takes its file's, in the letters that Kubernetes allows."""
+    metadata = job.metadata
+    if not name and (
+        metadata.get("generateName") or metadata.get("name", source.stem) != source.stem
+    ):
+        return job
+    name = name or re.sub("[^a-z0-9.]+", "-", source.stem.lower()).strip("-.") or "job"
+    others = {key: value for key, value in metadata.items() if key not in ("name", "generateName")}
+    return job._replace(metadata={"generateName" if name.endswith("-") else "name": name} | others)
+
+
 def _replace_paths(written: list[dict[str, Any]], paths: Sequence[str]) -> list[dict[str, Any]]:
     """Keeps each input's format and mapper."""
     if len(written) > 1 and len(written) != len(paths):
@@ -99,7 +112,7 @@ def _read_script(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def _read_manifest(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    from podreduce_operator.cli.yaml_files import read_documents
+    from podreduce_operator.client.yaml_files import read_documents
 
     documents = [document for document in read_documents(path) if isinstance(document, dict)]
     jobs = [document for document in documents if document.get("kind") == KIND]

@@ -5,15 +5,11 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import Any, get_args
 
-import click
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from podreduce.model.spec.job import JobSpec
-
-
-class InvalidJobError(click.ClickException):
-    exit_code = 2
+from podreduce_operator.client.errors import InvalidJobError
 
 
 def validate_spec(spec: dict[str, Any], source: object) -> JobSpec:

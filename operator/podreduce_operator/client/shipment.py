@@ -11,16 +11,15 @@ import secrets
 import zipfile
 from pathlib import Path, PurePosixPath
 
-import click
-
+from podreduce.model.kube import CONFIG_MAPS, Body
 from podreduce.model.quantity import KIB, MIB, describe_bytes
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.shipping import FileSpec
 from podreduce.model.spec.workers import Volume
 from podreduce.storage.submitted import remove_submitted
-from podreduce_operator.cli.kube import Cluster
-from podreduce_operator.cli.validation import InvalidJobError
-from podreduce_operator.cluster.api import Body, Resource
+from podreduce_operator.client.errors import InvalidJobError
+from podreduce_operator.client.following import Notify
+from podreduce_operator.client.kube import Cluster
 from podreduce_operator.cluster.names import JobRef
 from podreduce_operator.local.files import (
     LocalFile,
@@ -30,7 +29,6 @@ from podreduce_operator.local.files import (
     workers_storage,
 )
 
-CONFIG_MAPS = Resource("/api/v1", "configmaps")
 MOUNT = "/etc/podreduce/submitted"
 
 # Every write of the job's status stores its spec again.
@@ -52,7 +50,7 @@ class Shipment:
         self.digest = digest
         """Of the files' names and contents. Empty if there are none."""
 
-    def send(self, cluster: Cluster) -> None:
+    def send(self, cluster: Cluster, notify: Notify) -> None:
         """Before the job is created."""
 
     def hand_over(self, cluster: Cluster, job: Body) -> None:
@@ -76,13 +74,15 @@ class _InConfigMap(Shipment):
         ]
         super().__init__(spec.model_copy(update={"workers": workers}), entries, digest)
 
-    def send(self, cluster: Cluster) -> None:
+    def send(self, cluster: Cluster, notify: Notify) -> None:
         data = {str(key): _base64(content) for key, content in enumerate(self._contents)}
         config_map = {"metadata": {"name": self._name}, "immutable": True, "binaryData": data}
         cluster.request("POST", CONFIG_MAPS.at(cluster.namespace), config_map)
 
     def hand_over(self, cluster: Cluster, job: Body) -> None:
-        owned = {"metadata": {"ownerReferences": [JobRef.of(job).reference]}}
+        owned = [
+            {"op": "add", "path": "/metadata/ownerReferences", "value": [JobRef.of(job).reference]}
+        ]
         cluster.request("PATCH", CONFIG_MAPS.at(cluster.namespace, self._name), owned)
 
 
@@ -93,8 +93,8 @@ class _InStorage(Shipment):
         self._staged = staged
         super().__init__(spec, staged.entries, digest)
 
-    def send(self, cluster: Cluster) -> None:
-        click.echo(f"Staging the job's files in {self._staged.folder}", err=True)
+    def send(self, cluster: Cluster, notify: Notify) -> None:
+        notify(f"Staging the job's files in {self._staged.folder}")
         try:
             self._staged.upload()
         except BaseException:

@@ -2,31 +2,27 @@
 
 import hashlib
 import json
+import logging
 from http import HTTPStatus
 
-import click
-
+from podreduce.model.kube import JOBS, ApiError, Body
 from podreduce.model.pod import API_VERSION
 from podreduce.model.spec.job import JobSpec
-from podreduce.model.status import JobPhase, JobStatus
-from podreduce_operator.cli.following import wait_for
-from podreduce_operator.cli.kube import Cluster, ClusterError
-from podreduce_operator.cli.manifest import KIND, Job
-from podreduce_operator.cli.shipment import prepare_shipment
-from podreduce_operator.cli.validation import InvalidJobError
-from podreduce_operator.cluster.api import JOBS, Body
+from podreduce.model.status import JobPhase
+from podreduce_operator.client.errors import ClientError, InvalidJobError
+from podreduce_operator.client.following import Notify, wait_for
+from podreduce_operator.client.kube import Cluster
+from podreduce_operator.client.manifest import KIND, Job
+from podreduce_operator.client.shipment import prepare_shipment
+from podreduce_operator.cluster.names import JobRef
 from podreduce_operator.local.paths import is_relative
+from podreduce_operator.monitor.progress import OnProgress
 from podreduce_operator.monitor.view import JobView
 
 DIGEST_LABEL = "podreduce.io/submission"
 _WRITTEN_BY_USERS = ("name", "generateName", "namespace", "labels", "annotations")
 
-
-def submit_and_wait(job: Job, cluster: Cluster) -> JobStatus:
-    """Shows progress and a closing summary on stderr, and returns the job's final status."""
-    submission = Submission(job, cluster)
-    click.echo(f"mapreducejob/{submission.submit()['metadata']['name']}", err=True)
-    return submission.wait()
+log = logging.getLogger(__name__)
 
 
 def manifest_of(job: Job) -> Body:
@@ -46,22 +42,30 @@ def create(cluster: Cluster, manifest: Body, *, dry_run: bool = False) -> Body:
     path, query = JOBS.at(cluster.namespace), {"dryRun": "All"} if dry_run else {}
     try:
         return cluster.request("POST", path, manifest, fieldValidation="Strict", **query)
-    except ClusterError as error:
+    except ApiError as error:
         if error.code in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
-            raise InvalidJobError(error.message) from None
+            raise InvalidJobError(str(error)) from None
         if dry_run and error.code == HTTPStatus.CONFLICT:
             return manifest  # A name is found to be taken only after all else has passed.
         raise
 
 
 class Submission:
-    def __init__(self, job: Job, cluster: Cluster, staging: str | None = None) -> None:
+    def __init__(
+        self, job: Job, cluster: Cluster, staging: str | None = None, notify: Notify = log.info
+    ) -> None:
         _refuse_relative_paths(job.spec)
+        self._notify = notify
         self._job = job
         self._cluster = cluster
         self._shipment = prepare_shipment(job.spec, staging)
         self._digest = _digest(job.spec, self._shipment.digest)
         self._on_cluster: Body = {}
+
+    @property
+    def name(self) -> str:
+        """Once it is submitted."""
+        return JobRef.of(self._on_cluster).name
 
     def submit(self, *, replace: bool = False) -> Body:
         """`replace` deletes an ended job of the same name, unless it is this job and succeeded."""
@@ -74,10 +78,10 @@ class Submission:
         self._on_cluster = self._attach(earlier) if earlier else self._create()
         return self._on_cluster
 
-    def wait(self) -> JobStatus:
-        status = wait_for(self._cluster, self._on_cluster)
+    def wait(self, on_progress: OnProgress = lambda view: None) -> JobView:
+        view = wait_for(self._cluster, self._on_cluster, on_progress, self._notify)
         self._shipment.tidy_up(self._on_cluster)
-        return status
+        return view
 
     def _find_earlier(self) -> Body | None:
         namespace = self._cluster.namespace
@@ -101,12 +105,12 @@ class Submission:
         name, phase = job["metadata"]["name"], _phase(job)
         if not self._is_this_job(job):
             way_out = "pass --replace" if phase.finished else "delete it"
-            raise click.ClickException(
+            raise ClientError(
                 f"a different job named {name} exists, and is {phase}: {way_out}, or use --name"
             )
         again = ". To run it again, pass --replace" if phase is JobPhase.FAILED else ""
         when = job["metadata"]["creationTimestamp"]
-        click.echo(f"{name} was already submitted at {when}, and is {phase}{again}", err=True)
+        self._notify(f"{name} was already submitted at {when}, and is {phase}{again}")
         return job
 
     def _create(self) -> Body:
@@ -116,7 +120,7 @@ class Submission:
         # So that no files are sent for a job that would be refused.
         if self._shipment.has_parcel:
             create(self._cluster, manifest, dry_run=True)
-            self._shipment.send(self._cluster)
+            self._shipment.send(self._cluster, self._notify)
         created = create(self._cluster, manifest)
         self._shipment.hand_over(self._cluster, created)
         return created

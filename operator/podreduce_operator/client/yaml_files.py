@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from podreduce_operator.cli.validation import InvalidJobError
+from podreduce_operator.client.errors import InvalidJobError
 
 
 class _Loader(yaml.SafeLoader):

@@ -1,0 +1,41 @@
+"""A job's progress and closing summary on the terminal, wherever it runs."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from podreduce.model.spec.job import JobSpec
+from podreduce.model.terminal import plain
+from podreduce_operator.monitor.progress import closing_summary, show_progress
+from podreduce_operator.monitor.view import JobView
+
+if TYPE_CHECKING:
+    from podreduce_operator.client.submission import Submission
+
+
+def notify(line: str) -> None:
+    click.echo(plain(line), err=True)
+
+
+def run_here(spec: JobSpec, name: str, slots: int | None) -> JobView:
+    from podreduce_operator.local.runner import LocalRun
+
+    with show_progress() as on_progress:
+        view = LocalRun(spec, name, slots).run(on_progress)
+    click.echo(closing_summary(view), err=True)
+    return view
+
+
+def wait_on_cluster(submission: "Submission") -> JobView:
+    try:
+        with show_progress(lines_when_piped=True) as on_progress:
+            view = submission.wait(on_progress)
+    except KeyboardInterrupt:
+        name = submission.name
+        notify(f"{name} goes on. To stop it: kubectl delete mapreducejob {name}")
+        raise SystemExit(130) from None
+    # For a command, the cause is often only in what it printed.
+    if (failure := view.status.failure) and failure.log:
+        notify(f"The failed attempt printed:\n{failure.log.rstrip()}")
+    click.echo(closing_summary(view), err=True)
+    return view

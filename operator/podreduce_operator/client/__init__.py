@@ -1,0 +1,1 @@
+"""Loading, submitting and following jobs, as a library. It prints nothing."""

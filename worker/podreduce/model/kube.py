@@ -1,0 +1,66 @@
+"""The Kubernetes API's paths and errors, as the operator, workers and the client all use them."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any, NamedTuple
+
+from podreduce.model import pod
+
+Body = dict[str, Any]
+
+PAGE_SIZE = 500
+MIN_RETRY_SECONDS = 0.5
+MAX_RETRY_SECONDS = 5
+
+
+class Resource(NamedTuple):
+    prefix: str
+    plural: str
+
+    def at(self, namespace: str | None, *rest: str) -> str:
+        scope = ("namespaces", namespace) if namespace else ()
+        return "/".join((self.prefix, *scope, self.plural, *rest))
+
+
+JOBS = Resource(f"/apis/{pod.API_VERSION}", pod.JOBS)
+TRACKERS = Resource(f"/apis/{pod.API_VERSION}", pod.TRACKERS)
+PODS = Resource("/api/v1", "pods")
+NODES = Resource("/api/v1", "nodes")
+EVENTS = Resource("/api/v1", "events")
+CONFIG_MAPS = Resource("/api/v1", "configmaps")
+SERVICE_ACCOUNTS = Resource("/api/v1", "serviceaccounts")
+SERVICES = Resource("/api/v1", "services")
+ROLE_BINDINGS = Resource("/apis/rbac.authorization.k8s.io/v1", "rolebindings")
+LEASES = Resource("/apis/coordination.k8s.io/v1", "leases")
+
+
+class ApiError(Exception):
+    def __init__(
+        self, code: int, reason: str, message: str, headers: Mapping[str, str] | None = None
+    ) -> None:
+        super().__init__(message)
+        self.code = code
+        """0 when there was no answer, in which case a write may still take effect."""
+        self.reason = reason
+        self._headers = headers or {}
+
+    @property
+    def is_missing_object(self) -> bool:
+        """A bare 404, from a proxy or for a CRD that isn't served yet, doesn't say that."""
+        return self.reason == "NotFound"
+
+    @property
+    def may_pass(self) -> bool:
+        troubled = self.code >= HTTPStatus.INTERNAL_SERVER_ERROR
+        return troubled or self.code in (0, HTTPStatus.TOO_MANY_REQUESTS)
+
+    @property
+    def retry_after(self) -> float:
+        """The seconds that a busy API server asks a client to wait, as far as heartbeats allow."""
+        seconds = self._headers.get("Retry-After", "")
+        return min(int(seconds), MAX_RETRY_SECONDS) if seconds.isdecimal() else MIN_RETRY_SECONDS
+
+
+def content_type(method: str) -> str:
+    """Every patch is a JSON Patch, which can be made conditional."""
+    return "application/json-patch+json" if method == "PATCH" else "application/json"
