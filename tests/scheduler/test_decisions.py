@@ -322,3 +322,17 @@ def test_a_round_whose_own_sum_overflows_is_not_written_down(new_job, reduces):
     for worker in (0, 1):
         job.finish(worker, totals=Totals(counters={"sum": 2**62}))
     assert "does not fit in 64 bits" in failure_of(job).message
+
+
+def test_a_speculative_map_reads_over_the_network_only_for_a_gain_above_the_locality_wait(new_job):
+    job = new_job()
+    job.scheduler.state.topology.nodes = {"node0": "node0", "node1": "node1"}
+    job.report(0)
+    page = SplitPage(datanodes=[Datanode(address=f"node{n}") for n in (0, 1)], splits="1:0 1:1")
+    job.finish(0, shape=RoundShape(step=0, maps=2, reduces=0, input_bytes=2**30), page=page)
+    job.report(1)
+    job.finish(1, after=1)
+    job.report(0, after=2)
+    assert job.given(1) == ""
+    job.report(0, after=1.5)
+    assert job.given(1) == "0-map-0-1"

@@ -37,7 +37,7 @@ class Placement:
         self._deal(usable, queued=True)
 
     def speculate(self) -> None:
-        """Gives the attempts that lag most a rival each, on slots that have nothing to do."""
+        """Starts a second attempt for the tasks that lag most, on slots that have nothing to do."""
         kind = Kind.MAP if self._wants_maps else Kind.REDUCE
         if self._maps_wait() or (kind is Kind.REDUCE and self._round.waiting_reduces):
             return
@@ -46,18 +46,21 @@ class Placement:
             for task, runs in self._round.runs.items()
             if task.kind is kind and len(runs) == 1
         ]
-        laggards = [run for seconds, run in sorted(lags, key=lambda pair: -pair[0]) if seconds]
-        slow = {run.worker for run in laggards}
+        laggards = sorted((pair for pair in lags if pair[0]), key=lambda pair: -pair[0])
+        slow = {run.worker for _, run in laggards}
         hosts = [
             worker
             for worker in self._fleet.ready.values()
             if worker not in slow and self._is_usable(worker) and self._has_room(worker, kind)
         ]
-        for run in laggards:
+        for gain, run in laggards:
             if not hosts:
                 return
             split = self._round.splits.known.get(run.task.number) if kind is Kind.MAP else None
             host = max(hosts, key=lambda w: (bool(split and w.node in split.nodes), -len(w.runs)))
+            is_remote = split and split.nodes and host.node not in split.nodes
+            if is_remote and gain <= self._locality_wait:
+                continue  # As when a cold datanode is slow for a moment.
             self._make_room(host)
             self._start(run.task, host)
             if not self._has_room(host, kind):
