@@ -61,10 +61,10 @@ def mapper(offset, line):
     podreduce.counters["lines"] += 1
     yield None, {"k": int(line), "v": "new"}
 """
-OLD_ROW, NEW_ROW = '{"v":"old"}\n', '{"v":"new"}\n'
+OLD_ROW, NEW_ROW = '{"v": "old"}\n', '{"v": "new"}\n'
 OLD = {f"out/k={k}/part-0000{n}.jsonl": OLD_ROW for k, n in ((0, 0), (1, 0), (1, 7), (2, 1))}
 OLD |= {"out/_SUCCESS": ""}
-NEW = {f"out/k={n + 1}/part-0000{n}.jsonl": NEW_ROW for n in range(3)}
+NEW = {f"out/k={k}/part-0000{n}.jsonl": NEW_ROW for k, n in ((1, 0), (2, 0), (3, 1))}
 NEW |= {"out/k=0/part-00000.jsonl": OLD_ROW, "out/_SUCCESS": ""}
 
 
@@ -124,7 +124,7 @@ class CommitTrial:
         assert job.completes()["counters"] == {"lines": 3}
         files = self.files(job.name)
         assert json.loads(files.pop("out/_history.json"))["uid"] == job.read()["metadata"]["uid"]
-        assert files == NEW
+        assert files == NEW, files
 
     def files(self, name, changes=None):
         given = json.dumps([self._folder(name), changes or {}])

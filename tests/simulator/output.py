@@ -63,7 +63,7 @@ class SimulatedOutput:
                 return outcome.model_copy(update={"totals": add_totals([outcome.totals, staged])})
             case Kind.COMMIT:
                 self._wholes.append(self._expected(previous, version))
-                staging.commit(attempt.number, previous, {}, None)
+                staging.commit(attempt.number, previous, {}, lambda parts, folder: None)
             case Kind.ABORT:
                 staging.discard()
                 return Outcome(committed=attempt.round > 0 and staging.is_committed())

@@ -50,7 +50,7 @@ CASES = {
         DAYS | {"_bad_records/0-0.jsonl": "old"} | markers("old"),
         LATER_DAYS,
         LATER_DAYS | {"d=1/h=1/part-00000": "kept"},
-        {"overwrite": True, "partition_by": ("d", "h")},
+        {"overwrite": True, "partition_by": ("d", "h"), "finish": pad_parts},
     ),
 }
 

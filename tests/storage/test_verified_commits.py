@@ -2,17 +2,22 @@
 
 import itertools
 import posixpath
+import re
 from contextlib import suppress
 from functools import partial
 
 import pytest
 
+from podreduce.inputs.listing import list_files
 from podreduce.model.attempts import Attempt, Kind
 from podreduce.model.errors import AttemptError, JobError
+from podreduce.model.spec.inputs import InputSpec
 from podreduce.storage import Site, Storage
 from podreduce.storage.local import LocalFileSystem
 from podreduce.storage.staging.layout import COMMITTING
+from podreduce.storage.urls import relative_to
 from tests.storage.jobs import AtCall, Killed, Place, markers
+from tests.storage.stores import storage_on
 from tests.storage.test_interrupted_commits import CASES, killed_commits
 
 BY_KEY = {"overwrite": True, "partition_by": ("k",)}
@@ -182,3 +187,21 @@ def test_a_new_version_of_a_job_settles_the_commit_of_the_old(new_place, case, m
         with suppress(AttemptError):
             job.commit(1)
         assert (place.published(), place.leftovers()) == (case.new, []), step
+
+
+@pytest.mark.parametrize("source", ["out", "out/*", "", "*", "out/d=2", "out/d=2/h=1/part-00000"])
+def test_a_reader_gets_a_killed_commits_output_whole_or_not_at_all(new_place, case, source):
+    def wanted(files):
+        below = source.rstrip("*").removeprefix("out").strip("/")
+        return {p: text for p, text in files.items() if p.startswith(below) and p[0] != "_"}
+
+    for place, _, step in killed_commits(new_place, case):
+        given = InputSpec(path=f"{place.url}/{source}")
+        try:
+            files = list_files(given, storage_on(place.filesystem))
+        except JobError as error:
+            assert re.search("middle of a commit|does not exist|matches nothing", str(error)), step
+            continue
+        read = place.filesystem.read_bytes
+        found = {relative_to(place.output, file.url): read(file.url).decode() for file in files}
+        assert found in (wanted(case.old), wanted(case.new)), step

@@ -43,7 +43,7 @@ def list_files(given: InputSpec, storage: Storage) -> list[FileInfo]:
     parents = _with_ancestors(set(map(parent_of, examples.values())))
     # The path may lead into a table, also through a link.
     entrances = {_real(filesystem, own) for own in parents if parent_of(own) not in listed}
-    above = _with_ancestors(entrances) - listed.keys()
+    above = _with_ancestors(entrances | listed.keys()) - listed.keys()
     for folder, names in _names_of_note(filesystem, above, parents | above).items():
         inspect(folder, names)
     for folder in sorted(parents | above):

@@ -84,10 +84,14 @@ class RenamePublisher:
             raise FileNotFoundError(new)
         files = accepted_files(filesystem, held, entries, commit.result)
         if REPLACEMENTS in names:
-            files |= read_manifests(filesystem, (e for e in entries if e.name == REPLACEMENTS))
+            files |= read_manifests(
+                filesystem, (e for e in entries if e.name == REPLACEMENTS and e.size)
+            )
         elif replacements := commit.stage_replacements(self._layout, held, entries, files):
             self._write_whole(join(held, REPLACEMENTS), manifest.encode(replacements), commit)
             files, entries = files | replacements, filesystem.children(held)
+        elif commit.finish:  # A repeat could not ask again, once the parts have begun to move.
+            filesystem.write_bytes(join(held, REPLACEMENTS), b"")
         if JOURNAL in names:
             swap = Swap.resume(self._layout, held)
             found = swap.arrived_files() | filesystem.tree(new)
