@@ -1,6 +1,7 @@
 """Shows that a slot stays within its budget: `python -m benchmarks.memory`.
 
-It sorts 400 MB and 4 GB, and reduces one key with 1 GB of values, all with 256 MiB a slot.
+It sorts 400 MB and 4 GB, and reduces one key with 1 GB of values, all with 256 MiB a slot. The two
+sorts' peaks should be within 15% of each other.
 """
 
 import contextlib

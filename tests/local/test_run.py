@@ -159,3 +159,20 @@ def test_an_interrupted_run_leaves_no_process_and_frees_its_output(laptop, endin
     else:
         assert laptop.run(WORD_COUNT, "-i", "in", "--output", "out")[0] == 0
     assert not list(laptop.folder.glob(".podreduce*"))
+
+
+@pytest.mark.parametrize("pools", ["multiprocessing", "multiprocessing.get_context('spawn')"])
+def test_a_pool_runs_the_jobs_own_functions(laptop, pools):
+    laptop.write_job(f"""
+        import multiprocessing
+
+        def square(number):
+            return number * number
+
+        def mapper(offset, line):
+            if line == "c":
+                with {pools}.Pool(1) as pool:
+                    yield line, sum(pool.map(square, [1, 2, 3]))
+    """)
+    assert laptop.run()[0] == 0
+    assert laptop.output() == ["c\t14"]

@@ -32,7 +32,8 @@ from podreduce.shuffle.scratch import writing_to
 _CACHED_WEIGHT = 8 * MIB
 """A buffer this small is partitioned within the processor's cache."""
 _WEIGHT_PER_PARTITION = 512 * KIB
-"""With many partitions the buffer grows, so that frames stay worth their overhead."""
+"""With many partitions the buffer grows, so that frames stay worth their overhead. It stops at a
+third of the memory, which a reducer takes anyway, so a slot's peak doesn't follow the input."""
 _COMBINED_WEIGHT = 256 * MIB
 
 
@@ -65,7 +66,7 @@ class MapOutputWriter:
         self._combine = combine
         self._pulse = pulse
         self._on_written = on_written
-        useful = max(_CACHED_WEIGHT, partitions * _WEIGHT_PER_PARTITION)
+        useful = max(_CACHED_WEIGHT, min(partitions * _WEIGHT_PER_PARTITION, memory // 3))
         self._limit = min(memory, max(useful, _COMBINED_WEIGHT) if combine else useful)
         self._frame_limit = min(memory // 4, _CACHED_WEIGHT)
         self._buffer = Buffer()

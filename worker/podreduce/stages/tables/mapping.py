@@ -139,15 +139,25 @@ class StateMaker:
         self._findings.meanings_of_by |= seen
         settled_meaning(self._by, self._findings.meanings_of_by)
 
-        def under(meaning: int, rows: Flags, only_if: int) -> Batches:
-            if rows.any():
-                fields = [column_of(batch, name) for name in self._by if meaning == BY_FIELDS]
-                keyed = state_batch(_key_of(fields) if fields else batch[KEY], states, only_if)
-                yield keyed if rows.all() else keyed.filter(from_numpy(rows))
-
-        yield from under(min(seen, default=BY_KEY), ~undecided, 0)
+        yield from self._keyed_as(min(seen, default=BY_KEY), batch, states, ~undecided)
         for meaning in (BY_KEY, BY_FIELDS):  # The reducer drops those of the wrong meaning.
-            yield from under(meaning, undecided, meaning)
+            yield from self._keyed_as(meaning, batch, states, undecided, only_if=meaning)
+
+    def _keyed_as(
+        self,
+        meaning: int,
+        pairs: pa.RecordBatch,
+        states: list[pa.Array],
+        rows: Flags,
+        only_if: int = 0,
+    ) -> Batches:
+        if not rows.any():
+            return
+        if not rows.all():
+            chosen = from_numpy(rows)
+            pairs, states = pairs.filter(chosen), [state.filter(chosen) for state in states]
+        names = self._by if meaning == BY_FIELDS else [KEY]
+        yield state_batch(_key_of([column_of(pairs, name) for name in names]), states, only_if)
 
     def _column(self, batch: pa.RecordBatch, measure: Measure) -> pa.Array:
         if measure.counts_records:

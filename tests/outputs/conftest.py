@@ -1,0 +1,1 @@
+from tests.formats.conftest import out, save  # noqa: F401
