@@ -5,7 +5,7 @@ TESTBED := $(BIN)/python -m tests.testbed
 # Without bytecode, every process that a job starts would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint generate test-cluster benchmark
+.PHONY: demo test lint generate test-cluster test-deployments benchmark
 
 # Counts the words of the licence on this machine, and shows the commonest.
 demo: .venv/podreduce.installed
@@ -15,7 +15,7 @@ demo: .venv/podreduce.installed
 
 # The tests that need neither root nor servers.
 test: .venv/dev.installed
-	$(BIN)/pytest -n auto --ignore tests/cluster --ignore tests/services
+	$(BIN)/pytest -n auto --ignore tests/cluster --ignore tests/services --ignore tests/deployments
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check
@@ -34,6 +34,11 @@ test-cluster: .venv/dev.installed
 	$(BIN)/pytest tests/services
 	trap '$(TESTBED) down' EXIT; trap 'exit 130' INT TERM; \
 	$(TESTBED) up && $(TESTBED) deploy && $(BIN)/pytest tests/cluster
+
+# Whole jobs on older releases of Hadoop, an HDFS router and MinIO: see docs/testing.md.
+test-deployments: .venv/dev.installed
+	$(BIN)/python -m tests.deployments.tools
+	$(BIN)/pytest tests/deployments
 
 # podreduce against Spark, Hadoop, Dask, Ray and DuckDB: see benchmarks/README.md.
 benchmark: .venv/dev.installed

@@ -17,6 +17,7 @@ import yaml
 from podreduce.model.errors import JobError, StorageError
 from podreduce.model.quantity import MIB
 from podreduce.storage import Storage
+from podreduce.storage.urls import parse
 from podreduce.storage.webhdfs import namenode, reader
 from podreduce.storage.webhdfs.client import Client
 from podreduce.storage.webhdfs.configuration import site_configuration
@@ -24,6 +25,7 @@ from podreduce.storage.webhdfs.namenode import NameNode
 from podreduce.storage.webhdfs.writer import BUFFER_BYTES, HdfsWriter
 from tests.cluster.workloads import parse_counts, word_count, write_words
 from tests.storage.jobs import Place
+from tests.storage.test_verified_commits import assert_damage_is_refused, remove, shorten
 from tests.testbed import secure_hdfs, shell
 from tests.testbed.loopback import Loopback
 from tests.testbed.secure_hdfs import CREDENTIAL_SECONDS, LISTING_PAGE, URL, SecureHdfs
@@ -237,12 +239,91 @@ def test_output_follows_the_umask_or_else_a_default_acl(files, client, home, job
     assert (part["owner"], part["aclBit"], part["replication"]) == ("alice", True, 2)
 
 
-def test_overwrite_keeps_a_private_output_private(files, client, home):
+def acls(servers, url):
+    """What Hadoop's own client says of each folder and file, by its path under `url`."""
+    listed = servers.dfs("-getfacl", "-R", url).strip().split("\n\n")
+    pairs = (text.split("\n", 1) for text in listed)
+    return {head.partition(parse(url).path)[2].strip("/"): acl for head, acl in pairs}
+
+
+def restrict(files, client, url):
+    """Only the owner and bob may read. New files in a folder would be open to carol."""
+    is_folder = files.status(url).is_folder
+    acl = "user:bob:r-x,group::---,other::---" + ",default:user:carol:r-x" * is_folder
+    client.call("PUT", url, op="SETOWNER", group=secure_hdfs.USER_GROUP)
+    client.call("PUT", url, op="MODIFYACLENTRIES", aclspec=acl)
+
+
+def test_an_overwrite_keeps_groups_modes_and_acls(servers, files, client, home, job):
+    files.write_bytes(f"{home}/in", b"a\n")
+    job.start().succeeds()
+    for url in (job.output, *(file.url for file in files.walk(job.output))):
+        restrict(files, client, url)
+    # What the parent would hand down must reach neither staging nor the new output.
+    client.call("PUT", home, op="MODIFYACLENTRIES", aclspec="default:user:mallory:rwx")
+    before = acls(servers, job.output)
+
+    place = Place(files, home)
+    again = place.job("again", {"part-00000": "new", "part-00009": "new"}, overwrite=True)
+    [staging] = (entry for entry in files.children(f"{home}/.podreduce-out") if entry.is_folder)
+    assert client.status(staging.url)["permission"] == "700"
+    again.commit()
+    after = acls(servers, job.output)
+    assert after[""] == before[""]
+    assert after["part-00000"] == after["part-00009"] == after["_SUCCESS"] == before["part-00000"]
+
+
+def test_partitions_keep_their_own_access_and_new_ones_inherit(servers, files, client, home):
+    place, by_key = Place(files, home), {"partition_by": ("k",), "overwrite": True}
+    place.job("old", {"k=own/part-00000": "old", "k=plain/part-00000": "old"}, **by_key).commit()
+    for path in ("", "/k=own/part-00000"):
+        restrict(files, client, place.output + path)
+    client.call("PUT", f"{place.output}/k=own", op="SETPERMISSION", permission="1710")
+    place.put({"out/k=model/part-00000": "made in place"})
+    before = acls(servers, place.output)
+
+    written = {f"k={key}/part-00000": "new" for key in ("own", "plain", "new")}
+    place.job("new", written, **by_key).commit()
+    inherited = {"k=new": before["k=model"], "k=new/part-00000": before["k=model/part-00000"]}
+    assert acls(servers, place.output) == before | inherited
+
+
+def test_a_group_that_cannot_be_kept_is_refused_before_any_work(servers, files, home):
     place = Place(files, home)
     place.job("old", {"part-00000": "old"}).commit()
-    client.call("PUT", place.output, op="SETPERMISSION", permission="700")
-    place.job("new", {"part-00000": "new"}, overwrite=True).commit()
-    assert client.call("GET", place.output, op="GETFILESTATUS")["FileStatus"]["permission"] == "700"
+    servers.dfs("-chgrp", "auditors", place.output)
+    with pytest.raises(JobError, match="may not give the folder the group auditors"):
+        place.job("new", overwrite=True).start()
+    assert (place.published()["part-00000"], place.leftovers()) == ("old", [])
+
+
+def test_an_encryption_zone_is_written_in_and_never_replaced(servers, files, client, home):
+    def refusal(place, **output):
+        with pytest.raises(JobError, match="is the root of an encryption zone") as caught:
+            place.job("refused", overwrite=True, **output).start()
+        assert ".podreduce-out" not in place.leftovers()
+        return str(caught.value)
+
+    outer = Place(files, home)
+    inner = Place(files, outer.output)
+    servers.make_zone(parse(outer.output).path)
+    assert f"{outer.output} is the root" in refusal(outer)
+
+    for text in ("old", "new"):
+        job = inner.job(text, {"k=1/part-00000": text}, overwrite=True, partition_by=("k",))
+        assert all(client.status(file.url).get("encBit") for file in files.walk(home))
+        job.commit()
+    assert inner.published()["k=1/part-00000"] == "new"
+    assert client.status(f"{inner.output}/k=1/part-00000")["encBit"]
+
+    files.make_folders(nested := f"{inner.output}/k=2")
+    servers.make_zone(parse(nested).path)
+    assert f"{nested} is the root" in refusal(inner, partition_by=("k",))
+
+
+@pytest.mark.parametrize("damage", [remove, shorten])
+def test_a_damaged_staged_part_leaves_the_old_output(files, home, damage):
+    assert_damage_is_refused(Place(files, home), damage)
 
 
 def test_a_missing_permission_is_named(files, client, home, job):

@@ -6,10 +6,13 @@ import os
 import subprocess
 import sys
 import threading
+import time
+import uuid
 from contextlib import closing, suppress
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pyarrow.dataset as ds
 import pytest
@@ -18,11 +21,13 @@ import yaml
 from podreduce.model.errors import JobError, StorageError
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.job import JobSpec
+from podreduce.storage.s3 import client
 from podreduce.storage.s3.filesystem import S3FileSystem
 from podreduce.storage.s3.streams import PIECE_BYTES, PIECES_IN_FLIGHT
 from podreduce.testing.driver import Driver
 from tests.services.seaweed import REGION, client_of, place_in, staged, storage_at
-from tests.storage.jobs import Killed, markers
+from tests.storage.jobs import Killed, Place, markers
+from tests.storage.test_verified_commits import assert_damage_is_refused, remove, shorten
 
 COUNT = {
     "code": "def mapper(offset, line):\n    yield line, 1",
@@ -74,7 +79,7 @@ def lines_of(place):
 
 
 class Proxy(BaseHTTPRequestHandler):
-    """Passes requests on, but for those that the server's `fault` picks."""
+    """Passes requests on, unless the server's `fault` names one or gives a status and a body."""
 
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -87,10 +92,10 @@ class Proxy(BaseHTTPRequestHandler):
                 REFUSALS[fault], [("Content-Length", len(refusal)), *self.server.headers], refusal
             )
             return
-        with closing(HTTPConnection(self.server.upstream)) as upstream:
-            upstream.request(self.command, self.path, body, dict(self.headers))
-            response = upstream.getresponse()
-            content = response.read()
+        if isinstance(fault, tuple):
+            self.answer(fault[0], [("Content-Length", len(fault[1]))], fault[1])
+            return
+        response, content = self.pass_on(body)
         headers = [pair for pair in response.getheaders() if pair[0] != "Transfer-Encoding"]
         if not response.getheader("Content-Length"):
             headers.append(("Content-Length", len(content)))
@@ -98,6 +103,12 @@ class Proxy(BaseHTTPRequestHandler):
         self.close_connection = fault == "cut"
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay  # noqa: N815
+
+    def pass_on(self, body=b""):
+        with closing(HTTPConnection(self.server.upstream)) as upstream:
+            upstream.request(self.command, self.path, body, dict(self.headers))
+            response = upstream.getresponse()
+            return response, response.read()
 
     def read_body(self):
         if self.headers["Transfer-Encoding"] != "chunked":
@@ -333,6 +344,118 @@ def test_a_bucket_in_another_region_is_named(place, proxy):
     )
     with pytest.raises(JobError, match=r"set s3\.region to eu-west-1"):
         storage_at(proxy.url).find(f"{place.url}/in")
+
+
+def listing_page(fields):
+    return 200, f"<ListBucketResult>{fields}</ListBucketResult>".encode()
+
+
+def test_an_empty_page_does_not_end_a_listing(place, run, proxy):
+    first_pages = {}
+
+    def begin_with_an_empty_page(request):
+        query = dict(parse_qsl(urlsplit(request.path).query))
+        if "list-type" in query and "continuation-token" not in query:
+            token = uuid.uuid4().hex
+            first_pages[token] = (200, request.pass_on()[1])
+            following = f"<NextContinuationToken>{token}</NextContinuationToken>"
+            return listing_page(f"<IsTruncated>true</IsTruncated>{following}")
+        return first_pages.get(query.get("continuation-token"))
+
+    place.put({"in/a/part": "a\n", "in/b/part": "b\n", "out/part-00007": "old"})
+    proxy.fault = begin_with_an_empty_page
+    job = {"s3": {"endpoint": proxy.url}, "inputs": [{"path": f"{place.url}/in/*/part"}]}
+    with pytest.raises(JobError, match="already exists"):
+        run(**job)
+    run({"overwrite": True}, **job)
+    assert (lines_of(place), staged(place)) == (["a\t1", "b\t1"], [])
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        listing_page("<IsTruncated>true</IsTruncated>"),
+        (200, b""),
+        (200, b"<html>Please log in</html>"),
+        (404, b"<html>No such route</html>"),
+    ],
+    ids=["no next page", "no body", "another page", "not found"],
+)
+def test_an_answer_that_is_no_whole_listing_is_not_absence(place, proxy, answer):
+    place.put({"in/part": "a"})
+    proxy.fault = lambda request: "list-type" in request.path and answer
+    store = storage_at(proxy.url, patience=0.1).filesystem(place.url)
+    for ask in (store.status, store.children, store.walk):
+        with pytest.raises(StorageError, match="listing"):
+            ask(f"{place.url}/in")
+
+
+def test_a_missing_key_may_be_answered_with_403(place, run, proxy):
+    """As Amazon S3 does for a user who may list only some prefixes."""
+
+    def deny_missing_keys(request):
+        key = unquote(urlsplit(request.path).path)
+        found = request.command == "HEAD" and place.filesystem.status(f"s3:/{key}")
+        return request.command == "HEAD" and (not found or found.is_folder) and (403, b"")
+
+    place.put({"in/a/part": "a\n", "in/b/other": "b\n", "out/part-00007": "old"})
+    proxy.fault = deny_missing_keys
+    inputs = [{"path": f"{place.url}/in/*/part"}]
+    run({"overwrite": True}, s3={"endpoint": proxy.url}, inputs=inputs)
+    assert (lines_of(place), staged(place)) == (["a\t1"], [])
+
+
+def test_a_folder_that_is_really_empty_is_read_and_one_that_is_gone_is_not(place, endpoint):
+    client_of(endpoint).create_dir(f"{place.url}/in/empty".removeprefix("s3://"))
+    for pattern in ("in", "in/empty", "in/*"):
+        assert storage_at(endpoint).find(f"{place.url}/{pattern}") == []
+    for ask in (place.filesystem.list_folder, place.filesystem.walk):
+        with pytest.raises(JobError, match="/in/gone was removed"):
+            ask(f"{place.url}/in/gone")
+
+
+def test_a_slow_copy_gets_its_time_and_counts_as_progress(place, proxy, monkeypatch):
+    copies, pulses = [], []
+
+    def delay_the_parts_copy(request):
+        if "x-amz-copy-source" in request.headers and request.path.endswith("/part-00000"):
+            copies.append(len(pulses))
+            time.sleep(3)
+            copies.append(len(pulses))
+
+    monkeypatch.setattr(client, "SILENCE_SECONDS", 2)
+    monkeypatch.setattr(client, "PULSE_SECONDS", 0.1)
+    proxy.fault = delay_the_parts_copy
+    store = storage_at(proxy.url, pulse=lambda: pulses.append(1)).filesystem(place.url)
+    Place(store, place.url).job("a", {"part-00000": "a"}).commit()
+    assert place.published() == {"part-00000": "a"} | markers("a")
+    [at_start, at_end] = copies
+    assert at_end > at_start + 5
+
+
+def test_uploads_carry_an_md5_and_no_newer_checksum(place, proxy):
+    sent = []
+    proxy.fault = lambda request: sent.append((request.command, str(request.headers).lower()))
+    store = storage_at(proxy.url).filesystem(place.url)
+    for size in (1, PIECE_BYTES + 1):
+        store.write_bytes(f"{place.url}/{size}", bytes(size))
+    assert ["content-md5" in headers for method, headers in sent if method == "PUT"] == [True] * 3
+    assert not any(word in text for _, text in sent for word in ("checksum", "trailer", "chunked"))
+
+
+def test_an_abandoned_large_file_never_appears(place, proxy):
+    sent = []
+    proxy.fault = lambda request: sent.append((request.command, "uploadId" in request.path))
+    store = storage_at(proxy.url).filesystem(place.url)
+    with suppress(Killed), store.create(f"{place.url}/part") as file:
+        file.write(bytes(PIECE_BYTES + 1))
+        raise Killed
+    assert (place.files(), sent[-1]) == ({}, ("DELETE", True))
+
+
+@pytest.mark.parametrize("damage", [remove, shorten])
+def test_a_damaged_staged_part_leaves_the_old_output(place, damage):
+    assert_damage_is_refused(place, damage)
 
 
 def test_a_wrong_credential_fails_the_job_in_words(place, spec_of, tmp_path):

@@ -7,10 +7,8 @@ from podreduce.model.orders import RoundResult
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.totals import Stat, Totals
-from podreduce.storage import Storage
-from podreduce.storage.staging.layout import run_name
 from podreduce.testing.driver import Driver
-from tests.storage.jobs import Place, markers
+from tests.storage.jobs import markers
 
 OVERWRITE = {"overwrite": True}
 BY_DAY = OVERWRITE | {"partition_by": ("day",)}
@@ -94,13 +92,3 @@ def test_a_job_publishes_parquet_parts_with_one_schema(tmp_path, text, values):
     parts = [pq.read_table(part) for part in sorted((tmp_path / "out").glob("part-*"))]
     assert len({part.schema for part in parts}) == 1
     assert [value for part in parts for value in part["value"].to_pylist()] == values
-
-
-def test_overwrite_keeps_a_private_output_private(tmp_path):
-    place = Place(Storage().filesystem("/"), str(tmp_path))
-    place.job("old", {"part-00000": "old"}).commit()
-    (tmp_path / "out").chmod(0o700)
-    job = place.job("new", {"part-00000": "new"}, overwrite=True)
-    assert (tmp_path / ".podreduce-out" / run_name("new")).stat().st_mode & 0o777 == 0o700
-    job.commit()
-    assert (tmp_path / "out").stat().st_mode & 0o777 == 0o700

@@ -46,6 +46,17 @@ def staged(place, ending):
     ]
 
 
+def assert_damage_is_refused(place, damage):
+    """For the tests on real servers."""
+    case = CASES["overwrite"]
+    job = case.stage(place)
+    damage(place, *staged(place, "part-00001"))
+    with pytest.raises(JobError, match=r"the staged file part-00001 (is missing|has 0 bytes)"):
+        job.commit()
+    job.staging().discard()
+    assert place.files() == {f"out/{path}": text for path, text in case.old.items()}
+
+
 @pytest.mark.parametrize(
     ("damage", "ending", "message"),
     [
@@ -148,8 +159,8 @@ class CaseInsensitive(LocalFileSystem):
     def status(self, url):
         return super().status(self._spelt(url))
 
-    def make_folders(self, url):
-        super().make_folders(self._spelt(url))
+    def make_folders(self, url, *mode):
+        super().make_folders(self._spelt(url), *mode)
 
     def rename(self, source, target):
         super().rename(self._spelt(source), self._spelt(target))

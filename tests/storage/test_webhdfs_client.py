@@ -5,6 +5,7 @@ import json
 import socket
 from functools import partial
 from itertools import count
+from urllib.parse import unquote, unquote_plus
 
 import pytest
 
@@ -13,7 +14,7 @@ from podreduce.model.spec.output import OutputSpec
 from podreduce.model.totals import Stat
 from podreduce.storage import Site, Staging, Storage
 from podreduce.storage.site import FileOffset
-from podreduce.storage.webhdfs import datanodes, namenode, reader, writer
+from podreduce.storage.webhdfs import configuration, datanodes, escaping, namenode, reader, writer
 from podreduce.storage.webhdfs.configuration import Configuration
 from tests.storage import webhdfs_mock as mock
 from tests.storage.webhdfs_mock import DATA
@@ -25,6 +26,7 @@ HERE, ELSEWHERE = "127.0.0.1", "127.0.0.2"
 def serve(monkeypatch):
     monkeypatch.delenv("HADOOP_CONF_DIR", raising=False)
     monkeypatch.setattr(datanodes, "_failed_at", {})
+    monkeypatch.setattr(escaping, "_decodes_twice", {})
     monkeypatch.setattr(reader, "SILENCE_SECONDS", (0.3, 5, 5))
     monkeypatch.setattr(reader, "PAUSE_SECONDS", (0, 0, 0))
     servers = []
@@ -124,7 +126,7 @@ def test_a_datanode_whose_name_does_not_resolve_is_found_by_address(serve, monke
 
     def behave(request):
         live = json.dumps({"pod:9866": {"infoAddr": datanode.address}})
-        suggestion = {"Location": "http://pod:9864/?namenoderpcaddress=ns"}
+        suggestion = {"Location": f"http://pod:9864/?{mock.REDIRECT}"}
         request.reply(
             200, suggestion if "op" in request.query else {"beans": [{"LiveNodes": live}]}
         )
@@ -175,6 +177,70 @@ def test_nothing_is_read_from_an_observer(serve):
         properties[f"dfs.namenode.http-address.ns.{name}"] = server.address
     client = namenode.NameNode("hdfs://ns", Configuration(properties), "user", has_keytab=False)
     assert client.call("GET", "/", 60, op="GETFILESTATUS") == {"isActive": True}
+
+
+@pytest.mark.parametrize("decodings", [1, 2])
+def test_a_path_is_escaped_as_often_as_the_server_decodes_it(serve, decodings):
+    def behave(request):
+        path = unquote(request.path.partition("?")[0])
+        path = unquote_plus(path) if decodings == 2 else path
+        if path.endswith("/file/t=12%3A00+1"):
+            request.reply(200, {"FileStatus": mock.STATUS})
+        else:
+            request.refuse("FileNotFoundException", f"File does not exist: {path}")
+
+    files, url = connect(serve(behave))
+    assert files.status(f"{url}/t=12%3A00+1")
+    assert not files.status(f"{url}/t=12%3A00 1")
+
+
+def test_a_server_whose_decoding_is_unknown_gets_no_path_with_a_plus(serve):
+    files, url = connect(serve(lambda request: request.refuse("FileNotFoundException")))
+    with pytest.raises(JobError, match=r"/file/a\+b can't be reached safely"):
+        files.status(f"{url}/a+b")
+
+
+@pytest.mark.parametrize("status", [403, 404])
+def test_a_proxys_refusal_is_not_absence(serve, status):
+    files, url = connect(serve(lambda request: request.reply(status, b"<html>")))
+    for ask in (files.status, files.children):
+        with pytest.raises((JobError, StorageError), match=r"refused|HTTP 404"):
+            ask(url)
+
+
+def test_a_listing_without_pages_is_checked_against_the_folders_count(serve):
+    def behave(request):
+        if request.query["op"] == "LISTSTATUS":
+            request.reply(
+                200, {"FileStatuses": {"FileStatus": [mock.STATUS | {"pathSuffix": "a"}]}}
+            )
+        elif request.query["op"] == "GETFILESTATUS":
+            request.reply(200, {"FileStatus": {"childrenNum": request.server.entries}})
+        else:
+            request.refuse("UnsupportedOperationException")
+
+    server = serve(behave)
+    server.entries = 1
+    files, url = connect(server)
+    assert [entry.name for _ in range(2) for entry in files.list_folder(url)] == ["a", "a"]
+    assert [request["op"] for request in server.requests].count("LISTSTATUS_BATCH") == 1
+
+    server.entries = 2
+    with pytest.raises(StorageError, match="has 2 entries, but the server lists only 1"):
+        files.list_folder(url)
+
+
+def test_the_first_default_port_that_answers_is_kept(serve, monkeypatch):
+    first, second = (serve(mock.namenode(serve(mock.datanode))) for _ in range(2))
+    with socket.create_server((HERE, 0)) as closed:
+        ports = (closed.getsockname()[1], first.port, second.port)
+    monkeypatch.setitem(configuration._NAMENODE_PORTS, "http", ports)
+    files = Storage(site=Site(patience=0.1)).filesystem(url := f"hdfs://{HERE}:8020/file")
+    assert files.status(url)
+    first.behave = lambda request: setattr(request, "close_connection", True)
+    with pytest.raises(StorageError, match=f"{first.address} can't be reached"):
+        files.status(url)
+    assert not second.requests
 
 
 def test_a_web_server_that_is_not_hdfs_is_named(serve):

@@ -21,6 +21,10 @@ HA = {
     "dfs.namenode.http-address.ns.b": "0.0.0.0:2",
     "dfs.namenode.https-address.ns.a": "one:3",
 }
+ROUTER = {
+    "dfs.federation.router.rpc-address": "0.0.0.0:1",
+    "dfs.federation.router.http-address": "0.0.0.0:2",
+}
 SINGLE = {
     "master": "nn",
     "fs.default.name": "hdfs://${master}:9000",
@@ -31,24 +35,28 @@ SINGLE = {
 @pytest.mark.parametrize(
     ("properties", "location", "expected"),
     [
-        ({}, "hdfs://nn:8020", ["http://nn:9870"]),
-        ({}, "hdfs://[::1]:8020", ["http://[::1]:9870"]),
+        ({}, "hdfs://nn:8020", ["http://nn:9870 http://nn:50070"]),
+        ({}, "hdfs://[::1]:8020", ["http://[::1]:9870 http://[::1]:50070"]),
         ({}, "webhdfs://nn:14000", ["http://nn:14000"]),
-        ({}, "swebhdfs://nn", ["https://nn:9871"]),
+        ({}, "swebhdfs://nn", ["https://nn:9871 https://nn:50470"]),
+        ({}, "hdfs://router:8888", ["http://router:50071"]),
         (SINGLE, "hdfs://", ["http://nn:50070"]),
-        (SINGLE, "hdfs://other:9000", ["http://other:9870"]),
+        (SINGLE, "hdfs://other:9000", ["http://other:9870 http://other:50070"]),
+        (SINGLE, "hdfs://nn:8888", ["http://nn:50071"]),
+        (ROUTER, "hdfs://router:1", ["http://router:2"]),
         (HA, "hdfs://", ["http://one:1", "http://two:2"]),
         (HA, "webhdfs://ns", ["http://one:1", "http://two:2"]),
         (HA, "hdfs://two:8020", ["http://two:2"]),
         (
             HA | {"dfs.http.policy": "HTTPS_ONLY"},
             "hdfs://ns",
-            ["https://one:3", "https://two:9871"],
+            ["https://one:3", "https://two:9871 https://two:50470"],
         ),
     ],
 )
 def test_addresses(properties, location, expected):
-    assert Configuration(properties).namenodes(*location.split("://")) == expected
+    namenodes = Configuration(properties).namenodes(*location.split("://"))
+    assert [" ".join(urls) for urls in namenodes] == expected
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 DATA = bytes(range(256)) * 40
 STATUS = {"type": "FILE", "length": len(DATA), "modificationTime": 1}
+REDIRECT = "namenoderpcaddress=ns&createparent=true"
 
 
 class Request(BaseHTTPRequestHandler):
@@ -86,7 +87,7 @@ def namenode(*datanodes, **block_fields):
     answers = {
         "GETFILESTATUS": {"FileStatus": STATUS},
         "GET_BLOCK_LOCATIONS": {"LocatedBlocks": located},
-        "CREATE": {"Location": f"http://{datanodes[-1].address}/?namenoderpcaddress=ns"},
+        "CREATE": {"Location": f"http://{datanodes[-1].address}/?{REDIRECT}"},
     }
     return lambda request: request.reply(200, answers[request.query["op"]])
 

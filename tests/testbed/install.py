@@ -8,6 +8,7 @@ from pathlib import Path
 from tests.testbed.tools import BIN, JARS, TOOLS
 
 DEBIAN_PACKAGES = (
+    "acl",
     "buildah",
     "busybox-static",
     "chromium",

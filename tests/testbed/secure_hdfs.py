@@ -21,6 +21,8 @@ CREDENTIAL_SECONDS = 10
 BLOCK_SIZE = 1 << 20
 ERASURE_CODING = "XOR-2-1-1024k"
 LISTING_PAGE = 5
+ZONE_KEY = "zone-key"
+USER_GROUP = "finance"
 
 KDC_PORT = 28088
 NAMENODE_PORTS = {"nn1": (28020, 28021), "nn2": (28030, 28031)}
@@ -48,6 +50,7 @@ class SecureHdfs(ExitStack):
         self._start(self.master, "kdc", self.realm.command("krb5kdc", "-n"))
         kinit = self.realm.command("kinit", "-kt", self._own_keytab, "hdfs/servers")
         wait_for("the KDC", lambda: self.master.run(*kinit) == "")
+        self.master.run(*self._java("org.apache.hadoop.crypto.key.KeyShell", "create", ZONE_KEY))
         self._start_namenodes()
         for number in range(len(self.nodes)):
             self._start_datanode(number)
@@ -66,6 +69,9 @@ class SecureHdfs(ExitStack):
 
     def set_safe_mode(self, action: str) -> None:
         self._administer("DFSAdmin", "-safemode", action)
+
+    def make_zone(self, path: str) -> None:
+        self._administer("CryptoAdmin", "-createZone", "-keyName", ZONE_KEY, "-path", path)
 
     def kill_datanode(self, number: int) -> None:
         self.nodes[number].kill(f"secure-dn{number}")
@@ -140,6 +146,8 @@ class SecureHdfs(ExitStack):
                 f"HTTP/{self.master.name}@{realm.NAME}"
             ),
             "hadoop.http.authentication.kerberos.keytab": str(self._own_keytab),
+            "hadoop.security.key.provider.path": f"jceks://file{self.folder}/keys.jceks",
+            "hadoop.user.group.static.mapping.overrides": f"{USER}={USER_GROUP}",
             "dfs.http.policy": "HTTPS_ONLY",
             "dfs.block.access.token.enable": "true",
             "dfs.data.transfer.protection": "privacy",

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import ClassVar, NamedTuple, TypeVar
 
+from podreduce.storage.access import Permissions
 from podreduce.storage.site import Site
 from podreduce.storage.streams import FileChangedError, FileInfo, Reader, Writer
 from podreduce.storage.urls import parse, relative_to
@@ -49,6 +50,8 @@ class FileSystem(ABC):
     """Whether a folder can be renamed in one step, and a file needs its folder to exist."""
     largest_part: ClassVar[float] = math.inf
     """The bytes that a commit can publish as one file."""
+    permissions: Permissions
+    """Only where there are real folders."""
 
     def __init__(self, site: Site) -> None:
         self.site = site
@@ -73,8 +76,8 @@ class FileSystem(ABC):
         """Makes or replaces a file in a folder that exists. It is whole once it is closed."""
 
     @abstractmethod
-    def make_folders(self, url: str) -> None:
-        """Makes a folder and its parents, where they are missing."""
+    def make_folders(self, url: str, mode: int = 0o777) -> None:
+        """Makes a folder and its parents, where they are missing. The umask applies to `mode`."""
 
     @abstractmethod
     def rename(self, source: str, target: str) -> None:
@@ -94,9 +97,6 @@ class FileSystem(ABC):
 
     def check_writable(self) -> None:  # noqa: B027
         """Refuses a storage on which a commit can't be made safe."""
-
-    def restrict(self, folder: str, like: str) -> None:  # noqa: B027
-        """Takes from the group and from others the rights that they lack on the folder `like`."""
 
     def is_foreign(self, url: str) -> bool:
         """Whether something is there that another user made. False where files have no owners."""

@@ -34,7 +34,11 @@ class ObjectStore(FileSystem):
     def outlast_deletes(self) -> None:
         """Waits until every `delete_if` that has had its answer, in any process, has expired."""
 
-    def make_folders(self, url: str) -> None:
+    def encryption_key(self, url: str) -> str | None:
+        """The key that a reader of the object needs a right to, if the store has such keys."""
+        return None
+
+    def make_folders(self, url: str, mode: int = 0o777) -> None:
         """There are none to make."""
 
     def touch(self, url: str) -> None:

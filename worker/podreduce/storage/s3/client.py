@@ -1,6 +1,8 @@
 """Requests to one bucket: the connection's settings, retries, and what each refusal means."""
 
+import logging
 import os
+import re
 import ssl
 import threading
 from collections.abc import Callable, Iterator
@@ -38,8 +40,12 @@ FIRST_PAUSE_SECONDS = 0.025
 LONGEST_PAUSE_SECONDS = 20
 MAX_CONNECTIONS = 64
 
+_UNTRUSTED = re.compile("CERTIFICATE_VERIFY_FAILED|doesn't match")
 _TRY_AGAIN = ("RequestTimeout", "ExpiredToken", "OperationAborted", "BadDigest", "IncompleteBody")
 """The codes that come with a status of 4xx although the request was sound."""
+
+# Below this level it would print a line for every process, and then the requests' credentials.
+logging.getLogger("botocore").setLevel(logging.WARNING)
 
 
 class TransientError(StorageError):
@@ -163,6 +169,10 @@ def errors_named(url: str) -> Iterator[None]:
     except ResponseParserError:
         raise TransientError(f"{url}: the server's answer is not S3's XML") from None
     except (exceptions.BotoCoreError, HTTPError) as error:
+        if isinstance(error, exceptions.SSLError) and _UNTRUSTED.search(str(error)):
+            advice = "For a private authority, name its certificate in AWS_CA_BUNDLE"
+            message = f"{url}: the store's certificate is not trusted. {advice}. {error}"
+            raise JobError(Reason.ACCESS_DENIED, message) from None
         raise TransientError(f"{url}: {error}") from None
 
 

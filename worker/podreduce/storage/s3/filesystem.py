@@ -120,22 +120,29 @@ class S3FileSystem(ObjectStore):
     def delete(self, url: str) -> None:
         """Removes old versions too: it is only for podreduce's own files."""
         if self._object(url):
-            self._delete_for_good(url, key_of(url))
+            target, inside = key_of(url), set()
         else:
-            inside = {key_of(entry.url) for entry in self._list(url)} - {_prefix_of(url)}
-            self.each(lambda key: self._delete_key(url, key), sorted(inside))
-            self._delete_for_good(url, _prefix_of(url))
+            target = _prefix_of(url)
+            inside = {key_of(entry.url) for entry in self._list(url)} - {target}
+        answers = self.each(lambda key: self._delete_key(url, key), sorted(inside))
+        answers.append(self._delete_key(url, target))
+        if any(answer.get("DeleteMarker") for answer in answers):  # The bucket keeps versions.
+            try:
+                self._delete_old_versions(url, target)
+            except DeniedError:
+                rights = "s3:ListBucketVersions and s3:DeleteObjectVersion"
+                log.warning("Old versions of %s stay in the bucket, for lack of %s", url, rights)
 
     def delete_if_empty(self, url: str) -> None:
-        """Removes the folder's marker. A file that arrives meanwhile is not touched."""
-        if not self.children(url):
-            with suppress(JobError):  # A marker that may not be removed is no reason to fail.
-                self._delete_for_good(url, _prefix_of(url))
+        """Removes the folder's marker, and the versions that an interrupted `delete` has left.
 
-    def _delete_for_good(self, url: str, key: str) -> None:
-        """Deletes an object, or a folder's marker. The answer shows if versions are kept."""
-        if self._delete_key(url, key).get("DeleteMarker"):
-            self._delete_old_versions(url, key)
+        A file that arrives meanwhile is not touched.
+        """
+        if not self.children(url):
+            # The job may lack these rights, and the store these calls.
+            with suppress(JobError, StorageError):
+                self._delete_key(url, _prefix_of(url))
+                self._delete_old_versions(url, _prefix_of(url))
 
     def _delete_key(self, url: str, key: str, **version: str) -> Any:
         with suppress(FileNotFoundError):
@@ -149,19 +156,16 @@ class S3FileSystem(ObjectStore):
             if prefix.endswith("/") or version["Key"] == prefix:
                 self._delete_key(url, version["Key"], VersionId=version["VersionId"])
 
-        try:
-            # The markers go last, since removing one makes the version below it current again.
-            for versions in listing.list_versions(self._client, url, prefix):
-                self.each(delete, versions)
-        except DeniedError:
-            log.warning(
-                "Old versions of %s stay in the bucket: removing them takes "
-                "s3:ListBucketVersions and s3:DeleteObjectVersion",
-                url,
-            )
+        # The markers go last, since removing one makes the version below it current again.
+        for versions in listing.list_versions(self._client, url, prefix):
+            self.each(delete, versions)
 
     def delete_if(self, url: str, is_wanted: Callable[[], bool]) -> None:
         self._client.retry(lambda: deletes.delete_if(self._client, url, is_wanted))
+
+    def encryption_key(self, url: str) -> str | None:
+        key: str | None = self._client.call("head_object", url, Key=key_of(url)).get("SSEKMSKeyId")
+        return key
 
     def outlast_deletes(self) -> None:
         deletes.outlast_deletes(self.site.pulse)

@@ -16,12 +16,15 @@ for notices: either the deleter stops, or its notice is seen and its last delete
 """
 
 import json
+import posixpath
 import uuid
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.quantity import describe_bytes
+from podreduce.model.spec.output import OutputSpec
 from podreduce.storage.filesystem import FileInfo
 from podreduce.storage.object_store import ObjectStore
 from podreduce.storage.staging import output
@@ -58,8 +61,30 @@ class CopyPublisher:
         self._layout = layout
         self._store = store
 
-    def claim(self, content: bytes) -> None:
+    def claim(self, content: bytes, *, private: bool) -> None:
         self._store.write_bytes(self._layout.claim, content)
+
+    def check_access(self, spec: OutputSpec, old: Mapping[str, FileInfo]) -> None:
+        """Which partitions will go isn't known yet, so the newest part stands for them."""
+        by_age = sorted(old, key=lambda path: old[path].modified)
+        parts = [path for path in by_age if output.is_part(posixpath.basename(path))]
+        self._refuse_other_keys(parts[-1:] if spec.partition_by else parts)
+
+    def _refuse_other_keys(self, replaced: Iterable[str]) -> None:
+        """New objects get the bucket's default encryption. One part of each folder is looked at."""
+        store, layout = self._store, self._layout
+        parts = [path for path in replaced if output.is_part(posixpath.basename(path))]
+        samples = [
+            join(layout.output, p) for p in {posixpath.dirname(p): p for p in parts}.values()
+        ]
+        for url, key in zip(samples, store.each(store.encryption_key, samples), strict=True):
+            if key and key != store.encryption_key(layout.claim):
+                raise JobError(
+                    Reason.ACCESS_DENIED,
+                    f"output {layout.output} can't be overwritten: {url} is encrypted with the "
+                    f"key {key}, and the new parts would not be. Make that key the bucket's "
+                    "default, or remove the old output first",
+                )
 
     def publish(self, commit: Commit) -> None:
         try:
@@ -104,6 +129,7 @@ class CopyPublisher:
         if old:
             self._rehearse_delete(join(layout.folder, f"rehearsal-{commit.number}"))
         replaced = output.replaced_paths(old, files) if commit.spec.partition_by else old
+        self._refuse_other_keys(replaced)
         journal = Journal(
             incoming={path: file.name for path, file in files.items()},
             stale=[path for path in replaced if path not in files],

@@ -16,14 +16,17 @@ import posixpath
 import random
 import secrets
 import time
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
+from podreduce.model.spec.output import OutputSpec
 from podreduce.storage.filesystem import FileInfo
 from podreduce.storage.staging import manifest, output
 from podreduce.storage.staging.accepted import accepted_files
 from podreduce.storage.staging.layout import COMMITTING, HISTORY, JOURNAL, SUCCESS, Layout, run_of
 from podreduce.storage.staging.manifest import Manifest, by_path, read_manifests, verified
 from podreduce.storage.staging.publisher import Commit
+from podreduce.storage.staging.same_access import SameAccess
 from podreduce.storage.staging.swap import NEW, WHOLE, Journal, Swap, plan_partition_swap
 from podreduce.storage.urls import join
 
@@ -36,12 +39,23 @@ class RenamePublisher:
         self._layout = layout
         self._filesystem = layout.filesystem
 
-    def claim(self, content: bytes) -> None:
+    def claim(self, content: bytes, *, private: bool) -> None:
         draft = join(self._layout.folder, f"claim-{secrets.token_hex(8)}")
+        if private:
+            self._filesystem.make_folders(self._layout.root)  # HDFS gives parents the same mode.
+            self._filesystem.make_folders(self._layout.folder, 0o700)
         self._filesystem.make_folders(join(self._layout.folder, NEW))
         self._filesystem.write_bytes(draft, content)
         with suppress(FileExistsError):  # Another attempt of this job was faster.
             self._filesystem.rename(draft, self._layout.claim)
+
+    def check_access(self, spec: OutputSpec, old: Mapping[str, FileInfo]) -> None:
+        rehearsal = join(self._layout.folder, f"rehearsal-{secrets.token_hex(8)}")
+        self._filesystem.write_bytes(rehearsal, b"")
+        self._same_access(self._layout.folder, spec, old).check(rehearsal)
+
+    def _same_access(self, held: str, spec: OutputSpec, old: Iterable[str]) -> SameAccess:
+        return SameAccess(self._layout, join(held, NEW), old, is_whole=not spec.partition_by)
 
     def publish(self, commit: Commit) -> None:
         held = self._take_for_commit(commit.number)
@@ -130,6 +144,7 @@ class RenamePublisher:
         if commit.spec.partition_by:
             journal = plan_partition_swap(self._layout, old, files)
             self._filesystem.write_bytes(join(held, self._layout.marker), b"")
+        self._same_access(held, commit.spec, old).give(journal.incoming, [*files, HISTORY, SUCCESS])
         self._write_whole(join(held, JOURNAL), json.dumps(journal).encode(), commit)
         return journal
 

@@ -21,7 +21,6 @@ from podreduce.storage.staging.by_rename import RenamePublisher
 from podreduce.storage.staging.layout import Layout, is_bad_records, job_of, run_name
 from podreduce.storage.staging.manifest import Manifest, by_path, verified
 from podreduce.storage.staging.publisher import Commit, Finish, Publisher
-from podreduce.storage.staging.swap import NEW
 from podreduce.storage.streams import FileChangedError
 from podreduce.storage.urls import join, parent_of, parse
 
@@ -60,8 +59,9 @@ class Staging:
         try:
             for run in claims.outlast_rivals(layout).dead:
                 _publisher(replace(layout, run=run)).clear()
-            self._check_output(inputs)
-            self._keep_private()
+            if (old := self._check_output(inputs)) is not None:
+                with suppress(FileNotFoundError):  # A late attempt finds staging taken or gone.
+                    _publisher(layout).check_access(self._spec, old)
         except JobError:
             self.discard()
             raise
@@ -142,16 +142,11 @@ class Staging:
                 "tamper with the job: have it removed, or choose another output path",
             )
 
-    def _check_output(self, inputs: list[str]) -> None:
+    def _check_output(self, inputs: list[str]) -> dict[str, FileInfo] | None:
+        """Returns the files of the earlier output, if there is one."""
         if files := output.replaceable_files(self._layout, self._spec):
             output.refuse_inputs_inside(self._layout, files, inputs, self._storage.filesystem)
-
-    def _keep_private(self) -> None:
-        """Whoever is kept out of the old output sees neither the new one nor its staging."""
-        layout = self._layout
-        for folder in (layout.folder, join(layout.folder, NEW)) if self._spec.overwrite else ():
-            with suppress(FileNotFoundError):
-                self._filesystem.restrict(folder, like=layout.output)
+        return files
 
     def _claim(self) -> None:
         if self._filesystem.status(self._layout.claim):
@@ -160,7 +155,7 @@ class Staging:
         claim = claims.new_claim(self._layout)
         for _ in range(CLAIM_TRIES):
             try:
-                _publisher(self._layout).claim(claim)
+                _publisher(self._layout).claim(claim, private=self._spec.overwrite)
                 return
             except FileNotFoundError:
                 continue

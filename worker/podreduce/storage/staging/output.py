@@ -61,6 +61,10 @@ def refuse_inputs_inside(
             raise _refusal(layout, f"it holds the input {url}")
 
 
+def is_part(name: str) -> bool:
+    return bool(_PART.fullmatch(name))
+
+
 def already_exists(layout: Layout) -> JobError:
     return JobError(
         Reason.OUTPUT_EXISTS,
@@ -122,12 +126,11 @@ def _problem_with(path: str, partition_by: tuple[str, ...]) -> str | None:
         return None
     if folders == [COMMITTING]:
         return _ABANDONED_COMMIT if partition_by else None
-    is_part = _PART.fullmatch(name)
-    is_known = is_part or _BY_PRODUCT.fullmatch(name) or (partition_by and name in MARKERS)
+    is_known = is_part(name) or _BY_PRODUCT.fullmatch(name) or (partition_by and name in MARKERS)
     if not is_known or not all("=" in folder[1:] and folder[0] != "." for folder in folders):
         return f"it holds {path}, which is not part of a job's output"
     columns = tuple(unquote(folder.partition("=")[0]) for folder in folders)
-    if is_part and partition_by and columns != partition_by:
+    if is_part(name) and partition_by and columns != partition_by:
         return f"it holds {path}, which is not partitioned by {', '.join(partition_by)}"
     return None
 

@@ -38,8 +38,14 @@ class Commit:
 
 
 class Publisher(Protocol):
-    def claim(self, content: bytes) -> None:
-        """Makes the job's folder, and its claim, which appears whole or not at all."""
+    def claim(self, content: bytes, *, private: bool) -> None:
+        """Makes the job's folder, and its claim, which appears whole or not at all.
+
+        A `private` folder is closed to all other users.
+        """
+
+    def check_access(self, spec: OutputSpec, old: Mapping[str, FileInfo]) -> None:
+        """Refuses an overwrite that would change who can read the output, whose files are `old`."""
 
     def publish(self, commit: Commit) -> None:
         """Makes the output, or raises FileNotFoundError if staging was taken away."""

@@ -23,7 +23,12 @@ def refuse_unfinished_commit(filesystem: FileSystem, folder: str, names: Collect
 def _has_journal(filesystem: FileSystem, root: str) -> bool:
     """Only a folder that a committer holds has a dot in its name, and so may have a journal."""
     held = [entry for entry in filesystem.children(root) if entry.is_folder and "." in entry.name]
-    return any(filesystem.status(join(entry.url, JOURNAL)) for entry in held)
+    try:
+        return any(filesystem.status(join(entry.url, JOURNAL)) for entry in held)
+    except JobError as error:
+        if error.reason is Reason.ACCESS_DENIED:  # It is another user's overwrite.
+            return True
+        raise
 
 
 def _refusal(output: str, state: str) -> JobError:

@@ -2,7 +2,7 @@
 
 import socket
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import closing, suppress
 from http.client import HTTPConnection
 from typing import Any
 from urllib.parse import urlsplit
@@ -19,6 +19,7 @@ from podreduce.storage.webhdfs.datanodes import (
     nearest_first,
     suspect,
 )
+from podreduce.storage.webhdfs.escaping import escaped
 from podreduce.storage.webhdfs.namenode import NameNode
 
 _seen: defaultdict[str, dict[Datanode, None]] = defaultdict(dict)
@@ -34,6 +35,9 @@ class Client:
 
     def call(self, method: str, url: str, **parameters: object) -> Any:
         return self.namenode.call(method, parse(url).path, self.site.patience, **parameters)
+
+    def status(self, url: str) -> Any:
+        return self.call("GET", url, op="GETFILESTATUS")["FileStatus"]
 
     @property
     def is_gateway(self) -> bool:
@@ -72,10 +76,24 @@ class Client:
         self, server: str, method: str, url: str, timeout: float, **parameters: object
     ) -> HTTPConnection:
         """A new connection to a datanode, with a request whose headers aren't ended yet."""
+
+        def look_up(path: str) -> None:
+            with closing(self._begin(server, "GET", path, timeout, {"op": "OPEN"})) as connection:
+                connection.endheaders()
+                response = connection.getresponse()
+                failure = wire.refusal(response.status, response.read(), url)
+            raise failure
+
+        path = escaped(server, parse(url).path, look_up)
+        return self._begin(server, method, path, timeout, parameters)
+
+    def _begin(
+        self, server: str, method: str, path: str, timeout: float, parameters: dict[str, object]
+    ) -> HTTPConnection:
         if rpc_address := self.namenode.rpc_address(self.site.patience):
             parameters["namenoderpcaddress"] = rpc_address
         credentials = self.namenode.credentials(self.site.patience)
-        target = wire.target(parse(url).path, {**parameters, **credentials})
+        target = wire.target(path, {**parameters, **credentials})
         connection = wire.connect(server, self.namenode.configuration.authority_file, timeout)
         connection.putrequest(method, target)
         return connection

@@ -14,6 +14,10 @@ _REFERENCE = re.compile(r"\$\{([^${}]+)\}")
 _MAX_SUBSTITUTIONS = 20
 _AUTHORITY = re.compile(r"([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?")
 _SIZE = re.compile(r"(\d+)([kmgt]?)")
+_NAMENODE_PORTS = {"http": ("9870", "50070"), "https": ("9871", "50470")}
+"""The defaults of Hadoop 3, and those of Hadoop 2, which some distributions kept."""
+_ROUTER_PORTS = {"http": "50071", "https": "50072"}
+_ROUTER_RPC_PORT = "8888"
 
 
 def read_properties(path: Path) -> dict[str, str]:
@@ -74,8 +78,11 @@ class Configuration:
             layout["blocksize"] = str(int(size[1]) * 1024 ** " kmgt".index(size[2] or " "))
         return {name: value for name, value in layout.items() if value}
 
-    def namenodes(self, scheme: str, authority: str) -> list[str]:
-        """The base URLs of the NameNodes that a location's scheme and authority stand for."""
+    def namenodes(self, scheme: str, authority: str) -> list[list[str]]:
+        """The NameNodes that a location's scheme and authority stand for.
+
+        Each is a list of base URLs: one if its port is known, and otherwise one for each default.
+        """
         authority = authority or self._default_authority(scheme)
         if not _AUTHORITY.fullmatch(authority):
             shown = re.sub(".*@", "...@", authority)
@@ -83,18 +90,33 @@ class Configuration:
             raise JobError(Reason.INVALID_JOB, message)
         is_secure = self.get("dfs.http.policy").upper() == "HTTPS_ONLY"
         web = "https" if scheme == "swebhdfs" or (scheme == "hdfs" and is_secure) else "http"
-        default_port = "9871" if web == "https" else "9870"
         host, port = _split_address(authority)
         if scheme != "hdfs" and port:
-            return [f"{web}://{authority}"]
+            return [[f"{web}://{authority}"]]
+        suffixes = self._namenode_suffixes(host, port)
+        if not suffixes:
+            return [self._web_urls(web, "", host, port)]
+        namenodes = []
+        for suffix in suffixes:
+            rpc_host, rpc_port = _split_address(self.get(f"dfs.namenode.rpc-address{suffix}"))
+            address = self.get(f"dfs.namenode.{web}-address{suffix}")
+            if not suffix and port != rpc_port and self._is_router_port(port):
+                address, rpc_host = "", host  # That is the address of a NameNode behind the router.
+            namenodes.append(self._web_urls(web, address, rpc_host or host, port or rpc_port))
+        return namenodes
 
-        urls = []
-        for suffix in self._namenode_suffixes(host, port):
-            web_host, web_port = _split_address(self.get(f"dfs.namenode.{web}-address{suffix}"))
-            if web_host in ("", "0.0.0.0"):
-                web_host = _split_address(self.get(f"dfs.namenode.rpc-address{suffix}"))[0] or host
-            urls.append(f"{web}://{web_host}:{web_port or default_port}")
-        return urls or [f"{web}://{host}:{default_port}"]
+    def _web_urls(self, web: str, address: str, rpc_host: str, rpc_port: str) -> list[str]:
+        """`address` is the configured one, which may be empty or name no host."""
+        host, port = _split_address(address)
+        if not port and self._is_router_port(rpc_port):
+            configured = self.get(f"dfs.federation.router.{web}-address")
+            port = _split_address(configured)[1] or _ROUTER_PORTS[web]
+        host = rpc_host if host in ("", "0.0.0.0") else host
+        return [f"{web}://{host}:{each}" for each in ([port] if port else _NAMENODE_PORTS[web])]
+
+    def _is_router_port(self, port: str) -> bool:
+        configured = _split_address(self.get("dfs.federation.router.rpc-address"))[1]
+        return port == (configured or _ROUTER_RPC_PORT)
 
     def _default_authority(self, scheme: str) -> str:
         default = urlsplit(self.default_filesystem)

@@ -8,11 +8,13 @@ from podreduce.model.errors import JobError, Reason
 from podreduce.model.spec.storage import HdfsSpec
 from podreduce.storage.filesystem import Block, FileSystem
 from podreduce.storage.site import Site
-from podreduce.storage.streams import FileChangedError, FileInfo, Reader, Writer
+from podreduce.storage.streams import FileInfo, Reader, Writer
 from podreduce.storage.urls import join, parse
 from podreduce.storage.webhdfs.client import Client
 from podreduce.storage.webhdfs.configuration import site_configuration
+from podreduce.storage.webhdfs.listing import list_statuses
 from podreduce.storage.webhdfs.namenode import shared_namenode
+from podreduce.storage.webhdfs.permissions import HdfsPermissions
 from podreduce.storage.webhdfs.reader import HdfsReader
 from podreduce.storage.webhdfs.writer import HdfsWriter
 
@@ -28,30 +30,16 @@ class HdfsFileSystem(FileSystem):
         namenode = shared_namenode(name, self._configuration, spec.user, has_keytab=has_keytab)
         self._client = Client(namenode, site)
         self._call = self._client.call
+        self.permissions = HdfsPermissions(self._client, self.each)
 
     def status(self, url: str) -> FileInfo | None:
         with suppress(FileNotFoundError, FileExistsError):
-            return _describe(url, self._status(url))
+            return _describe(url, self._client.status(url))
         return None
 
-    def _status(self, url: str) -> Any:
-        return self._call("GET", url, op="GETFILESTATUS")["FileStatus"]
-
     def list_folder(self, url: str) -> list[FileInfo]:
-        entries: list[FileInfo] = []
-        while True:
-            # With a capital in any parameter's name, the NameNode decodes the values twice.
-            after = {"startafter": entries[-1].name} if entries else {}
-            try:
-                page = self._call("GET", url, op="LISTSTATUS_BATCH", **after)["DirectoryListing"]
-            except (FileNotFoundError, FileExistsError):
-                raise FileChangedError(url, "was removed") from None
-            found = page["partialListing"]["FileStatuses"]["FileStatus"]
-            # A file lists itself, with no name.
-            entries += [_describe(join(url, e["pathSuffix"]), e) for e in found if e["pathSuffix"]]
-            if not page["remainingEntries"]:
-                return entries
-            self.site.pulse()
+        statuses = list_statuses(self._client, url)
+        return [_describe(join(url, status["pathSuffix"]), status) for status in statuses]
 
     def blocks(self, file: FileInfo) -> list[Block]:
         return [
@@ -67,13 +55,13 @@ class HdfsFileSystem(FileSystem):
         return HdfsReader(self._client, file, start, length, self.status)
 
     def create(self, url: str) -> Writer:
-        options = self._permissions(0o666) | self._configuration.file_layout
+        options = self._mode_options(0o666) | self._configuration.file_layout
         return HdfsWriter(self._client, url, options)
 
-    def make_folders(self, url: str) -> None:
-        self._call("PUT", url, op="MKDIRS", **self._permissions(0o777))
+    def make_folders(self, url: str, mode: int = 0o777) -> None:
+        self._call("PUT", url, op="MKDIRS", **self._mode_options(mode))
 
-    def _permissions(self, mode: int) -> dict[str, str]:
+    def _mode_options(self, mode: int) -> dict[str, str]:
         """WebHDFS ignores the site's umask, and needs the unmasked mode to honour a default ACL."""
         masked = mode & ~self._configuration.umask
         return {"permission": f"{masked:o}", "unmaskedpermission": f"{mode:o}"}
@@ -94,14 +82,9 @@ class HdfsFileSystem(FileSystem):
         with suppress(FileNotFoundError):
             self._call("PUT", url, op="SETTIMES", modificationtime=now)
 
-    def restrict(self, folder: str, like: str) -> None:
-        mode, model = (int(self._status(url)["permission"], 8) for url in (folder, like))
-        if excess := mode & 0o077 & ~model:
-            self._call("PUT", folder, op="SETPERMISSION", permission=f"{mode & ~excess:o}")
-
     def is_foreign(self, url: str) -> bool:
         with suppress(FileNotFoundError, FileExistsError):
-            owner: str = self._status(url)["owner"]
+            owner: str = self._client.status(url)["owner"]
             return owner != self._client.namenode.user_name(self.site.patience)
         return False
 

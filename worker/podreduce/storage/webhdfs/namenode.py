@@ -20,6 +20,7 @@ from podreduce.model.errors import AttemptError, JobError, Reason, StorageError
 from podreduce.storage.webhdfs import wire
 from podreduce.storage.webhdfs.configuration import Configuration
 from podreduce.storage.webhdfs.datanodes import Datanode
+from podreduce.storage.webhdfs.escaping import escaped
 from podreduce.storage.webhdfs.kerberos import negotiate
 from podreduce.storage.webhdfs.wire import Parameters, TransientError, UnreachableError
 
@@ -40,7 +41,9 @@ class NameNode:
         """`name` is a location's scheme and authority."""
         self.name = name
         self.configuration = configuration
-        self._servers = configuration.namenodes(*name.split("://"))
+        self._candidates = configuration.namenodes(*name.split("://"))
+        """For each NameNode, the URLs at which it may be. The first that answers is kept."""
+        self._servers = [urls[0] for urls in self._candidates]
         self._active = 0
         self._confirmed: set[str] = set()
         self._idle: defaultdict[str, deque[HTTPConnection]] = defaultdict(deque)
@@ -52,6 +55,9 @@ class NameNode:
         self._token_due = 0.0
         self._logging_in = threading.Lock()
         self._rpc_address: str | None = None
+        self._knows_createparent = False
+        self.lists_in_pages = True
+        """Until it refuses to, as routers and Hadoop 2.7 do."""
 
     @property
     def server(self) -> str:
@@ -59,9 +65,18 @@ class NameNode:
         return self._servers[self._active]
 
     def call(self, method: str, path: str, patience: float, **parameters: object) -> Any:
+        url = self.name + path
+
         def request(server: str) -> Any:
-            target = wire.target(path, parameters | self._credentials(server))
-            return self._request(server, method, target, about=self.name + path)
+            def ask(method: str, path: str, parameters: Parameters) -> Any:
+                target = wire.target(path, {**parameters, **self._credentials(server)})
+                return self._request(server, method, target, about=url)
+
+            # Only reads are decoded twice by a NameNode.
+            probe = partial(ask, "GET", parameters={"op": "GETFILESTATUS"})
+            return ask(
+                method, escaped(server, path, probe) if method == "GET" else path, parameters
+            )
 
         return self._insist(request, patience)
 
@@ -79,7 +94,9 @@ class NameNode:
         except wire.ForbiddenError:  # As from a read-only gateway.
             answer = {"Location": ""}
         location = urlsplit(answer["Location"])
-        self._rpc_address = parse_qs(location.query).get("namenoderpcaddress", [""])[0]
+        query = parse_qs(location.query)
+        self._knows_createparent = "createparent" in query
+        self._rpc_address = query.get("namenoderpcaddress", [""])[0]
         return f"{location.scheme}://{location.netloc}" if self._rpc_address else None
 
     def live_datanodes(self, patience: float) -> list[Datanode]:
@@ -103,6 +120,10 @@ class NameNode:
             self.suggest_datanode(patience)
         return self._rpc_address or ""
 
+    def always_makes_parents(self, patience: float) -> bool:
+        """Whether its datanodes ignore `createparent=false`, as in Hadoop 2.7."""
+        return bool(self.rpc_address(patience)) and not self._knows_createparent
+
     def _insist(self, ask: Callable[[str], Answer], patience: float) -> Answer:
         """Waits `patience` seconds for any answer, and longer for a NameNode that isn't ready."""
         has_answered = False
@@ -112,7 +133,7 @@ class NameNode:
             assert state.outcome
             has_answered |= not isinstance(state.outcome.exception(), UnreachableError)
             waited = state.seconds_since_start or 0
-            tried_all = state.attempt_number >= len(self._servers)
+            tried_all = state.attempt_number >= sum(map(len, self._candidates))
             return tried_all and waited > (FAILOVER_SECONDS if has_answered else patience)
 
         retrying = Retrying(
@@ -142,8 +163,16 @@ class NameNode:
             raise
         except TransientError:
             self._confirmed.discard(self._servers[active])
+            self._try_next_port(active)
             self._active = (active + 1) % len(self._servers)
             raise
+
+    def _try_next_port(self, index: int) -> None:
+        urls = self._candidates[index]
+        failed = self._servers[index]
+        self._servers[index] = (
+            urls[(urls.index(failed) + 1) % len(urls)] if failed in urls else urls[0]
+        )
 
     def _confirm_active(self, server: str) -> None:
         """An observer answers reads too, but may not yet know of files that a task just wrote.
@@ -194,7 +223,10 @@ class NameNode:
                 body = response.read()
         except wire.NETWORK_TROUBLE as error:
             self._idle[server].clear()
-            raise UnreachableError(f"the NameNode at {server} can't be reached: {error}") from None
+            tried = next((urls for urls in self._candidates if server in urls), [server])
+            message = f"the NameNode at {' or '.join(tried)} can't be reached: {error}"
+            raise UnreachableError(message) from None
+        self._candidates = [[server] if server in urls else urls for urls in self._candidates]
         return wire.answer(response, body, about)
 
     @contextmanager

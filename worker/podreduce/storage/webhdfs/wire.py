@@ -43,6 +43,10 @@ class ForbiddenError(JobError):
     """A refusal that didn't come from HDFS itself, and has no reason."""
 
 
+class UnsupportedError(JobError):
+    """The server doesn't have this operation, or has it turned off."""
+
+
 def target(path: str, parameters: Parameters) -> str:
     encoded = quote(path, errors="surrogateescape")
     return f"/webhdfs/v1{encoded}?{urlencode(parameters, quote_via=quote)}"
@@ -105,7 +109,7 @@ def refusal(status: int, body: bytes, url: str) -> Exception:
 
 def _by_status(status: int, body: bytes, url: str) -> Exception:
     if b"Hadoop IPC port" in body:
-        message = f"{url} names the RPC port: use hdfs://, or the HTTP port (9870 by default)"
+        message = f"{url} names the RPC port: use hdfs://, or the HTTP port (9870 or 50070)"
         return JobError(Reason.INVALID_JOB, message)
     if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
         kind = UnauthorizedError if status == HTTPStatus.UNAUTHORIZED else ForbiddenError
@@ -119,6 +123,7 @@ _REASONS = {
     "AccessControlException": Reason.ACCESS_DENIED,
     "AuthorizationException": Reason.ACCESS_DENIED,
     "SecurityException": Reason.ACCESS_DENIED,
+    "RouterResolveException": Reason.ACCESS_DENIED,  # No mount covers the path.
     "DSQuotaExceededException": Reason.BAD_OUTPUT,
     "NSQuotaExceededException": Reason.BAD_OUTPUT,
     "MaxDirectoryItemsExceededException": Reason.BAD_OUTPUT,
@@ -127,6 +132,7 @@ _REASONS = {
     "IllegalArgumentException": Reason.INVALID_JOB,
 }
 _NOT_NOW = re.compile("(Standby|RetryOnActive|Retriable|SafeMode)Exception|Failed to find datanode")
+_UNSUPPORTED = re.compile('UnsupportedOperationException|parameter "op"|ACLs has been disabled')
 _IN_THE_WAY = (
     "FileAlreadyExistsException",
     "ParentNotDirectoryException",
@@ -140,6 +146,8 @@ def _by_name(name: str, message: str, url: str) -> Exception:
         return FileNotFoundError(text)
     if name in _IN_THE_WAY or re.search("is not a directory|directory is not empty", message):
         return FileExistsError(text)
+    if _UNSUPPORTED.search(name + message):
+        return UnsupportedError(Reason.INVALID_JOB, text)
     # A standby that is shown a token calls it invalid, and gives its own state as the cause.
     if _NOT_NOW.search(name + message):
         return TransientError(text)

@@ -9,6 +9,7 @@ from ssl import SSLError
 from podreduce.model.errors import StorageError
 from podreduce.model.quantity import MIB
 from podreduce.storage.streams import Writer
+from podreduce.storage.urls import parent_of
 from podreduce.storage.webhdfs import wire
 from podreduce.storage.webhdfs.client import Client
 
@@ -68,12 +69,14 @@ class HdfsWriter(Writer):
             if last:
                 connection.send(b"0\r\n\r\n")
             return self._read_answer(connection) if last else None
+        except (FileNotFoundError, FileExistsError, wire.TransientError) as refusal:
+            return refusal
         except wire.NETWORK_TROUBLE as error:
             # A datanode that refuses a file says why, and hangs up without reading the rest.
             if self._connection and isinstance(error, ConnectionError | SSLError):
                 with suppress(*wire.NETWORK_TROUBLE):
-                    if refusal := self._read_answer(self._connection):
-                        return refusal
+                    if answer := self._read_answer(self._connection):
+                        return answer
             # A silent datanode may yet act on what it was sent, and so replace a second copy.
             if self._connection and isinstance(error, TimeoutError):
                 return _StalledError(f"{self._server}: {error}")
@@ -82,6 +85,8 @@ class HdfsWriter(Writer):
     def _connect(self) -> HTTPConnection:
         self._server = self._client.datanode_for_writing()
         # Without createparent=false, a late attempt would bring its staging back, open to all.
+        if self._client.namenode.always_makes_parents(self._client.site.patience):
+            self._client.status(parent_of(self.url))
         options = {"op": "CREATE", "overwrite": "true", "createparent": "false"} | self._options
         connection = self._client.begin(self._server, "PUT", self.url, STALL_SECONDS, **options)
         connection.putheader("Content-Type", "application/octet-stream")

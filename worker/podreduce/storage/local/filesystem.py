@@ -1,36 +1,21 @@
-"""Plain paths: a local disk, or a volume mounted in every pod."""
+"""Plain paths as a filesystem."""
 
-import errno
 import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from io import BufferedWriter
 from pathlib import Path
 
-from podreduce.model.errors import JobError, Reason, StorageError
+from podreduce.model.errors import JobError, Reason
 from podreduce.storage.filesystem import FileSystem
+from podreduce.storage.local.errors import errors_named
+from podreduce.storage.local.permissions import LocalPermissions
 from podreduce.storage.streams import FileChangedError, FileInfo, Reader, Writer
 
 DELETE_PASSES = 5
 """Another worker may be removing the same folder, or a late attempt adding to it."""
-
-
-@contextmanager
-def _errors_named(path: str) -> Iterator[None]:
-    try:
-        yield
-    except (FileNotFoundError, FileExistsError):
-        raise
-    except OSError as error:
-        message = f"{path}: {error.strerror}"
-        if error.errno in (errno.ENOTEMPTY, errno.ENOTDIR):
-            raise FileExistsError(message) from None
-        if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
-            raise JobError(Reason.ACCESS_DENIED, message) from None
-        raise StorageError(message) from None
 
 
 def _describe(path: str, found: os.stat_result) -> FileInfo:
@@ -60,9 +45,10 @@ def _refuse_broken_link(missing: str) -> None:
 
 class LocalFileSystem(FileSystem):
     parallel_calls = 1
+    permissions = LocalPermissions()
 
     def status(self, url: str) -> FileInfo | None:
-        with _errors_named(url), suppress(FileNotFoundError, NotADirectoryError):
+        with errors_named(url), suppress(FileNotFoundError, NotADirectoryError):
             found = os.stat(url)  # noqa: PTH116 (a Path costs more than the call)
             if stat.S_ISREG(found.st_mode) or stat.S_ISDIR(found.st_mode):
                 return _describe(url, found)
@@ -72,7 +58,7 @@ class LocalFileSystem(FileSystem):
 
     def list_folder(self, url: str) -> list[FileInfo]:
         folder = Path(url)
-        with _errors_named(url), suppress(FileNotFoundError, NotADirectoryError):
+        with errors_named(url), suppress(FileNotFoundError, NotADirectoryError):
             with os.scandir(url) as entries:
                 children = list(map(_describe_entry, entries))
             if folder.is_symlink() and folder.resolve() in map(Path.resolve, folder.parents):
@@ -86,21 +72,21 @@ class LocalFileSystem(FileSystem):
         return _LocalReader(file, start, self)
 
     def create(self, url: str) -> Writer:
-        with _errors_named(url):
+        with errors_named(url):
             # A pod's node can lose power while the job goes on without it.
             return _LocalWriter(url, Path(url).open("wb"), durable=self.site.in_pod)
 
-    def make_folders(self, url: str) -> None:
-        with _errors_named(url):
-            Path(url).mkdir(parents=True, exist_ok=True)
+    def make_folders(self, url: str, mode: int = 0o777) -> None:
+        with errors_named(url):
+            Path(url).mkdir(mode, parents=True, exist_ok=True)
 
     def rename(self, source: str, target: str) -> None:
-        with _errors_named(source):
+        with errors_named(source):
             Path(source).rename(target)
 
     def delete(self, url: str) -> None:
         path = Path(url)
-        with _errors_named(url):
+        with errors_named(url):
             if path.is_symlink() or not path.is_dir():
                 path.unlink(missing_ok=True)
                 return
@@ -116,17 +102,11 @@ class LocalFileSystem(FileSystem):
             Path(url).rmdir()
 
     def touch(self, url: str) -> None:
-        with _errors_named(url), suppress(FileNotFoundError):
+        with errors_named(url), suppress(FileNotFoundError):
             os.utime(url)
 
-    def restrict(self, folder: str, like: str) -> None:
-        with _errors_named(folder):
-            mode = stat.S_IMODE(Path(folder).stat().st_mode)
-            if excess := mode & 0o077 & ~Path(like).stat().st_mode:
-                Path(folder).chmod(mode & ~excess)
-
     def is_foreign(self, url: str) -> bool:
-        with _errors_named(url), suppress(FileNotFoundError, NotADirectoryError):
+        with errors_named(url), suppress(FileNotFoundError, NotADirectoryError):
             owner = os.lstat(url).st_uid
             if owner == os.geteuid():
                 return False
@@ -147,7 +127,7 @@ class _LocalReader(Reader):
 
     def _read_at(self, position: int, size: int) -> bytes:
         try:
-            with _errors_named(self.file.url):
+            with errors_named(self.file.url):
                 if self._descriptor is None:
                     self._descriptor = os.open(self.file.url, os.O_RDONLY)
                 data = os.pread(self._descriptor, size, position)
@@ -170,11 +150,11 @@ class _LocalWriter(Writer):
         self._durable = durable
 
     def _send(self, data: memoryview) -> None:
-        with _errors_named(self.url):
+        with errors_named(self.url):
             self._file.write(data)
 
     def _finish(self) -> None:
-        with _errors_named(self.url):
+        with errors_named(self.url):
             self._file.flush()
             if self._durable:
                 os.fsync(self._file.fileno())
