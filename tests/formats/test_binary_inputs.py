@@ -54,15 +54,6 @@ def test_samples_find_the_row_groups(tmp_path):
     assert [chunk.positions()[0] for chunk in firsts if chunk] == [0, 100_000, 200_000, 300_000]
 
 
-def test_times_that_python_cannot_hold(tmp_path):
-    times = {"t": pa.array([1], pa.timestamp("ns")), "d": pa.array([2932897], pa.date32())}
-    pq.write_table(pa.table(times), tmp_path / "in")
-    (row,) = values(tmp_path, format="parquet")
-    assert (row["t"].nanosecond, str(row["d"])) == (1, "10000-01-01")
-    (row,) = values(tmp_path, format="parquet", types={"t": "string", "d": "string"})
-    assert row == {"t": "1970-01-01 00:00:00.000000001", "d": "10000-01-01"}
-
-
 def test_what_is_not_parquet_is_named(save, tmp_path):
     with pytest.raises(JobError, match="input: it is damaged, or not Parquet"):
         values(save("a,b\n1,2\n3,4\n"), format="parquet")
@@ -154,3 +145,13 @@ def test_a_job_s_own_reader():
     assert [chunk.values() for chunk in batches] == [[{"n": 7}]]
     with pytest.raises(JobError, match=r"Numbers\.read must yield \(key, value\) pairs"):
         next(wrong)
+
+
+def test_a_reader_s_large_values_come_in_small_chunks():
+    class Documents(Numbers):
+        def read(self, split):
+            return ((n, {"text": "x" * 2**20 * (n > 50)}) for n in range(100))
+
+    source = ReaderSource(Documents, "0", 0)
+    split, *_ = plan_splits([source], None, slots=1, job_slots=1)
+    assert [len(chunk) for chunk in source.read(split, None, ReadOptions())][1:3] == [8, 8]

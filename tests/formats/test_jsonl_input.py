@@ -80,3 +80,33 @@ def test_bad_lines(save, line):
         rows(path)
     assert rows(path, reject=bad.append) == [{}, {}]
     assert [record.data.decode() for record in bad] == [line]
+
+
+def test_a_number_that_is_declared_decimal_keeps_every_digit(save):
+    path = save('{"p": 1.123456789012345678, "f": 0.1, "l": [{"p": 1e-18, "f": 0.1}]}')
+    types = {"p": "decimal(38,18)", "l": "list<struct<p:decimal(20,18),f:float>>"}
+    inner = {"p": Decimal("1e-18"), "f": 0.1}
+    assert rows(path, types=types) == [
+        {"p": Decimal("1.123456789012345678"), "f": 0.1, "l": [inner]}
+    ]
+
+
+@pytest.mark.parametrize("depth", [200, 900, 100_000])
+def test_a_line_that_is_nested_too_deep_is_a_bad_record(save, depth):
+    path, bad = save('{}\n{"a": ' + "[" * depth + "1" + "]" * depth + "}"), []
+    assert rows(path, reject=bad.append) == [{}]
+    assert [(record.position, record.error[-13:]) for record in bad] == [(3, "than 200 deep")]
+
+
+def test_half_a_surrogate_pair_is_a_bad_record_unless_the_output_can_hold_it(save):
+    path = save('{}\n{"n": 1, "t": ["\\ud83d"]}\n')
+    with pytest.raises(JobError, match=r"offset 3: a string holds '\\ud83d'"):
+        rows(path)
+    assert rows(path, columns=["n"]) == [{"n": None}, {"n": 1}]
+    assert rows(path, reading={"keeps_surrogates": True})[1]["t"] == ["\ud83d"]
+
+
+def test_rows_with_fields_of_their_own_come_in_small_batches(save):
+    read = list(chunks(save("".join(f'{{"field{n}": 1}}\n' for n in range(5000)))))
+    assert sum(map(len, read)) == 5000
+    assert max(map(len, read)) < 500

@@ -3,9 +3,11 @@ import gzip
 import lzma
 import random
 import re
+import tarfile
 import zlib
 
 import pyarrow as pa
+import pyarrow.orc
 import pyarrow.parquet as pq
 import pytest
 
@@ -179,3 +181,30 @@ def test_hadoop_s_own_files(public_data, name, count):
     lines = values(public_data / name, split_size=10)
     assert len(lines) == count
     assert not lines[0].startswith("\ufeff")
+
+
+@pytest.mark.parametrize("format", ["text", "csv", "jsonl"])
+@pytest.mark.parametrize("suffix", ["tar", "tar.gz"])
+def test_an_archive_is_refused(save, tmp_path, format, suffix):
+    path = tmp_path / f"in.{suffix}"
+    with tarfile.open(path, "w:" + suffix[4:]) as archive:
+        archive.add(save("a,b\n1,2\n"), "a.csv")
+    for reading in ({}, FOR_COMMAND):
+        with pytest.raises(JobError, match="it is a tar archive"):
+            values(path, format=format, reading=reading)
+
+
+def test_only_a_real_orc_or_avro_file_is_called_one(save, tmp_path):
+    pyarrow.orc.write_table(pa.table({"a": [1]}), tmp_path / "orc")
+    with pytest.raises(JobError, match="it is an ORC file"):
+        values(tmp_path / "orc")
+    with pytest.raises(JobError, match="it is an Avro file"):
+        values(save(b"Obj\x01\x04\x14avro.codec\x08null"))
+    assert values(save("ORCL\x011\n")) + values(save("Obj\x012")) == ["ORCL\x011", "Obj\x012"]
+
+
+def test_a_line_that_cannot_fit_in_the_slot_is_refused_with_the_memory_that_it_needs(save):
+    path = save("a\n" + "é" * 9 * 2**20 + "\nb\n")
+    with pytest.raises(JobError, match=r"offset 2: .*slot of 64 MiB.*slotMemory` of 256 MiB"):
+        values(path, reading={"memory": 2**26})
+    assert list(map(len, values(path))) == [1, 9 * 2**20, 1]

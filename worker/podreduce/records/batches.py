@@ -36,7 +36,7 @@ def concat_batches(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
 
 def decoded(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Without dictionaries and views, any slice of which would drag all of their data along."""
-    kinds = [_decoded_type(kind) for kind in batch.schema.types]
+    kinds = [decoded_type(kind) for kind in batch.schema.types]
     if kinds == batch.schema.types:
         return batch
     columns = [
@@ -100,7 +100,7 @@ def _sizes(column: pa.Array) -> Rows | int:
     if is_text(kind) or is_bytes(kind):
         return np.diff(offsets_of(column)).astype(np.intp) + 4
     if pa.types.is_dictionary(kind) and len(column.dictionary):  # As it will be once decoded.
-        entries = _sizes(same_values_as(column.dictionary, _decoded_type(kind)))
+        entries = _sizes(same_values_as(column.dictionary, decoded_type(kind)))
         if isinstance(entries, int):
             return entries
         return entries.take(to_numpy(column.indices), mode="clip")
@@ -128,13 +128,13 @@ def _column(batch: pa.RecordBatch, name: str) -> pa.Array:
 
 
 def _is_decoded(schema: pa.Schema) -> bool:
-    return all(_decoded_type(kind) == kind for kind in schema.types)
+    return all(decoded_type(kind) == kind for kind in schema.types)
 
 
 @lru_cache(maxsize=256)
-def _decoded_type(kind: pa.DataType) -> pa.DataType:
+def decoded_type(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_dictionary(kind):
-        return _decoded_type(kind.value_type)
+        return decoded_type(kind.value_type)
     if pa.types.is_string_view(kind):
         return pa.large_string()
     if pa.types.is_binary_view(kind):
@@ -142,7 +142,7 @@ def _decoded_type(kind: pa.DataType) -> pa.DataType:
     if is_pickled(kind):
         return kind
     fields = [kind.field(number) for number in range(kind.num_fields)]
-    inner = [field.with_type(_decoded_type(field.type)) for field in fields]
+    inner = [field.with_type(decoded_type(field.type)) for field in fields]
     if inner == fields:
         return kind
     if pa.types.is_struct(kind):

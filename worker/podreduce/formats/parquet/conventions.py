@@ -14,7 +14,7 @@ from podreduce.formats.faults import MalformedError
 from podreduce.formats.input_file import InputFile
 from podreduce.formats.parquet.row_groups import open_parquet
 from podreduce.records.arrays import is_any_list, items_of, to_numpy, valid_rows
-from podreduce.records.batches import decoded
+from podreduce.records.batches import decoded_type
 from podreduce.records.types.conversion import retyped
 from podreduce.records.types.lossless import UTC_TIMESTAMP, holds_pickles
 
@@ -41,12 +41,11 @@ class Conventions:
             # Nothing else in Parquet is in seconds, so this finds INT96 at any depth.
             marked = open_parquet(file.stream, "s", metadata=parquet.metadata).schema_arrow
             stored = pa.schema((field.name, retyped(field.type, _instant)) for field in marked)
-        plain = decoded(pa.RecordBatch.from_pylist([], stored)).schema
-        self._types = dict(zip(plain.names, plain.types, strict=True))
-        self._index = _range_index(self._metadata, parquet.metadata.num_rows, plain.names)
+        fields = [(field.name, decoded_type(field.type)) for field in stored]
+        self._types = dict(fields)
+        self._index = _range_index(self._metadata, parquet.metadata.num_rows, stored.names)
         self._has_julian_dates = self._is_legacy(b"3.0", b"legacyDateTime")
         self._has_julian_int96 = self._is_legacy(b"3.1", b"legacyINT96")
-        fields = [*zip(plain.names, plain.types, strict=True)]
         self.schema = pa.schema(fields + [(name, pa.int64()) for name in self._index])
 
     def apply(self, batch: pa.RecordBatch, first_row: int) -> pa.RecordBatch:

@@ -57,7 +57,12 @@ def group_batches(
         def decode(indices: list[int]) -> Iterator[pa.RecordBatch]:
             reader = open_parquet(stream, metadata=parquet.metadata, read_dictionary=encoded).reader
             batches = reader.iter_batches(rows, [number], indices, use_threads=False)
-            yield from islice(batches, SAMPLE_BATCHES if options.is_sample else None)
+            missing = group.num_rows
+            for batch in islice(batches, SAMPLE_BATCHES if options.is_sample else None):
+                missing -= len(batch)
+                yield batch
+            if missing and not options.is_sample:  # Arrow stops at an empty page without a word.
+                raise OSError(f"{missing} rows of row group {number} can't be decoded")
 
         if passes:
             spills = [stack.enter_context(TemporaryFile(dir=options.scratch)) for _ in passes]

@@ -1,0 +1,1 @@
+from tests.formats.conftest import save  # noqa: F401

@@ -1,0 +1,80 @@
+from datetime import UTC, date, datetime
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from podreduce.inputs.files import FileSource
+from podreduce.model.errors import JobError
+from podreduce.storage import Storage
+from tests.formats.helpers import chunks, job, values
+
+
+def write(folder, *tables):
+    for number, columns in enumerate(tables):
+        pq.write_table(pa.table(columns), folder / f"{number}.parquet")
+
+
+def test_every_chunk_has_the_columns_of_all_files(tmp_path):
+    write(
+        tmp_path,
+        {"n": pa.array([1], pa.int32()), "s": [{"a": 1}], "t": pa.nulls(1)},
+        {"tip": [0.5], "s": [{"b": "x"}], "n": [2**40], "t": pa.array(["x"]).dictionary_encode()},
+    )
+    batches = [chunk.batch() for chunk in chunks(tmp_path, format="parquet", split_size=100)]
+    assert pa.Table.from_batches(batches).to_pydict() == {
+        "n": [1, 2**40],
+        "s": [{"a": 1, "b": None}, {"a": None, "b": "x"}],
+        "t": [None, "x"],
+        "tip": [None, 0.5],
+    }
+    assert values(tmp_path, format="parquet", columns=["tip"]) == [{"tip": None}, {"tip": 0.5}]
+    with pytest.raises(JobError, match=r"no column 'tips'.*Did you mean 'tip'"):
+        values(tmp_path, format="parquet", columns=["tips"])
+
+
+def test_a_column_that_only_later_csv_files_have(save, tmp_path):
+    save("a\n1\n", "0"), save("b,a\nx,2\n", "1")
+    assert values(tmp_path, format="csv") == [{"a": "1", "b": None}, {"a": "2", "b": "x"}]
+    assert values(tmp_path, format="csv", columns=["b"]) == [{"b": None}, {"b": "x"}]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [(7, "7"), (datetime(2026, 1, 1), datetime(2026, 1, 1, tzinfo=UTC)), ([1], ["1"]), (True, 1)],
+)
+def test_files_whose_types_disagree_are_both_named(tmp_path, one, other):
+    write(tmp_path, {"k": [None], "n": [0]}, {"k": [one], "n": [1]}, {"k": [other], "n": [2]})
+    with pytest.raises(JobError, match=r"2\.parquet: its column 'k' .*1\.parquet.*`types`"):
+        values(tmp_path, format="parquet")
+    assert len(values(tmp_path, format="parquet", columns=["n"])) == 3
+    assert len(values(tmp_path, format="parquet", types={"k": "string"})) == 3
+
+
+def test_a_folder_gives_its_value_in_the_type_that_other_files_store(tmp_path):
+    (tmp_path / "dt=2026-01-02").mkdir()
+    write(tmp_path, {"n": [1], "dt": [date(2026, 1, 1)]})
+    write(tmp_path / "dt=2026-01-02", {"n": [2]})
+    assert [row["dt"].day for row in values(tmp_path, format="parquet")] == [1, 2]
+
+
+def test_a_header_that_differs_by_mistake_is_not_read_as_nulls(save, tmp_path):
+    save("id,amount\n1,2\n", "in/a"), save("id,Amount\n3,4\n", "in/b")
+    with pytest.raises(JobError, match=r"in/b: it has a column 'Amount', which .*in/a spells"):
+        values(tmp_path / "in", format="csv", columns=["amount"])
+    save("3,4\n5,6\n", "in/b")
+    with pytest.raises(JobError, match=r"in/b: it has the columns \['3', '4'\].*headers"):
+        values(tmp_path / "in", format="csv")
+    (given,) = job(tmp_path / "in", format="csv").inputs
+    assert len(FileSource(given, 0, Storage(), 100, has_mapper=True).shape().schema) == 4
+
+
+@pytest.mark.parametrize(("name", "format"), [("a.CSV", "csv"), ("a.ndjson.gz", "jsonl")])
+def test_a_table_is_not_read_as_lines_by_default(save, name, format):
+    def shape(**options):
+        (given,) = job(save("", name), **options).inputs
+        return FileSource(given, 0, Storage(), 100, needs_columns=True).shape()
+
+    with pytest.raises(JobError, match=f"--input-format {format}"):
+        shape()
+    assert not shape(format="text").is_pairs
