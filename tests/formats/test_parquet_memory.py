@@ -16,7 +16,7 @@ from podreduce.model.quantity import MIB
 from podreduce.storage.urls import Url
 from tests.formats.helpers import chunks
 
-SMALL_SLOT = {"memory": 132 * MIB}
+SMALL_SLOT = {"memory": 112 * MIB}
 """It leaves 32 MiB beside the interpreter."""
 DOCUMENT = "lorem ipsum " * 4000
 MEASURE = f"""
@@ -73,9 +73,9 @@ def test_columns_that_are_read_in_passes_come_together_again(tmp_path, monkeypat
 def test_a_page_that_cannot_fit_is_refused_with_the_memory_that_it_needs(tmp_path):
     table = pa.table({"n": range(1000), "blob": [DOCUMENT] * 1000})
     pq.write_table(table, tmp_path / "in", use_dictionary=False)
-    with pytest.raises(JobError, match=r"column 'blob' .* needs a slot of 1[45]\d(\.\d)? MiB"):
+    with pytest.raises(JobError, match=r"column 'blob' .* needs a slot of 1[23]\d(\.\d)? MiB"):
         list(chunks(tmp_path, format="parquet", reading=SMALL_SLOT))
-    assert sum(map(len, chunks(tmp_path, format="parquet", reading={"memory": 160 * MIB}))) == 1000
+    assert sum(map(len, chunks(tmp_path, format="parquet", reading={"memory": 256 * MIB}))) == 1000
     assert next(chunks(tmp_path, format="parquet", reading=SMALL_SLOT, columns=["n"]))
 
 

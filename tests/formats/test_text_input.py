@@ -205,6 +205,6 @@ def test_only_a_real_orc_or_avro_file_is_called_one(save, tmp_path):
 
 def test_a_line_that_cannot_fit_in_the_slot_is_refused_with_the_memory_that_it_needs(save):
     path = save("a\n" + "é" * 9 * 2**20 + "\nb\n")
-    with pytest.raises(JobError, match=r"offset 2: .*slot of 64 MiB.*slotMemory` of 256 MiB"):
+    with pytest.raises(JobError, match=r"offset 2: .*slot of 64 MiB.*slotMemory` of 272 MiB"):
         values(path, reading={"memory": 2**26})
     assert list(map(len, values(path))) == [1, 9 * 2**20, 1]

@@ -84,7 +84,7 @@ def check_parquet(parts, schema, rows, _):
     read = [pq.read_table(part) for part in parts]
     assert all(table.schema == read[0].schema for table in read)
     stored = io.BytesIO()
-    pq.write_table(schema.empty_table(), stored)
+    pq.write_table(pa.Table.from_batches([], schema), stored)
     assert read[0].column_names == schema.names
     assert read[0].schema.types == pq.read_schema(stored).types
     found = pa.concat_tables(read).sort_by("id").to_pylist(maps_as_pydicts="strict")

@@ -13,6 +13,9 @@ from podreduce.formats.pieces import Piece
 from podreduce.model.quantity import GIB, MIB
 from podreduce.model.spec.inputs import InputSpec
 
+INTERPRETER_BYTES = 80 * MIB
+LEAST_FREE_MEMORY = 32 * MIB
+
 Decoded = TypeVar("Decoded")
 
 
@@ -22,6 +25,8 @@ class ReadOptions:
     chunk_bytes: int = MIB
     memory: int = GIB
     """The slot's whole budget."""
+    record_copies: int = 3
+    """How many times a huge record is in memory at once, on its way through the task."""
     scratch: Path | None = None
     reject: Reject = fail_job
     """Takes each record that can't be decoded."""
@@ -33,6 +38,10 @@ class ReadOptions:
     """The output can hold half of a UTF-16 surrogate pair, as JSON can."""
     is_sample: bool = False
     """Only the first few records are wanted."""
+
+    @property
+    def free_memory(self) -> int:
+        return max(self.memory - INTERPRETER_BYTES, LEAST_FREE_MEMORY)
 
 
 class FileScan(NamedTuple):

@@ -14,7 +14,7 @@ from podreduce.formats.input_file import InputFile, open_ahead
 from podreduce.formats.intermediate import read_intermediate
 from podreduce.formats.pieces import Piece
 from podreduce.formats.registry import Splitting, format_by_extension, format_named, load
-from podreduce.formats.scan import FileScan, ReadOptions
+from podreduce.formats.scan import INTERPRETER_BYTES, FileScan, ReadOptions
 from podreduce.formats.text.content import check_encoding, is_stream
 from podreduce.formats.text.reader import pieces_of_lines
 from podreduce.inputs.listing import list_files
@@ -29,9 +29,6 @@ from podreduce.records.types.declared import arrow_types
 from podreduce.storage import Block, FileInfo, Storage
 from podreduce.storage.urls import parse
 
-MEMORY_PER_RECORD_BYTE = 4
-"""A record is held as it was read, as Python's object and in a batch, beside the interpreter."""
-LEAST_RECORD_LIMIT = 16 * MIB
 HEADER_BYTES = 16 * KIB
 
 
@@ -92,7 +89,7 @@ class FileSource(Source):
     def read(self, split: Split, shape: Shape | None, options: ReadOptions) -> Generator[Chunk]:
         read, schema, limit = load(self._format.reader), shape and shape.schema, self._limit
         if self._format.splitting is not Splitting.NEVER:
-            limit = min(limit, max(options.memory // MEMORY_PER_RECORD_BYTE, LEAST_RECORD_LIMIT))
+            limit = min(limit, options.free_memory // options.record_copies)
         options = replace(options, max_record_size=limit)
 
         def chunks(file: InputFile, piece: Piece) -> Iterator[Chunk]:
@@ -101,7 +98,7 @@ class FileSource(Source):
             except TooLongError as error:
                 if limit == self._limit:
                     raise
-                needed = describe_bytes(self._limit * MEMORY_PER_RECORD_BYTE)
+                needed = describe_bytes(self._limit * options.record_copies + INTERPRETER_BYTES)
                 raise bad_input(
                     file.url,
                     f"{error.what} is longer than {describe_bytes(limit)}, and doesn't fit in a "

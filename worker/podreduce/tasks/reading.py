@@ -20,6 +20,7 @@ from podreduce.stages.bad_records import BadRecords
 from podreduce.stages.blame import blaming
 from podreduce.stages.building import chunk_bytes_for, input_for
 from podreduce.stages.declarations import Aggregate
+from podreduce.stages.functions.user_code import is_batch
 from podreduce.stages.program import Program
 from podreduce.stages.stage import TaskContext
 from podreduce.storage import Storage
@@ -76,6 +77,7 @@ def read_chunks(
     options = ReadOptions(
         chunk_bytes=chunk_bytes_for(mapper),
         memory=task.memory,
+        record_copies=_record_copies(task.spec, program, step, split.input),
         scratch=task.scratch,
         reject=task.bad_records.add_unreadable if task.bad_records else fail_job,
         for_command=program.reads_bytes(step, split.input),
@@ -92,3 +94,12 @@ def read_chunks(
             context.current.input_file = chunk.file
             yield chunk
             del chunk  # It may be a huge record, and the next one is about to be read.
+
+
+def _record_copies(spec: JobSpec, program: Program, step: int, index: int | None) -> int:
+    """As measured with records of 60 MB. Parsing, batches and table writers each make more."""
+    mapper = program.mapper_of(step, index)
+    if not (mapper or program.steps[step].reducer) and format_named(spec.output.format).has_schema:
+        return 11
+    is_parsed = format_named(spec.inputs[index or 0].format).has_columns
+    return 3 + is_parsed + 2 * is_batch(mapper, "mapper")

@@ -15,13 +15,11 @@ import pyarrow.parquet as pq
 
 from podreduce.formats.faults import MalformedError
 from podreduce.formats.parquet.pages import Page, read_pages
-from podreduce.formats.scan import ReadOptions
+from podreduce.formats.scan import INTERPRETER_BYTES, ReadOptions
 from podreduce.model.quantity import KIB, MIB, describe_bytes
 
 BUFFER_BYTES = 1 * MIB
 """Of each column at a time, since a row group may be far larger than memory."""
-INTERPRETER_BYTES = 100 * MIB
-LEAST_MEMORY = 32 * MIB
 MAX_BATCH_ROWS = 128 * 1024
 ASSUMED_LIST_BYTES = 512 * KIB
 """A page's header counts a list column's items, and doesn't say how many rows they belong to."""
@@ -73,14 +71,14 @@ class _Cost(NamedTuple):
 def surely_fits(leaves: Sequence[Leaf], options: ReadOptions) -> bool:
     """Whether the footer's totals are so small that the sizes of the pages can't matter."""
     sizes = [leaf.chunk.total_uncompressed_size for leaf in leaves]
-    return bool(4 * sum(sizes) <= _available(options) // 3)
+    return bool(4 * sum(sizes) <= options.free_memory // 3)
 
 
 def plan_decoding(
     stream: BufferedIOBase, leaves: Sequence[Leaf], rows: int, size: int, options: ReadOptions
 ) -> Decoding:
     """For batches of about `size` bytes. Raises MalformedError if one page can't fit."""
-    is_small, share = surely_fits(leaves, options), _available(options) // 3
+    is_small, share = surely_fits(leaves, options), options.free_memory // 3
     depth = 1 if is_small else 2 if options.is_sample else None
     pages = [
         list(islice(read_pages(stream, leaf.chunk), depth))
@@ -93,7 +91,7 @@ def plan_decoding(
     if sum(cost.held for cost in costs) > share:
         costs = [_cost(leaf, own, False) for leaf, own in zip(leaves, pages, strict=True)]
         passes = _passes(costs, share, options)
-    room = _available(options) // 8
+    room = options.free_memory // 8
     lists = sum(cost.decoded for cost in costs if cost.leaf.is_repeated)
     assumed = ASSUMED_ENTRY_BYTES if any(map(_may_expand, costs)) else 1
     if lists > room or depth == 2:
@@ -102,10 +100,6 @@ def plan_decoding(
     safe = room // (assumed + sum(cost.densest for cost in costs))
     encoded = [cost.leaf.number for cost in costs if cost.as_dictionary]
     return Decoding(max(min(typical, safe, MAX_BATCH_ROWS), 1), encoded, passes)
-
-
-def _available(options: ReadOptions) -> int:
-    return max(options.memory - INTERPRETER_BYTES, LEAST_MEMORY)
 
 
 def _cost(leaf: Leaf, pages: list[Page], allows_dictionary: bool) -> _Cost:
@@ -144,7 +138,7 @@ def _passes(costs: Sequence[_Cost], share: int, options: ReadOptions) -> list[li
     free = -1
     for path, unit in units.items():
         held = sum(cost.held for cost in unit)
-        if held > _available(options):
+        if held > options.free_memory:
             raise MalformedError(
                 f"a page of column {'.'.join(path)!r} doesn't fit in memory: decoding it needs a "
                 f"slot of {describe_bytes(held + INTERPRETER_BYTES)}, and this one has "
