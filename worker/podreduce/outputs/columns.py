@@ -58,9 +58,9 @@ class ColumnLayout:
             columns.setdefault(VALUE, None)  # Other records may have fields for the files.
         for name, column in columns.items():
             column = pa.nulls(len(batch)) if column is None else column
-            columns[name] = (
-                convert(column, self._types[name], name) if name in self._types else column
-            )
+            if name in self._types and (self._names or not is_placeholder(name, column)):
+                column = convert(column, self._types[name], name)
+            columns[name] = column
         return pa.record_batch(columns)
 
     def rows(self, pairs: pa.RecordBatch) -> list[Row]:
@@ -133,6 +133,11 @@ def are_alike(pairs: pa.RecordBatch) -> bool:
         return False
     has_gaps = any(side.null_count and side.type != pa.null() for side in pairs.columns)
     return not (has_gaps and any(map(pa.types.is_struct, kinds)))
+
+
+def is_placeholder(name: str, column: pa.Array) -> bool:
+    """Such a column gets its type last of all, since `merged_schema` may yet drop it."""
+    return name in (KEY, VALUE) and bool(pa.types.is_null(column.type))
 
 
 def merged_schema(schemas: Collection[pa.Schema]) -> pa.Schema:

@@ -14,11 +14,11 @@ from podreduce.formats.compression import compressing, suffix_of
 from podreduce.formats.intermediate import part_name
 from podreduce.formats.writer import LineWriter, TableWriter
 from podreduce.model.spec.output import OutputSpec
-from podreduce.outputs.columns import ColumnLayout, are_alike, merged_schema
+from podreduce.outputs.columns import ColumnLayout, are_alike, is_placeholder, merged_schema
 from podreduce.outputs.partitions import by_folder
-from podreduce.records.batches import gathered
-from podreduce.records.shape import KEY, VALUE, is_pairs
-from podreduce.records.types.lossless import from_python, holds_pickles
+from podreduce.records.batches import IRREGULAR_ROWS, gathered, in_regular_slices
+from podreduce.records.shape import is_pairs
+from podreduce.records.types.lossless import from_python
 from podreduce.records.types.rendering import contents
 from podreduce.records.types.widening import conformed
 from podreduce.storage import AttemptFolder, Writer
@@ -27,8 +27,6 @@ Batches = Iterator[pa.RecordBatch]
 
 _LINE = "\0line"
 """The column of finished lines, beside those that name their folders."""
-_IRREGULAR_ROWS = 2048
-"""Records whose fields differ are padded to the same columns, so few are taken at a time."""
 
 
 @dataclass(kw_only=True)
@@ -86,15 +84,15 @@ class PartFiles:
         def storable(table: pa.RecordBatch) -> pa.RecordBatch:
             columns = dict(zip(table.schema.names, table.columns, strict=True))
             for name, column in columns.items():
-                is_open = name not in self.spec.types and not _is_placeholder(name, column)
+                is_open = name not in self.spec.types and not is_placeholder(name, column)
                 like = input_types.get(name) if is_open else None
                 columns[name] = writer.storable(column, name, like)
             return pa.record_batch(columns)
 
-        tables = map(ColumnLayout(self.spec, writer).table, _in_regular_slices(batches))
+        tables = map(ColumnLayout(self.spec, writer).table, in_regular_slices(batches))
         size = min(writer.largest_table, self.memory)
         for names, own in self._by_folder(tables, writer.suffix):
-            stored = self._ever_wider(map(storable, _in_regular_slices(own)), size)
+            stored = self._ever_wider(map(storable, in_regular_slices(own)), size)
             for schema, alike in groupby(stored, attrgetter("schema")):
                 self._write_files(names, alike, partial(writer.write, schema))
 
@@ -145,7 +143,7 @@ def widened_tables(
     batches: Iterable[pa.RecordBatch], schema: pa.Schema, size: int
 ) -> Iterator[pa.Table]:
     """The rows in tables of about `size` bytes, which the nulls of added columns count towards."""
-    rows = max(_IRREGULAR_ROWS, size // (8 * _leaves(pa.struct(schema))))
+    rows = max(IRREGULAR_ROWS, size // (8 * _leaves(pa.struct(schema))))
 
     def widened() -> Batches:
         for batch in batches:
@@ -161,13 +159,3 @@ def _file_names(path: str, suffix: str) -> Iterator[str]:
 
 def _leaves(kind: pa.DataType) -> int:
     return sum(_leaves(kind.field(number).type) for number in range(kind.num_fields)) or 1
-
-
-def _in_regular_slices(batches: Batches) -> Batches:
-    for batch in batches:
-        rows = _IRREGULAR_ROWS if any(map(holds_pickles, batch.schema.types)) else len(batch)
-        yield from (batch.slice(start, rows) for start in range(0, len(batch), rows))
-
-
-def _is_placeholder(name: str, column: pa.Array) -> bool:
-    return name in (KEY, VALUE) and bool(pa.types.is_null(column.type))

@@ -28,7 +28,7 @@ def reconcile(
     parts: Mapping[str, FileInfo],
     folder: AttemptFolder,
     threads: int,
-    input_types: Mapping[str, pa.DataType],
+    known_types: Mapping[str, pa.DataType],
 ) -> None:
     """Writes to `folder`, under the same paths, a replacement for each part that needs one."""
 
@@ -57,19 +57,19 @@ def reconcile(
     schemas = storage.filesystem(parts[paths[0]].url).each(schema_of, paths)
     doubtful = [name for name in (KEY, VALUE) if not all(name in s.names for s in schemas)]
     common = merged_schema(set(map(with_null_type, paths, schemas)))
-    common = without_null_types(common, input_types if writer.keeps_types else {})
+    common = without_null_types(common, known_types if writer.keeps_types else {})
     narrower = [path for path, schema in zip(paths, schemas, strict=True) if schema != common]
     with ThreadPoolExecutor(threads) as pool:  # Arrow decodes and encodes outside the GIL.
         list(pool.map(rewrite, narrower))
 
 
-def without_null_types(schema: pa.Schema, input_types: Mapping[str, pa.DataType]) -> pa.Schema:
-    """Nulls alone get their input's type, or else text: not every reader takes the null type."""
+def without_null_types(schema: pa.Schema, known_types: Mapping[str, pa.DataType]) -> pa.Schema:
+    """Nulls alone get their declared or input's type, or else text, which all readers take."""
 
     def settled(kind: pa.DataType) -> pa.DataType:
         return pa.string() if pa.types.is_null(kind) else kind
 
     def known(field: pa.Field) -> pa.DataType:
-        return input_types.get(field.name, field.type) if field.type == pa.null() else field.type
+        return known_types.get(field.name, field.type) if field.type == pa.null() else field.type
 
     return pa.schema(field.with_type(retyped(known(field), settled)) for field in schema)

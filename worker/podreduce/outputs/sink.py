@@ -116,14 +116,16 @@ class FolderSink(Sink):
                     writer.write(self._empty_schema(shape()), file, [])
             elif parts and not writer.is_fixed:
                 threads = max(1, min(lent.threads, lent.memory // MEMORY_PER_THREAD - 1))
-                reconcile(writer, lent.storage, parts, folder, threads, shape().input_types)
+                reconcile(writer, lent.storage, parts, folder, threads, self._known_types(shape()))
+
+    def _known_types(self, shape: Shape) -> dict[str, pa.DataType]:
+        stored = {field.name: field.type for field in shape.schema or ()}
+        return {**shape.input_types, **stored, **arrow_types(self._spec.types)}
 
     def _empty_schema(self, shape: Shape) -> pa.Schema:
-        known = {field.name: field.type for field in shape.schema or ()}
-        types = known | arrow_types(self._spec.types)
-        names = self._spec.columns or known or (KEY, VALUE)
-        schema = pa.schema((name, types.get(name, pa.null())) for name in names)
-        return without_null_types(schema, shape.input_types)
+        names = self._spec.columns or (shape.schema.names if shape.schema else (KEY, VALUE))
+        nulls = pa.schema((name, pa.null()) for name in names)
+        return without_null_types(nulls, self._known_types(shape))
 
 
 @contextmanager

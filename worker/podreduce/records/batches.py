@@ -17,8 +17,11 @@ from podreduce.records.arrays import (
     to_numpy,
 )
 from podreduce.records.types.joining import concat_columns, same_values_as
-from podreduce.records.types.lossless import is_pickled
+from podreduce.records.types.lossless import holds_pickles, is_pickled
 from podreduce.records.types.unions import is_union, members_of
+
+IRREGULAR_ROWS = 2048
+"""Pickled records may each have other fields. They are padded to one schema this many at a time."""
 
 
 def concat_batches(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
@@ -57,6 +60,12 @@ def cut(batch: pa.RecordBatch, max_bytes: int) -> Iterator[pa.RecordBatch]:
 def decoded_slices(batch: pa.RecordBatch, max_bytes: int) -> Iterator[pa.RecordBatch]:
     """Cut first, since decoding a dictionary can multiply a batch's size."""
     return map(decoded, cut(batch, max_bytes))
+
+
+def in_regular_slices(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for batch in filter(len, batches):
+        rows = IRREGULAR_ROWS if any(map(holds_pickles, batch.schema.types)) else len(batch)
+        yield from (batch.slice(start, rows) for start in range(0, len(batch), rows))
 
 
 def gathered(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[list[pa.RecordBatch]]:

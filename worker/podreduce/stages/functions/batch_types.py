@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from podreduce.records.arrays import is_bytes, is_text
+from podreduce.records.batches import in_regular_slices
 from podreduce.records.keys.definition import keys_to_python
 from podreduce.records.shape import KEY
 from podreduce.records.types.conversion import convert
@@ -44,8 +45,9 @@ def plain_groups(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 def note_schema(findings: Findings, index: int, batch: pa.RecordBatch) -> None:
     with blaming("the reducer"):
-        schemas = {*findings.schemas.get(index, ()), plain_groups(batch).schema}
-        findings.schemas[index] = {_common_schema(schemas)}
+        for rows in in_regular_slices([batch]):
+            schemas = {*findings.schemas.get(index, ()), plain_groups(rows).schema}
+            findings.schemas[index] = {_common_schema(schemas)}
 
 
 def reducer_schema(findings: Findings) -> pa.Schema | None:
