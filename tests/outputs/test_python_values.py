@@ -162,6 +162,7 @@ MONEY = pa.decimal128(12, 2)
         (VECTOR, [[0.5, 1.0], [2.0, 3.0]], VECTOR),
         (VECTOR, [[0.5, 1.0], [2.0]], pa.large_list(pa.float32())),
         (TAGS, [{"a": 1}, {}, None, {"b": 2, "a": None}], TAGS),
+        (pa.map_(pa.string(), pa.uuid()), [{}, {"a": ID}], None),
         (TAGS, [{"a": 1}, {"b": 0.5}], pa.map_(pa.string(), pa.float64())),
         (pa.timestamp("ms", "Asia/Tokyo"), [datetime(2026, 1, 1, tzinfo=UTC)], None),
     ],

@@ -76,6 +76,13 @@ def test_a_combiner_is_set_up_and_torn_down_once_in_a_task():
     assert result.counters["calls"] > result.counters["setups"] == result.counters["teardowns"] == 1
 
 
+def test_a_combiner_takes_a_task_of_one_record():
+    def add(key, values):
+        yield key, sum(values)
+
+    assert testing.run(Step(None, add, combiner=add), [("k", 1.5)]).records == [("k", 1.5)]
+
+
 def test_a_key_too_large_for_a_batch_is_named(monkeypatch):
     monkeypatch.setattr(per_batch, "_MAX_GROUP_BYTES", MIB)
     step = Step(lambda *_: [("hot", LARGE)] * 20, podreduce.batch(lambda rows: rows))

@@ -46,6 +46,8 @@ class TableWriter(ABC):
     """The spec declares so much that all files are sure to have the same schema."""
     largest_table = 4 * MIB
     """How much is gathered before it is written."""
+    footer_bytes = 0
+    """What each column of each such table takes in memory, until the file is closed."""
 
     @abstractmethod
     def storable(self, column: pa.Array, name: str, like: pa.DataType | None) -> pa.Array:

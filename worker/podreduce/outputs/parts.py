@@ -1,5 +1,6 @@
 """Writes one task's share of the job's output, as files in its staging folder."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,17 +17,18 @@ from podreduce.formats.writer import LineWriter, TableWriter
 from podreduce.model.spec.output import OutputSpec
 from podreduce.outputs.columns import ColumnLayout, are_alike, is_placeholder, merged_schema
 from podreduce.outputs.partitions import by_folder
-from podreduce.records.batches import IRREGULAR_ROWS, gathered, in_regular_slices
+from podreduce.records.batches import gathered, in_regular_slices
 from podreduce.records.shape import is_pairs
 from podreduce.records.types.lossless import from_python
 from podreduce.records.types.rendering import contents
-from podreduce.records.types.widening import conformed
+from podreduce.records.types.widening import conformed, padded_row_bytes
 from podreduce.storage import AttemptFolder, Writer
 
 Batches = Iterator[pa.RecordBatch]
 
 _LINE = "\0line"
 """The column of finished lines, beside those that name their folders."""
+_LEAST_ROWS = 1024
 
 
 @dataclass(kw_only=True)
@@ -94,7 +96,10 @@ class PartFiles:
         for names, own in self._by_folder(tables, writer.suffix):
             stored = self._ever_wider(map(storable, in_regular_slices(own)), size)
             for schema, alike in groupby(stored, attrgetter("schema")):
-                self._write_files(names, alike, partial(writer.write, schema))
+                # A file's footer is held in memory, and describes each column of each table.
+                footer_per_table = writer.footer_bytes * padded_row_bytes(schema) // 8
+                most = max(1, self.memory // max(footer_per_table, 1))
+                self._write_files(names, alike, partial(writer.write, schema), most)
 
     def _by_folder(self, tables: Batches, suffix: str) -> Iterator[tuple[Iterator[str], Batches]]:
         """Each folder's rows, and names for its files that sort in the order of their use."""
@@ -115,12 +120,18 @@ class PartFiles:
             self.pulse()
 
     def _write_files(
-        self, names: Iterator[str], items: Iterator[Any], write: Callable[..., None]
+        self,
+        names: Iterator[str],
+        items: Iterator[Any],
+        write: Callable[..., None],
+        most: int = sys.maxsize,
     ) -> int:
         """Returns how many it took. None is opened before its first bytes, lest it time out."""
         files = 0
         while first := list(islice(items, 1)):
-            self._write_file(next(names), chain(map(list.pop, [first]), items), write)
+            self._write_file(
+                next(names), chain(map(list.pop, [first]), islice(items, most - 1)), write
+            )
             files += 1
         return files
 
@@ -143,7 +154,7 @@ def widened_tables(
     batches: Iterable[pa.RecordBatch], schema: pa.Schema, size: int
 ) -> Iterator[pa.Table]:
     """The rows in tables of about `size` bytes, which the nulls of added columns count towards."""
-    rows = max(IRREGULAR_ROWS, size // (8 * _leaves(pa.struct(schema))))
+    rows = max(_LEAST_ROWS, size // padded_row_bytes(schema))
 
     def widened() -> Batches:
         for batch in batches:
@@ -155,7 +166,3 @@ def widened_tables(
 
 def _file_names(path: str, suffix: str) -> Iterator[str]:
     return (f"{path}_{number:04}{suffix}" if number else path + suffix for number in count())
-
-
-def _leaves(kind: pa.DataType) -> int:
-    return sum(_leaves(kind.field(number).type) for number in range(kind.num_fields)) or 1

@@ -10,6 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from podreduce.formats.chunks import batch_bytes
 from podreduce.formats.faults import bad_output
 from podreduce.formats.intermediate import Written, part_name
 from podreduce.formats.registry import format_named, load
@@ -150,7 +151,7 @@ class _Records:
         try:
             for batch in filter(len, self._batches):
                 self.count += len(batch)
-                yield from decoded_slices(batch, _BATCH_BYTES)
+                yield from decoded_slices(batch, batch_bytes(_BATCH_BYTES, batch.num_columns))
                 del batch  # It may be huge, and so may the next.
         except ValueError as error:
             self.error = error

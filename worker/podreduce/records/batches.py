@@ -20,7 +20,7 @@ from podreduce.records.types.joining import concat_columns, same_values_as
 from podreduce.records.types.lossless import holds_pickles, is_pickled
 from podreduce.records.types.unions import is_union, members_of
 
-IRREGULAR_ROWS = 2048
+_IRREGULAR_ROWS = 1024
 """Pickled records may each have other fields. They are padded to one schema this many at a time."""
 
 
@@ -64,7 +64,7 @@ def decoded_slices(batch: pa.RecordBatch, max_bytes: int) -> Iterator[pa.RecordB
 
 def in_regular_slices(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in filter(len, batches):
-        rows = IRREGULAR_ROWS if any(map(holds_pickles, batch.schema.types)) else len(batch)
+        rows = _IRREGULAR_ROWS if any(map(holds_pickles, batch.schema.types)) else len(batch)
         yield from (batch.slice(start, rows) for start in range(0, len(batch), rows))
 
 

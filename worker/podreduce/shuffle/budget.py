@@ -9,7 +9,7 @@ from podreduce.records.batches import row_sizes
 _INTERPRETER = 80 * MIB
 _COPIES = 2
 """Buffered batches are joined into one, and the joined one is gathered in order."""
-_BYTES_TO_SORT_A_ROW = 80
+BYTES_TO_SORT_A_ROW = 80
 _BYTES_TO_HOLD_A_BATCH = 2 * KIB
 BYTES_TO_SORT_IN_PYTHON = 400
 """What a row costs on top, if its key has to become a Python object."""
@@ -26,11 +26,11 @@ def shuffle_memory(slot_memory: int) -> int:
 def weight(batch: pa.RecordBatch) -> int:
     """The most memory that a batch takes while it is buffered and sorted."""
     rows = batch.num_rows
-    return int(_COPIES * batch.nbytes + _BYTES_TO_SORT_A_ROW * rows + _BYTES_TO_HOLD_A_BATCH)
+    return int(_COPIES * batch.nbytes + BYTES_TO_SORT_A_ROW * rows + _BYTES_TO_HOLD_A_BATCH)
 
 
 def row_weights(batch: pa.RecordBatch) -> Rows:
     weights = row_sizes(batch)
     weights *= _COPIES
-    weights += _BYTES_TO_SORT_A_ROW
+    weights += BYTES_TO_SORT_A_ROW
     return weights

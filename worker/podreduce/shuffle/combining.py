@@ -60,13 +60,13 @@ def by_group(
 
     def combine(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
         whole = Groups(batch, *sort_keys(batch.column(KEY)))
-        keys_out = []
+        keys_in, keys_out = as_tuples(whole.keys), []
         for combined in stage(in_batches([whole], _BATCH_WEIGHT)):
             if combined.num_rows:
                 keys_out.append(as_tuples(combined.column(KEY)))
                 yield combined
         if keys_out:
-            _check_keys(as_tuples(whole.keys), concat_columns(keys_out))
+            _check_keys(keys_in, concat_columns(keys_out))
 
     return combine
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 from podreduce.model.quantity import MIB
 from podreduce.model.reports import Phase
 from podreduce.records.shape import KEY
+from podreduce.shuffle.budget import BYTES_TO_SORT_A_ROW
 from podreduce.shuffle.buffer import Buffer, pieces
 from podreduce.shuffle.groups import Groups, in_batches
 from podreduce.shuffle.host import PhaseReporter
@@ -47,10 +48,12 @@ class Sorter:
             if self._buffer.weight > self._memory:
                 self._write_run([self._sort_buffer()])
 
-    def groups(self) -> Iterator[Groups]:
-        """Every record that was added, in order."""
+    def groups(self, padding: int = 0) -> Iterator[Groups]:
+        """Every record that was added, in order. The reducer will add `padding` bytes to each."""
         self._pulse(Phase.MERGE)
-        return in_batches(self._stretches(), min(self._memory // 8, _BATCH_WEIGHT))
+        share = self._memory // 8
+        padded = share * BYTES_TO_SORT_A_ROW // max(padding, 1)
+        return in_batches(self._stretches(), min(share, padded, _BATCH_WEIGHT))
 
     def _stretches(self) -> Iterator[Groups]:
         if not self._runs:

@@ -56,6 +56,10 @@ class Aggregate:
     by: tuple[str, ...]
 
     @property
+    def has_expression(self) -> bool:
+        return any(measure.expression for measure in self.measures)
+
+    @property
     def gives_pairs(self) -> bool:
         return not self.by and [measure.name for measure in self.measures] == ["value"]
 

@@ -8,7 +8,6 @@ from functools import partial
 from podreduce.formats.chunks import Chunk
 from podreduce.model.reports import Outcome, Phase
 from podreduce.model.totals import Stat
-from podreduce.shuffle.budget import shuffle_memory
 from podreduce.shuffle.writer import MapOutputWriter
 from podreduce.stages.bad_records import BadRecords
 from podreduce.stages.building import (
@@ -65,7 +64,7 @@ def _write_to_shuffle(
 ) -> tuple[dict[Stat, int], int]:
     assignment, worker = run.assignment, run.assignment.worker
     scheme = build_scheme(run.step, run.plan.boundaries)
-    findings, memory = task.findings, shuffle_memory(worker.slot_memory)
+    findings, memory = task.findings, run.shuffle_memory
     index = task.split.input or 0 if task.split else 0
     if task.source and len(worker.spec.inputs) > 1:
         batches = noting_key_kinds(findings, index, scheme, batches)

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from podreduce.model.reports import Outcome, Phase
 from podreduce.model.totals import Stat
-from podreduce.shuffle.budget import shuffle_memory
+from podreduce.records.types.widening import padded_row_bytes
 from podreduce.shuffle.fetch import Fetcher
 from podreduce.shuffle.groups import Groups
 from podreduce.shuffle.sorter import Sorter
 from podreduce.stages.building import build_reducer, build_scheme, ready_to_sort
 from podreduce.stages.findings import check_join, from_tags
+from podreduce.stages.functions.batch_types import reducer_schema
 from podreduce.tasks.host import Assignment, Pulse
 from podreduce.tasks.task_run import task_run, with_infrequent_gc
 
@@ -20,11 +21,13 @@ def run_reduce(assignment: Assignment) -> Outcome:
         worker, pulse = assignment.worker, assignment.pulse
         scheme = build_scheme(run.step, run.plan.boundaries)
         fetcher = Fetcher(assignment, len(run.plan.splits))
-        sorter = Sorter(scheme, assignment.scratch, shuffle_memory(worker.slot_memory), pulse)
+        sorter = Sorter(scheme, assignment.scratch, run.shuffle_memory, pulse)
         sorter.add_all(ready_to_sort(run.step, run.context(), iter(fetcher)))
         findings = from_tags(fetcher.tags)
         check_join(findings, worker.spec.inputs)
-        groups = _with_progress(sorter.groups(), fetcher.records, pulse)
+        schema = reducer_schema(findings)
+        padding = padded_row_bytes(schema) if schema else 0
+        groups = _with_progress(sorter.groups(padding), fetcher.records, pulse)
         reducer = build_reducer(run.step, run.context(findings=findings))
         written = run.write_result(reducer(groups))
         shuffled = {

@@ -14,12 +14,14 @@ from podreduce.model.errors import JobError, Reason
 from podreduce.model.reports import Outcome
 from podreduce.model.totals import Stat, Totals, exceeds_limits
 from podreduce.records.no_pandas import forgo_pandas
+from podreduce.shuffle.budget import shuffle_memory
 from podreduce.stages import context as job_context
 from podreduce.stages.code import importable_by_children, job_module
 from podreduce.stages.commands.lines import as_text
-from podreduce.stages.declarations import Step
+from podreduce.stages.declarations import Aggregate, Step
 from podreduce.stages.program import Program, normalise
 from podreduce.stages.stage import Batches, TaskContext
+from podreduce.stages.tables.engine import ENGINE_OVERHEAD
 from podreduce.storage import AttemptFolder, Storage
 from podreduce.storage.site import FileOffset
 from podreduce.tasks.host import Assignment
@@ -91,6 +93,13 @@ class TaskRun:
     @property
     def step(self) -> Step:
         return self.program.steps[self.plan.step]
+
+    @property
+    def shuffle_memory(self) -> int:
+        """Once an expression has loaded DuckDB, it stays in the slot for all later tasks."""
+        reducers = (step.reducer for step in self.program.steps)
+        has_engine = any(isinstance(each, Aggregate) and each.has_expression for each in reducers)
+        return shuffle_memory(self.assignment.worker.slot_memory - has_engine * ENGINE_OVERHEAD)
 
     def context(self, **more: Any) -> TaskContext:
         plan = self.plan

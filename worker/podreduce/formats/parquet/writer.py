@@ -18,6 +18,7 @@ from podreduce.storage import Writer
 class ParquetWriter(TableWriter):
     suffix = ".parquet"
     largest_table = 64 * MIB
+    footer_bytes = 512
 
     def __init__(self, spec: OutputSpec) -> None:
         self.is_fixed = bool(spec.columns) and {*spec.columns} <= {*spec.types, *spec.partition_by}

@@ -177,7 +177,7 @@ def _of_dicts(dicts: list[dict[Any, Any]], name: str, like: pa.DataType) -> pa.A
     """A dict is a struct if its keys are text, and otherwise a map."""
     is_map = pa.types.is_map(like)
     if not dicts[0]:
-        return pa.array(repeat([], len(dicts)), like if is_map else EMPTY_DICT)
+        return _empty_maps(len(dicts), like if is_map else EMPTY_DICT)
     if not is_map and all(isinstance(key, str) for key in dicts[0]):
         names = field_order(dicts, name)
         fields = {field: from_python(list(map(dict.get, dicts, repeat(field)))) for field in names}
@@ -190,10 +190,15 @@ def _of_dicts(dicts: list[dict[Any, Any]], name: str, like: pa.DataType) -> pa.A
     return with_items(kind, entries, _offsets(dicts), None)
 
 
+def _empty_maps(count: int, kind: pa.DataType) -> pa.Array:
+    entries = pa.nulls(0, kind.field(0).type)
+    return with_items(kind, entries, np.zeros(count + 1), None)
+
+
 def _of_tuples(tuples: list[tuple[Any, ...]], name: str, like: pa.DataType) -> pa.Array:
     """A shorter one ends in nulls."""
     if not tuples[0]:
-        return pa.array(repeat([], len(tuples)), EMPTY_DICT)
+        return _empty_maps(len(tuples), EMPTY_DICT)
     if max(map(len, tuples)) > MAX_COLUMNS:
         raise ValueError(f"a tuple in column {name!r} has over {MAX_COLUMNS:,} fields: use a list")
     column = tuple_column(list(map(from_python, zip_longest(*tuples))))

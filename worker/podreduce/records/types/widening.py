@@ -102,12 +102,21 @@ def widened_to(column: pa.Array, kind: pa.DataType, name: str) -> pa.Array:
         # Arrow's own cast gives a column of nulls inside a list the wrong length.
         items, offsets = items_of(column)
         item = kind.field(0).type
-        items = widened_to(items, item, name) if len(items) else pa.array([], item)
+        items = widened_to(items, item, name) if len(items) else pa.nulls(0, item)
         return with_items(kind, items, offsets, column.is_null())
     try:
         return cast_to_decimals(column, kind) if pa.types.is_decimal(kind) else column.cast(kind)
     except pa.ArrowException as error:
         raise MixedTypesError(f"column {name!r} can't be widened to {kind} ({error})") from None
+
+
+def padded_row_bytes(schema: pa.Schema) -> int:
+    """About what a row takes under the schema, even if all of its fields are null."""
+
+    def leaves(kind: pa.DataType) -> int:
+        return sum(leaves(kind.field(number).type) for number in range(kind.num_fields)) or 1
+
+    return 8 * leaves(pa.struct(schema))
 
 
 def fields_of(column: pa.Array) -> dict[str, pa.Array]:

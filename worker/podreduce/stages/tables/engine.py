@@ -11,6 +11,8 @@ import pyarrow as pa
 
 from podreduce.model.quantity import MIB
 
+ENGINE_OVERHEAD = 96 * MIB
+"""The library itself, and what a query over one buffer of rows takes."""
 _LEAST_MEMORY = 64 * MIB
 
 

@@ -52,8 +52,7 @@ class StateMaker:
         self._task = task
         self._findings = task.findings
         self._engine = Engine(task.memory // 8, task.scratch)
-        self._has_expression = any(measure.expression for measure in declared.measures)
-        self._summaries_pay = self._has_expression or task.memory >= _WORTH_LOADING_MEMORY
+        self._summaries_pay = declared.has_expression or task.memory >= _WORTH_LOADING_MEMORY
         self._is_sparse = self._is_untyped = False
 
     def from_chunks(self, chunks: Iterator[Chunk]) -> Batches:
@@ -105,7 +104,9 @@ class StateMaker:
 
     def _summary(self, held: list[pa.RecordBatch]) -> Batches:
         rows, columns = pa.Table.from_batches(held), None
-        if self._summaries_pay and (self._has_expression or len(rows) >= _WORTH_LOADING_ROWS):
+        if self._summaries_pay and (
+            self._declared.has_expression or len(rows) >= _WORTH_LOADING_ROWS
+        ):
             columns = summarised(self._engine, self._declared, self._by, rows)
             self._summaries_pay = columns is not None and 2 * len(columns[0]) <= len(rows)
         if columns is None:

@@ -30,11 +30,10 @@ def evaluated(engine: Engine, expression: str, rows: pa.Table | pa.RecordBatch) 
 
 def gains_from_engine(declared: Aggregate, schema: pa.Schema) -> bool:
     """For one key and plain numbers, numpy's folds are several times faster."""
-    has_expression = any(measure.expression for measure in declared.measures)
     is_complex = len(declared.by) > 1 or any(map(pa.types.is_decimal, schema.types))
     are_typed = all(map(_is_known, schema.types))
     has_distinct = any(measure.function == "count_distinct" for measure in declared.measures)
-    return are_typed and not has_distinct and (has_expression or is_complex)
+    return are_typed and not has_distinct and (declared.has_expression or is_complex)
 
 
 def summarised(
