@@ -12,7 +12,7 @@ from podreduce.model.errors import JobError
 from podreduce.model.quantity import GIB, KIB, MIB
 from podreduce.model.reports import MAX_TASKS
 from podreduce.model.totals import Stat
-from podreduce.storage import Block, FileInfo, Replica, Storage
+from podreduce.storage import FileInfo, HdfsBlock, Replica, Storage
 from podreduce.storage.local import LocalFileSystem
 from tests.formats.helpers import chunks, job, source_of, values
 
@@ -28,7 +28,9 @@ class Listing:
         chance = random.Random(0)
         self.blocks = {
             file: [
-                Block(start, min(block, file.size - start), (*chance.sample(HOSTS, replication),))
+                HdfsBlock(
+                    start, min(block, file.size - start), (*chance.sample(HOSTS, replication),)
+                )
                 for start in (range(0, file.size, block) if block else ())
             ]
             for file in self.files

@@ -9,7 +9,7 @@ import pytest
 from pyarrow import fs
 
 from podreduce.model.spec.storage import S3Spec
-from podreduce.storage import Site, Storage
+from podreduce.storage import Storage, StorageContext
 from tests.storage.jobs import Place
 from tests.testbed import s3, shell
 
@@ -59,8 +59,8 @@ def client_of(endpoint, **options):
     return fs.S3FileSystem(endpoint_override=endpoint, region=REGION, **options)
 
 
-def storage_at(endpoint, **site):
-    return Storage(s3=S3Spec(endpoint=endpoint, region=REGION), site=Site(**site))
+def storage_at(endpoint, **context):
+    return Storage(s3=S3Spec(endpoint=endpoint, region=REGION), context=StorageContext(**context))
 
 
 def place_in(endpoint, name):

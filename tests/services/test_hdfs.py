@@ -78,7 +78,7 @@ def files(servers):
 @pytest.fixture(scope="module")
 def client(files):
     """For the calls that podreduce itself never makes."""
-    return Client(NameNode(URL, site_configuration(), None, has_keytab=False), files.site)
+    return Client(NameNode(URL, site_configuration(), None, has_keytab=False), files.context)
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import time
 
-from podreduce.storage import FileInfo, Reader, Site, Storage, Writer
+from podreduce.storage import FileInfo, Reader, Storage, StorageContext, Writer
 from podreduce.storage.local import LocalFileSystem
 from podreduce.storage.object_store import ObjectStore
 from podreduce.storage.streams import FileChangedError
@@ -12,7 +12,7 @@ class MemoryStore(ObjectStore):
     parallel_calls = 1
 
     def __init__(self):
-        super().__init__(Site())
+        super().__init__(StorageContext())
         self.objects = {}
         self.waits = []
         """Time passes only here: a delete expires with the first wait after it was signed."""
@@ -66,7 +66,7 @@ class MemoryStore(ObjectStore):
 
 class _MemoryReader(Reader):
     def __init__(self, store, file, start):
-        super().__init__(file, start, store.status, store.site.traffic)
+        super().__init__(file, start, store.status, store.context.traffic)
         self._objects = store.objects
 
     def _read_at(self, position, size):
@@ -105,7 +105,7 @@ def watched(filesystem, before_call):
         view = MemoryStore()
         view.objects, view.waits = filesystem.objects, filesystem.waits
     else:
-        view = LocalFileSystem(Site())
+        view = LocalFileSystem(StorageContext())
 
     def announced(method):
         def call(*arguments, **options):

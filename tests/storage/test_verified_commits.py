@@ -12,7 +12,7 @@ from podreduce.inputs.listing import list_files
 from podreduce.model.attempts import Attempt, Kind
 from podreduce.model.errors import AttemptError, JobError
 from podreduce.model.spec.inputs import InputSpec
-from podreduce.storage import Site, Storage
+from podreduce.storage import Storage, StorageContext
 from podreduce.storage.local import LocalFileSystem
 from podreduce.storage.staging.layout import COMMITTING
 from podreduce.storage.urls import relative_to
@@ -172,7 +172,7 @@ class CaseInsensitive(LocalFileSystem):
     ids=["in one job", "beside an earlier job's"],
 )
 def test_partitions_that_the_disk_would_merge_are_refused(tmp_path, old, new):
-    place = Place(CaseInsensitive(Site()), str(tmp_path))
+    place = Place(CaseInsensitive(StorageContext()), str(tmp_path))
     place.put({f"out/{path}": text for path, text in old.items()})
     job = place.job("a", {f"{folder}/part-00000": "new" for folder in new}, **BY_KEY)
     with pytest.raises(JobError, match="can't tell the partitions k=us and k=US apart"):

@@ -12,8 +12,8 @@ import pytest
 from podreduce.model.errors import JobError, Reason, StorageError
 from podreduce.model.spec.output import OutputSpec
 from podreduce.model.totals import Stat
-from podreduce.storage import Site, Staging, Storage
-from podreduce.storage.site import FileOffset
+from podreduce.storage import Staging, Storage, StorageContext
+from podreduce.storage.context import FileOffset
 from podreduce.storage.webhdfs import configuration, datanodes, escaping, namenode, reader, writer
 from podreduce.storage.webhdfs.configuration import Configuration
 from tests.storage import webhdfs_mock as mock
@@ -41,15 +41,17 @@ def serve(monkeypatch):
     namenode.shared_namenode.cache_clear()
 
 
-def connect(server, **site):
+def connect(server, **context):
     url = f"webhdfs://{server.address}/file"
-    return Storage(site=Site(local_datanodes=frozenset({HERE}), **site)).filesystem(url), url
+    return Storage(context=StorageContext(local_datanodes=frozenset({HERE}), **context)).filesystem(
+        url
+    ), url
 
 
 def read(server):
     files, url = connect(server)
     with files.open(files.status(url)) as opened:
-        return opened.read(), files.site.traffic.stats
+        return opened.read(), files.context.traffic.stats
 
 
 def test_the_nodes_own_replica_is_read(serve):
@@ -235,7 +237,9 @@ def test_the_first_default_port_that_answers_is_kept(serve, monkeypatch):
     with socket.create_server((HERE, 0)) as closed:
         ports = (closed.getsockname()[1], first.port, second.port)
     monkeypatch.setitem(configuration._NAMENODE_PORTS, "http", ports)
-    files = Storage(site=Site(patience=0.1)).filesystem(url := f"hdfs://{HERE}:8020/file")
+    files = Storage(context=StorageContext(patience=0.1)).filesystem(
+        url := f"hdfs://{HERE}:8020/file"
+    )
     assert files.status(url)
     first.behave = lambda request: setattr(request, "close_connection", True)
     with pytest.raises(StorageError, match=f"{first.address} can't be reached"):

@@ -28,7 +28,7 @@ class InputFile(ExitStack):
         self.info, self.url, self.size = info, info.url, info.size
         self.position = 0
         """How far the latest read reached."""
-        self.report_progress = storage.site.pulse
+        self.report_progress = storage.context.pulse
         self._storage, self._content = storage, content
 
     def read(self, start: int, length: int) -> bytes:

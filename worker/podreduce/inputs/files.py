@@ -26,7 +26,7 @@ from podreduce.model.quantity import KIB, MIB, describe_bytes
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.records.shape import Shape
 from podreduce.records.types.declared import arrow_types
-from podreduce.storage import Block, FileInfo, Storage
+from podreduce.storage import FileInfo, HdfsBlock, Storage
 from podreduce.storage.urls import parse
 
 HEADER_BYTES = 16 * KIB
@@ -129,7 +129,7 @@ class FileSource(Source):
                 stored.setdefault(schema, info.url)
         return stored
 
-    def _extents(self, file: FileInfo, blocks: list[Block], size: SplitSize) -> list[Extent]:
+    def _extents(self, file: FileInfo, blocks: list[HdfsBlock], size: SplitSize) -> list[Extent]:
         splitting, csv = self._format.splitting, self._given.csv
         if splitting is Splitting.AT_BLOCKS:
             return by_block(file, blocks, coarse=True)
@@ -149,7 +149,7 @@ class FileSource(Source):
             for start in range(0, file.size, least)
         ]
 
-    def _by_lines(self, info: FileInfo, blocks: list[Block]) -> Iterator[Split]:
+    def _by_lines(self, info: FileInfo, blocks: list[HdfsBlock]) -> Iterator[Split]:
         if is_stream(self._given, info.url):
             raise bad_input(info.url, "`linesPerSplit` needs uncompressed files in UTF-8")
         with named_faults(info.url), InputFile(self._storage, info) as file:

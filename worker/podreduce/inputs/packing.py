@@ -10,7 +10,7 @@ from podreduce.inputs.splits import Split
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.quantity import KIB, MIB
 from podreduce.model.reports import MAX_TASKS
-from podreduce.storage import Block, FileInfo, Replica
+from podreduce.storage import FileInfo, HdfsBlock, Replica
 
 SHARE_OF_A_SLOT = 1 * MIB
 """Less than this is not worth a second task, even in a slot that is there already."""
@@ -35,14 +35,14 @@ class Extent(NamedTuple):
         return max(self.piece.size, COST_OF_A_FILE if self.piece.start == 0 else 0)
 
 
-def by_block(file: FileInfo, blocks: list[Block], coarse: bool = False) -> list[Extent]:
+def by_block(file: FileInfo, blocks: list[HdfsBlock], coarse: bool = False) -> list[Extent]:
     return [
         Extent(Piece(file, block.start, block.start + block.length, coarse=coarse), block.replicas)
-        for block in blocks or [Block(0, file.size, ())]
+        for block in blocks or [HdfsBlock(0, file.size, ())]
     ]
 
 
-def in_one_place(piece: Piece, blocks: list[Block]) -> Extent:
+def in_one_place(piece: Piece, blocks: list[HdfsBlock]) -> Extent:
     """The piece, on the datanodes that hold the most of it."""
     held = Counter[Replica]()
     for start, length, replicas in blocks:

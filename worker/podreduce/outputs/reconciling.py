@@ -35,7 +35,7 @@ def reconcile(
     def batches_of(path: str) -> Iterator[pa.RecordBatch]:
         with InputFile(storage, parts[path]) as source:
             for batch in writer.read(source):
-                storage.site.pulse()
+                storage.context.pulse()
                 yield batch
 
     def schema_of(path: str) -> pa.Schema:

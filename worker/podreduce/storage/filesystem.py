@@ -12,11 +12,11 @@ from contextlib import suppress
 from typing import ClassVar, NamedTuple, TypeVar
 
 from podreduce.storage.access import Permissions
-from podreduce.storage.site import Site
+from podreduce.storage.context import StorageContext
 from podreduce.storage.streams import FileChangedError, FileInfo, Reader, Writer
 from podreduce.storage.urls import parse, relative_to
 
-__all__ = ["Block", "FileInfo", "FileSystem", "Replica"]
+__all__ = ["FileInfo", "FileSystem", "HdfsBlock", "Replica"]
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -36,7 +36,7 @@ class Replica(NamedTuple):
     rack: str
 
 
-class Block(NamedTuple):
+class HdfsBlock(NamedTuple):
     start: int
     length: int
     replicas: tuple[Replica, ...]
@@ -53,8 +53,8 @@ class FileSystem(ABC):
     permissions: Permissions
     """Only where there are real folders."""
 
-    def __init__(self, site: Site) -> None:
-        self.site = site
+    def __init__(self, context: StorageContext) -> None:
+        self.context = context
 
     @abstractmethod
     def status(self, url: str) -> FileInfo | None:
@@ -105,7 +105,7 @@ class FileSystem(ABC):
     def last_touched(self, file: FileInfo) -> int:
         return file.modified
 
-    def blocks(self, file: FileInfo) -> list[Block]:
+    def blocks(self, file: FileInfo) -> list[HdfsBlock]:
         """Empty where the storage has no blocks."""
         return []
 
@@ -166,5 +166,5 @@ class FileSystem(ABC):
         collected = []
         for answer in answers:
             collected.append(answer)
-            self.site.pulse()
+            self.context.pulse()
         return collected

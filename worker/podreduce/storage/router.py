@@ -5,10 +5,10 @@ from itertools import groupby
 
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.spec.storage import HdfsSpec, S3Spec
-from podreduce.storage.filesystem import Block, FileInfo, FileSystem
+from podreduce.storage.context import StorageContext
+from podreduce.storage.filesystem import FileInfo, FileSystem, HdfsBlock
 from podreduce.storage.globs import find_files
 from podreduce.storage.local import LocalFileSystem
-from podreduce.storage.site import Site
 from podreduce.storage.streams import Reader
 from podreduce.storage.urls import parse
 
@@ -17,14 +17,17 @@ class Storage:
     """Cheap to make: one serves one attempt, and connections are shared by the process."""
 
     def __init__(
-        self, hdfs: HdfsSpec | None = None, s3: S3Spec | None = None, site: Site | None = None
+        self,
+        hdfs: HdfsSpec | None = None,
+        s3: S3Spec | None = None,
+        context: StorageContext | None = None,
     ) -> None:
-        self.site = site or Site()
-        self.traffic = self.site.traffic
+        self.context = context or StorageContext()
+        self.traffic = self.context.traffic
         self._hdfs = hdfs
         self._s3 = s3
         self._filesystems: dict[tuple[str, str], FileSystem] = {
-            ("", ""): LocalFileSystem(self.site)
+            ("", ""): LocalFileSystem(self.context)
         }
 
     def filesystem(self, url: str) -> FileSystem:
@@ -37,9 +40,9 @@ class Storage:
         """The visible files of a file, folder or glob, in order. An empty folder has none."""
         return find_files(self.filesystem(path), str(parse(path)))
 
-    def locate(self, files: Sequence[FileInfo]) -> list[list[Block]]:
+    def locate(self, files: Sequence[FileInfo]) -> list[list[HdfsBlock]]:
         """Each file's blocks. A file that is still being written fails the job."""
-        blocks: list[list[Block]] = []
+        blocks: list[list[HdfsBlock]] = []
         for filesystem, run in groupby(files, lambda file: self.filesystem(file.url)):
             blocks += filesystem.each(filesystem.blocks, run)
         return blocks
@@ -53,11 +56,11 @@ class Storage:
         if scheme in ("hdfs", "webhdfs", "swebhdfs"):
             from podreduce.storage.webhdfs.filesystem import HdfsFileSystem
 
-            return HdfsFileSystem(scheme, authority, self._hdfs or HdfsSpec(), self.site)
+            return HdfsFileSystem(scheme, authority, self._hdfs or HdfsSpec(), self.context)
         if scheme in ("s3", "s3a"):
             from podreduce.storage.s3.filesystem import S3FileSystem
 
-            return S3FileSystem(scheme, authority, self._s3 or S3Spec(), self.site)
+            return S3FileSystem(scheme, authority, self._s3 or S3Spec(), self.context)
         raise JobError(
             Reason.INVALID_JOB,
             f"{scheme}://{authority.rpartition('@')[2]} is not a storage that podreduce knows: "

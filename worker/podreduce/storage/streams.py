@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from podreduce.model.errors import JobError, Reason, StorageError
 from podreduce.model.totals import Stat
-from podreduce.storage.site import Traffic
+from podreduce.storage.context import Traffic
 
 
 class FileInfo(NamedTuple):

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.spec.job import JobSpec
-from podreduce.storage import Site, Staging, Storage
+from podreduce.storage import Staging, Storage, StorageContext
 from podreduce.storage.urls import parse
 from podreduce.tasks.host import Assignment, Worker
 
@@ -17,14 +17,14 @@ def storage_for(assignment: Assignment) -> Storage:
     worker, briefing = assignment.worker, assignment.briefing
     # Until the first plan is made, a server that can't be reached is most likely misspelt.
     has_reached_storage = briefing.plan is not None or assignment.attempt.round > 0
-    site = Site(
+    context = StorageContext(
         in_pod=worker.in_pod,
         local_datanodes=worker.node_names.union(briefing.local_datanodes),
         rack_datanodes=frozenset(briefing.rack_datanodes),
-        patience=OUTAGE_SECONDS if has_reached_storage else Site.patience,
+        patience=OUTAGE_SECONDS if has_reached_storage else StorageContext.patience,
         pulse=assignment.pulse,
     )
-    return Storage(worker.spec.hdfs, worker.spec.s3, site)
+    return Storage(worker.spec.hdfs, worker.spec.s3, context)
 
 
 def staging_for(worker: Worker, storage: Storage | None = None) -> Staging:
@@ -32,8 +32,8 @@ def staging_for(worker: Worker, storage: Storage | None = None) -> Staging:
     spec = worker.spec
     if worker.in_pod:
         _refuse_unshared_output(spec)
-    site = Site(in_pod=worker.in_pod, local_datanodes=worker.node_names)
-    return Staging(storage or Storage(spec.hdfs, spec.s3, site), spec.output, worker.job_uid)
+    context = StorageContext(in_pod=worker.in_pod, local_datanodes=worker.node_names)
+    return Staging(storage or Storage(spec.hdfs, spec.s3, context), spec.output, worker.job_uid)
 
 
 def _refuse_unshared_output(spec: JobSpec) -> None:

@@ -23,7 +23,7 @@ from podreduce.stages.program import Program, normalise
 from podreduce.stages.stage import Batches, TaskContext
 from podreduce.stages.tables.engine import ENGINE_OVERHEAD
 from podreduce.storage import AttemptFolder, Storage
-from podreduce.storage.site import FileOffset
+from podreduce.storage.context import FileOffset
 from podreduce.tasks.host import Assignment
 from podreduce.tasks.plans import Plan, read_plan
 from podreduce.tasks.result import sink_of
@@ -141,7 +141,7 @@ def task_run(assignment: Assignment) -> Iterator[TaskRun]:
     storage = storage_for(assignment)
     staging = staging_for(assignment.worker, storage)
     plan = read_plan(assignment.worker, staging, assignment.attempt.round, assignment.briefing.plan)
-    storage.site.local_block = _local_block(plan, assignment.briefing.local_datanodes)
+    storage.context.local_block = _local_block(plan, assignment.briefing.local_datanodes)
     with job_loaded(assignment, plan.step, plan.earlier) as (_, program):
         yield TaskRun(assignment, storage, staging.folder(assignment.attempt), plan, program)
 

@@ -17,7 +17,7 @@ from podreduce.model import mounts
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.spec.shipping import FileSpec
 from podreduce.stages.blame import invalid_job
-from podreduce.storage import Site, Storage
+from podreduce.storage import Storage, StorageContext
 from podreduce.storage.urls import join, parse, relative_to
 from podreduce.tasks.host import Worker
 
@@ -34,8 +34,8 @@ def fetch_files(worker: Worker) -> None:
             shutil.rmtree(leftover)
         else:
             leftover.unlink()
-    site = Site(in_pod=worker.in_pod, local_datanodes=worker.node_names)
-    storage = Storage(spec.hdfs, spec.s3, site)
+    context = StorageContext(in_pod=worker.in_pod, local_datanodes=worker.node_names)
+    storage = Storage(spec.hdfs, spec.s3, context)
     for file in spec.files:
         for name, open_content in _sources(file, worker, storage):
             target = _inside(folder, name)

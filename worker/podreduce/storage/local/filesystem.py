@@ -74,7 +74,7 @@ class LocalFileSystem(FileSystem):
     def create(self, url: str) -> Writer:
         with errors_named(url):
             # A pod's node can lose power while the job goes on without it.
-            return _LocalWriter(url, Path(url).open("wb"), durable=self.site.in_pod)
+            return _LocalWriter(url, Path(url).open("wb"), durable=self.context.in_pod)
 
     def make_folders(self, url: str, mode: int = 0o777) -> None:
         with errors_named(url):
@@ -121,7 +121,7 @@ class LocalFileSystem(FileSystem):
 
 class _LocalReader(Reader):
     def __init__(self, file: FileInfo, start: int, filesystem: LocalFileSystem) -> None:
-        super().__init__(file, start, filesystem.status, filesystem.site.traffic)
+        super().__init__(file, start, filesystem.status, filesystem.context.traffic)
         self._descriptor: int | None = None
         self._check_unchanged()
 

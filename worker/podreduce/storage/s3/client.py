@@ -27,7 +27,7 @@ from urllib3.exceptions import HTTPError
 
 from podreduce.model.errors import JobError, Reason, StorageError
 from podreduce.model.spec.storage import S3Spec
-from podreduce.storage.site import Site
+from podreduce.storage.context import StorageContext
 
 Answer = TypeVar("Answer")
 
@@ -107,9 +107,9 @@ shared_connection = cache(Connection)
 class Client:
     """Its methods take the location that the request is about, which their errors name."""
 
-    def __init__(self, bucket: str, spec: S3Spec, site: Site) -> None:
+    def __init__(self, bucket: str, spec: S3Spec, context: StorageContext) -> None:
         self.bucket = bucket
-        self.site = site
+        self.context = context
         endpoint = spec.endpoint or _environment("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
         region = spec.region or _environment("AWS_REGION", "AWS_DEFAULT_REGION")
         self._address = (endpoint and endpoint.removesuffix("/"), region or "us-east-1")
@@ -129,7 +129,7 @@ class Client:
         )
         pool.shutdown(wait=False)
         while wait([answer], PULSE_SECONDS).not_done:
-            self.site.pulse()
+            self.context.pulse()
         return answer.result()
 
     def send(self, operation: str, url: str, timeout: float, **parameters: object) -> Any:
@@ -142,7 +142,7 @@ class Client:
         retrying = Retrying(
             retry=retry_if_exception_type(TransientError),
             wait=wait_random_exponential(FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS),
-            stop=stop_after_delay(self.site.patience) & stop_after_attempt(2),
+            stop=stop_after_delay(self.context.patience) & stop_after_attempt(2),
             reraise=True,
         )
         return retrying(attempt)

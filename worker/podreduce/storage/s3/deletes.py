@@ -98,13 +98,15 @@ def _send(client: Client, url: str, request: AWSPreparedRequest, signed: datetim
     try:
         answer = _http(client.connection.authorities).send(request)
     except BotoCoreError as error:
-        outlast_deletes(client.site.pulse)  # It may still be on its way.
+        outlast_deletes(client.context.pulse)  # It may still be on its way.
         raise TransientError(f"{url}: a delete failed with {type(error).__name__}") from None
     status = answer.status_code
     if status < HTTPStatus.MULTIPLE_CHOICES or b"<Code>NoSuchKey" in answer.content:
         return
     if b"<Code>" not in answer.content:
-        outlast_deletes(client.site.pulse)  # A gateway gave up on it, which the store may not have.
+        outlast_deletes(
+            client.context.pulse
+        )  # A gateway gave up on it, which the store may not have.
     if status != HTTPStatus.FORBIDDEN:
         raise TransientError(f"{url}: a delete failed with HTTP status {status}")
     if (parsedate_to_datetime(answer.headers["Date"]) - signed).total_seconds() >= LIFE_SECONDS:

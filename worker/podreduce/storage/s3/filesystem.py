@@ -10,12 +10,12 @@ from typing import Any
 from podreduce.model.errors import JobError, Reason, StorageError
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.storage import S3Spec
+from podreduce.storage.context import StorageContext
 from podreduce.storage.filesystem import Inspect, ignore_names
 from podreduce.storage.object_store import TOUCHED, ObjectStore
 from podreduce.storage.s3 import deletes, listing
 from podreduce.storage.s3.client import Client, DeniedError, key_of
 from podreduce.storage.s3.streams import S3Reader, S3Writer
-from podreduce.storage.site import Site
 from podreduce.storage.streams import FileChangedError, FileInfo, Reader, Writer
 from podreduce.storage.urls import join, relative_to
 
@@ -25,15 +25,15 @@ log = logging.getLogger(__name__)
 class S3FileSystem(ObjectStore):
     largest_part = 5 * 1024 * MIB  # The most that S3 copies in one step.
 
-    def __init__(self, scheme: str, bucket: str, spec: S3Spec, site: Site) -> None:
-        super().__init__(site)
+    def __init__(self, scheme: str, bucket: str, spec: S3Spec, context: StorageContext) -> None:
+        super().__init__(context)
         if not re.fullmatch(r"[\w.-]+", bucket):
             raise JobError(
                 Reason.INVALID_JOB,
                 f"only a bucket's name may follow {scheme}://. "
                 "An address goes in s3.endpoint, and credentials in s3.secret",
             )
-        self._client = Client(bucket, spec, site)
+        self._client = Client(bucket, spec, context)
 
     def status(self, url: str) -> FileInfo | None:
         if found := self._object(url):
@@ -168,7 +168,7 @@ class S3FileSystem(ObjectStore):
         return key
 
     def outlast_deletes(self) -> None:
-        deletes.outlast_deletes(self.site.pulse)
+        deletes.outlast_deletes(self.context.pulse)
 
 
 def _prefix_of(folder: str) -> str:

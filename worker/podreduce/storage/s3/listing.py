@@ -83,4 +83,4 @@ def _pages(
         )
         if not start or start == previous:
             raise StorageError(f"{url}: the store cut a listing short, and gave no next page")
-        client.site.pulse()
+        client.context.pulse()

@@ -28,7 +28,7 @@ class S3Reader(Reader):
         wanted: range,
         status: Callable[[str], FileInfo | None],
     ) -> None:
-        super().__init__(file, wanted.start, status, client.site.traffic)
+        super().__init__(file, wanted.start, status, client.context.traffic)
         self._client = client
         self._end = min(wanted.stop, file.size)
         self._fetched = b""

@@ -46,7 +46,7 @@ def new_claim(layout: Layout) -> bytes:
     while filesystem.has_real_folders and not filesystem.status(folder):
         folder, missing = parent_of(folder), missing + 1
     claim = Claim(missing)
-    if not filesystem.site.in_pod:
+    if not filesystem.context.in_pod:
         runner = multiprocessing.parent_process() or multiprocessing.current_process()
         claim = Claim(missing, _this_machine(), runner.pid or 0)
     # An empty file needs no block, so HDFS writes it several times faster.

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from podreduce.model.errors import JobError, Reason
-from podreduce.storage.site import Site
+from podreduce.storage.context import StorageContext
 from podreduce.storage.streams import FileChangedError, FileInfo
 from podreduce.storage.urls import parse
 from podreduce.storage.webhdfs import wire
@@ -29,19 +29,19 @@ _SUGGESTIONS = 5
 
 
 class Client:
-    def __init__(self, namenode: NameNode, site: Site) -> None:
+    def __init__(self, namenode: NameNode, context: StorageContext) -> None:
         self.namenode = namenode
-        self.site = site
+        self.context = context
 
     def call(self, method: str, url: str, **parameters: object) -> Any:
-        return self.namenode.call(method, parse(url).path, self.site.patience, **parameters)
+        return self.namenode.call(method, parse(url).path, self.context.patience, **parameters)
 
     def status(self, url: str) -> Any:
         return self.call("GET", url, op="GETFILESTATUS")["FileStatus"]
 
     @property
     def is_gateway(self) -> bool:
-        return not self.namenode.rpc_address(self.site.patience)
+        return not self.namenode.rpc_address(self.context.patience)
 
     def locate(self, file: FileInfo, start: int, length: int) -> list[LocatedBlock]:
         """The blocks in a range, where they are now. A gateway tells of none."""
@@ -62,7 +62,7 @@ class Client:
     def datanode_for_writing(self) -> str:
         """This node's own, which then keeps the first replica, or else any that seems well."""
         # Those from block locations come first: the NameNode suggests names that may not resolve.
-        seen = self._own_datanodes() + nearest_first(list(_seen[self.namenode.name]), self.site)
+        seen = self._own_datanodes() + nearest_first(list(_seen[self.namenode.name]), self.context)
         for datanode in seen:
             if not is_suspect(datanode.server):
                 return datanode.server
@@ -90,9 +90,9 @@ class Client:
     def _begin(
         self, server: str, method: str, path: str, timeout: float, parameters: dict[str, object]
     ) -> HTTPConnection:
-        if rpc_address := self.namenode.rpc_address(self.site.patience):
+        if rpc_address := self.namenode.rpc_address(self.context.patience):
             parameters["namenoderpcaddress"] = rpc_address
-        credentials = self.namenode.credentials(self.site.patience)
+        credentials = self.namenode.credentials(self.context.patience)
         target = wire.target(path, {**parameters, **credentials})
         connection = wire.connect(server, self.namenode.configuration.authority_file, timeout)
         connection.putrequest(method, target)
@@ -105,21 +105,21 @@ class Client:
             suspect(server)
 
     def _suggestion(self) -> str:
-        namenode, patience = self.namenode, self.site.patience
+        namenode, patience = self.namenode, self.context.patience
         server = namenode.suggest_datanode(patience) or namenode.server
         if server.startswith("https:") or _resolves(server):
             return server
-        live = nearest_first(namenode.live_datanodes(patience), self.site)
+        live = nearest_first(namenode.live_datanodes(patience), self.context)
         _seen[namenode.name].update(dict.fromkeys(live))
         return live[0].server if live else server
 
     def _own_datanodes(self) -> list[Datanode]:
-        seen, hint = _seen[self.namenode.name], self.site.local_block
-        is_known = any(datanode.is_on(self.site) for datanode in list(seen))
+        seen, hint = _seen[self.namenode.name], self.context.local_block
+        is_known = any(datanode.is_on(self.context) for datanode in list(seen))
         if not is_known and hint and hint.url.startswith(f"{self.namenode.name}/"):
             with suppress(FileNotFoundError, FileExistsError, JobError):
                 self._learn(self._ask_for_blocks(hint.url, hint.offset, 1))
-        return [datanode for datanode in list(seen) if datanode.is_on(self.site)]
+        return [datanode for datanode in list(seen) if datanode.is_on(self.context)]
 
     def _ask_for_blocks(self, url: str, start: int, length: int) -> Any:
         range_ = {"offset": start, "length": max(length, 1)}

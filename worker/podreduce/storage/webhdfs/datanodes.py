@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
+from podreduce.storage.context import StorageContext
 from podreduce.storage.filesystem import Replica
-from podreduce.storage.site import Site
 
 SUSPECT_SECONDS = 60
 
@@ -34,9 +34,9 @@ class Datanode(NamedTuple):
         address = node["infoAddr"].rpartition(":")[0]
         return cls(Replica(address, name.rpartition(":")[0], ""), f"http://{node['infoAddr']}")
 
-    def is_on(self, site: Site) -> bool:
+    def is_on(self, context: StorageContext) -> bool:
         address, host, _ = self.replica
-        return not site.local_datanodes.isdisjoint((address, host, host.partition(".")[0]))
+        return not context.local_datanodes.isdisjoint((address, host, host.partition(".")[0]))
 
 
 class LocatedBlock(NamedTuple):
@@ -63,13 +63,13 @@ def is_suspect(server: str) -> bool:
     return time.monotonic() - _failed_at.get(server, -SUSPECT_SECONDS) < SUSPECT_SECONDS
 
 
-def nearest_first(datanodes: Iterable[Datanode], site: Site) -> list[Datanode]:
+def nearest_first(datanodes: Iterable[Datanode], context: StorageContext) -> list[Datanode]:
     return sorted(
         datanodes,
         key=lambda datanode: (
             is_suspect(datanode.server),
-            not datanode.is_on(site),
-            datanode.replica.address not in site.rack_datanodes,
+            not datanode.is_on(context),
+            datanode.replica.address not in context.rack_datanodes,
             random.random(),
         ),
     )

@@ -6,8 +6,8 @@ from typing import Any
 
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.spec.storage import HdfsSpec
-from podreduce.storage.filesystem import Block, FileSystem
-from podreduce.storage.site import Site
+from podreduce.storage.context import StorageContext
+from podreduce.storage.filesystem import FileSystem, HdfsBlock
 from podreduce.storage.streams import FileInfo, Reader, Writer
 from podreduce.storage.urls import join, parse
 from podreduce.storage.webhdfs.client import Client
@@ -22,13 +22,15 @@ _NANOSECONDS_PER_MILLISECOND = 10**6
 
 
 class HdfsFileSystem(FileSystem):
-    def __init__(self, scheme: str, authority: str, spec: HdfsSpec, site: Site) -> None:
-        super().__init__(site)
+    def __init__(
+        self, scheme: str, authority: str, spec: HdfsSpec, context: StorageContext
+    ) -> None:
+        super().__init__(context)
         self._configuration = site_configuration()
-        has_keytab = site.in_pod and spec.kerberos_secret is not None
+        has_keytab = context.in_pod and spec.kerberos_secret is not None
         name = f"{scheme}://{authority}"
         namenode = shared_namenode(name, self._configuration, spec.user, has_keytab=has_keytab)
-        self._client = Client(namenode, site)
+        self._client = Client(namenode, context)
         self._call = self._client.call
         self.permissions = HdfsPermissions(self._client, self.each)
 
@@ -41,9 +43,9 @@ class HdfsFileSystem(FileSystem):
         statuses = list_statuses(self._client, url)
         return [_describe(join(url, status["pathSuffix"]), status) for status in statuses]
 
-    def blocks(self, file: FileInfo) -> list[Block]:
+    def blocks(self, file: FileInfo) -> list[HdfsBlock]:
         return [
-            Block(
+            HdfsBlock(
                 block.start,
                 block.end - block.start,
                 () if block.striped else tuple(each.replica for each in block.datanodes),
@@ -85,7 +87,7 @@ class HdfsFileSystem(FileSystem):
     def is_foreign(self, url: str) -> bool:
         with suppress(FileNotFoundError, FileExistsError):
             owner: str = self._client.status(url)["owner"]
-            return owner != self._client.namenode.user_name(self.site.patience)
+            return owner != self._client.namenode.user_name(self.context.patience)
         return False
 
     def check_writable(self) -> None:

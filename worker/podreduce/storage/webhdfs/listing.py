@@ -39,7 +39,7 @@ def _list_in_pages(client: Client, url: str) -> list[Any]:
         statuses += page["partialListing"]["FileStatuses"]["FileStatus"]
         if not page["remainingEntries"]:
             return statuses
-        client.site.pulse()
+        client.context.pulse()
 
 
 def _list_at_once(client: Client, url: str) -> list[Any]:

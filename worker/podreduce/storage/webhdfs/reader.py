@@ -40,7 +40,7 @@ class HdfsReader(Reader):
         length: int | None,
         status: Callable[[str], FileInfo | None],
     ) -> None:
-        super().__init__(file, start, status, client.site.traffic)
+        super().__init__(file, start, status, client.context.traffic)
         self._client = client
         self._expected = range(start, file.size if length is None else start + length)
         self._overshoot = 0
@@ -77,7 +77,9 @@ class HdfsReader(Reader):
         stream.position += len(data)
         self._has_read = True
         holder = stream.holder
-        stat = Stat.LOCAL_BYTES if holder and holder.is_on(self._client.site) else Stat.REMOTE_BYTES
+        stat = (
+            Stat.LOCAL_BYTES if holder and holder.is_on(self._client.context) else Stat.REMOTE_BYTES
+        )
         self._count(stat, len(data), holder.replica.address if holder else None)
         return data
 
@@ -113,10 +115,12 @@ class HdfsReader(Reader):
         if not first.datanodes:
             self._server = ""
             raise wire.TransientError("that block is missing: no live datanode has a sound replica")
-        site = self._client.site
-        datanode, reach = nearest_first(first.datanodes, site)[0], first.end
+        context = self._client.context
+        datanode, reach = nearest_first(first.datanodes, context)[0], first.end
         for block in rest:
-            has_nearer = not datanode.is_on(site) and any(d.is_on(site) for d in block.datanodes)
+            has_nearer = not datanode.is_on(context) and any(
+                d.is_on(context) for d in block.datanodes
+            )
             if datanode not in block.datanodes or has_nearer:
                 break
             reach = block.end

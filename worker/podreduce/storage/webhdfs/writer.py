@@ -85,7 +85,7 @@ class HdfsWriter(Writer):
     def _connect(self) -> HTTPConnection:
         self._server = self._client.datanode_for_writing()
         # Without createparent=false, a late attempt would bring its staging back, open to all.
-        if self._client.namenode.always_makes_parents(self._client.site.patience):
+        if self._client.namenode.always_makes_parents(self._client.context.patience):
             self._client.status(parent_of(self.url))
         options = {"op": "CREATE", "overwrite": "true", "createparent": "false"} | self._options
         connection = self._client.begin(self._server, "PUT", self.url, STALL_SECONDS, **options)

@@ -1,4 +1,4 @@
-"""Where an attempt runs, and what it has read there."""
+"""What a storage knows of the attempt that uses it, and what it reports back."""
 
 import threading
 from collections import Counter
@@ -31,7 +31,7 @@ class FileOffset(NamedTuple):
 
 
 @dataclass(kw_only=True)
-class Site:
+class StorageContext:
     in_pod: bool = False
     local_datanodes: frozenset[str] = frozenset()
     """Any name or address by which a datanode on this node may be known."""
