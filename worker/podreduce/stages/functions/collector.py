@@ -32,7 +32,6 @@ _MAX_PAIRS = 16384
 _BATCH_BYTES = MIB
 _SHORT = 128
 """Shorter text is not counted towards a batch's bytes: the number of pairs bounds it."""
-_NOT_SIMPLE = (object(),)
 
 
 class Collector:
@@ -85,19 +84,21 @@ def _collect(pairs: Iterable[Any], keys: list[Any], values: list[Any]) -> None:
             key, value = pair if type(pair) is tuple else as_pair(pair)
         except ValueError:
             raise _not_a_pair(pair) from None
-        if not (len(key) < short if type(key) in sized else type(key) in fixed):
-            for item in key if type(key) is tuple and len(key) < short else _NOT_SIMPLE:
-                if len(item) >= short if type(item) in sized else type(item) not in fixed:
-                    key, size = _sized_snapshot(key)
-                    room -= size
+        if type(key) is tuple:
+            for item in key:
+                if type(item) not in fixed and (type(item) not in sized or len(item) > short):
+                    key, room = _snapshot_within(key, room)
                     break
+        elif type(key) not in fixed and (type(key) not in sized or len(key) > short):
+            key, room = _snapshot_within(key, room)
         keys.append(key)
-        if not (len(value) < short if type(value) in sized else type(value) in fixed):
-            for item in value if type(value) is tuple and len(value) < short else _NOT_SIMPLE:
-                if len(item) >= short if type(item) in sized else type(item) not in fixed:
-                    value, size = _sized_snapshot(value, keeps_pickle=True)
-                    room -= size
+        if type(value) is tuple and len(value) <= short:
+            for item in value:
+                if type(item) not in fixed and (type(item) not in sized or len(item) > short):
+                    value, room = _snapshot_within(value, room)
                     break
+        elif type(value) not in fixed and (type(value) not in sized or len(value) > short):
+            value, room = _snapshot_within(value, room, keeps_pickle=True)
         values.append(value)
         if room < 0:
             return
@@ -133,29 +134,29 @@ def _not_a_pair(pair: object) -> UsageError:
 
 def snapshot(value: Any) -> Any:
     """The value as it is now, safe from later changes."""
-    return value if type(value) in _IMMUTABLE else _sized_snapshot(value)[0]
+    return value if type(value) in _IMMUTABLE else _snapshot_within(value, 0)[0]
 
 
-def _sized_snapshot(value: Any, keeps_pickle: bool = False) -> tuple[Any, int]:
-    """Also gives about how many bytes it takes."""
+def _snapshot_within(value: Any, room: int, keeps_pickle: bool = False) -> tuple[Any, int]:
+    """Also gives what is left of `room` bytes, once about the value's size is taken."""
     kind = type(value)
-    if kind in _STRINGS:
-        return value, len(value)
     if kind not in _CONTAINERS:
+        if kind in _STRINGS:
+            return value, room - len(value)
         data = _pickle(value)  # No column type can hold it, so this is how it will travel.
-        return _Pickle(data) if keeps_pickle else pickle.loads(data), len(data)
+        return _Pickle(data) if keeps_pickle else pickle.loads(data), room - len(data)
     items, size = value.values() if kind is dict else value, 8 * len(value)
     for item in () if size > _SHORT and _FIXED_SIZE.issuperset(map(type, items)) else items:
         if type(item) in _FIXED_SIZE:
             continue
         if type(item) in _STRINGS:
             size += len(item)
-        elif type(item) is tuple and (inner := _sized_snapshot(item))[0] is item:
-            size += inner[1]
+        elif type(item) is tuple and (inner := _snapshot_within(item, room))[0] is item:
+            room = inner[1]
         else:
             data = _pickle(value)
-            return pickle.loads(data), len(data)
-    return value if kind is tuple else value.copy(), size
+            return pickle.loads(data), room - len(data)
+    return value if kind is tuple else value.copy(), room - size
 
 
 def _value_column(values: list[Any]) -> pa.Array:
