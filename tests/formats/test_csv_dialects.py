@@ -112,6 +112,7 @@ def test_each_spelling_that_has_one_meaning_is_read(save, kind, cells, value):
     ("kind", "cell"),
     [
         ("int", "1.5"),
+        ("int8", "0xFF"),
         ("float", "1,250.50"),
         ("bool", "2"),
         ("date", "01/02/2026"),

@@ -110,3 +110,11 @@ def test_rows_with_fields_of_their_own_come_in_small_batches(save):
     read = list(chunks(save("".join(f'{{"field{n}": 1}}\n' for n in range(5000)))))
     assert sum(map(len, read)) == 5000
     assert max(map(len, read)) < 500
+
+
+def test_a_number_that_is_declared_int_or_string_keeps_every_digit(save):
+    path = save('{"n": 9007199254740993.0, "t": 12345678901234567890.10}\n{"n": 1e3, "t": 1}')
+    assert rows(path, types={"n": "int", "t": "string"}) == [
+        {"n": 2**53 + 1, "t": "12345678901234567890.10"},
+        {"n": 1000, "t": "1"},
+    ]

@@ -10,6 +10,7 @@ TABLES = {
     "Iceberg": ("metadata/00001-0b1c2d3e-0000-4000-8000-123456789abc.metadata.json", "data/d/p"),
     "Iceberg table": ("metadata/v3.metadata.json", "data/p"),
     "transactional Hive": ("base_0000002/bucket_0", "delta_0000003_0000003_0000/bucket_0"),
+    "Hive": ("delta_10000001_10000001_0000/bucket_0", "delete_delta_10000002_10000002_0000/b"),
 }
 
 

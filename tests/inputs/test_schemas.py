@@ -4,7 +4,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from podreduce.formats.scan import ReadOptions
 from podreduce.inputs.files import FileSource
+from podreduce.inputs.source import plan_splits
 from podreduce.model.errors import JobError
 from podreduce.storage import Storage
 from tests.formats.helpers import chunks, job, values
@@ -41,7 +43,13 @@ def test_a_column_that_only_later_csv_files_have(save, tmp_path):
 
 @pytest.mark.parametrize(
     ("one", "other"),
-    [(7, "7"), (datetime(2026, 1, 1), datetime(2026, 1, 1, tzinfo=UTC)), ([1], ["1"]), (True, 1)],
+    [
+        (7, "7"),
+        (datetime(2026, 1, 1), datetime(2026, 1, 1, tzinfo=UTC)),
+        ([1], ["1"]),
+        (True, 1),
+        (b"a", "a"),
+    ],
 )
 def test_files_whose_types_disagree_are_both_named(tmp_path, one, other):
     write(tmp_path, {"k": [None], "n": [0]}, {"k": [one], "n": [1]}, {"k": [other], "n": [2]})
@@ -60,13 +68,26 @@ def test_a_folder_gives_its_value_in_the_type_that_other_files_store(tmp_path):
 
 def test_a_header_that_differs_by_mistake_is_not_read_as_nulls(save, tmp_path):
     save("id,amount\n1,2\n", "in/a"), save("id,Amount\n3,4\n", "in/b")
-    with pytest.raises(JobError, match=r"in/b: it has a column 'Amount', which .*in/a spells"):
+    with pytest.raises(
+        JobError, match=r"in/b: it has a column 'Amount', which another file spells"
+    ):
         values(tmp_path / "in", format="csv", columns=["amount"])
     save("3,4\n5,6\n", "in/b")
     with pytest.raises(JobError, match=r"in/b: it has the columns \['3', '4'\].*headers"):
         values(tmp_path / "in", format="csv")
-    (given,) = job(tmp_path / "in", format="csv").inputs
-    assert len(FileSource(given, 0, Storage(), 100, has_mapper=True).shape().schema) == 4
+
+
+def test_a_mapper_can_tell_two_tables_in_one_folder_apart(save, tmp_path):
+    def rows():
+        (given,) = job(tmp_path, format="csv").inputs
+        source = FileSource(given, 0, Storage(), 100, has_mapper=True)
+        (split,) = plan_splits([source], None, slots=1, job_slots=1)
+        return [c.values()[0] for c in source.read(split, source.shape(), ReadOptions())]
+
+    save("id,name\n1,a\n", "0"), save("amount,id\n5,1\n", "1")
+    assert rows() == [{"id": "1", "name": "a"}, {"amount": "5", "id": "1"}]
+    save("id,name,amount\n2,b,5\n", "1")
+    assert rows()[0] == {"id": "1", "name": "a", "amount": None}
 
 
 @pytest.mark.parametrize(("name", "format"), [("a.CSV", "csv"), ("a.ndjson.gz", "jsonl")])

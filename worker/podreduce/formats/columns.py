@@ -12,6 +12,8 @@ from podreduce.records.types.declared import arrow_types
 from podreduce.records.types.widening import widened_to
 
 NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
+SEVERAL_TABLES = {b"podreduce.tables": b"several"}
+"""Marks the schema of an input whose files each keep their own columns."""
 _PARTITION_FOLDER = re.compile(r"([^/=]+)=([^/]*)/")
 
 
@@ -42,10 +44,12 @@ class InputColumns:
         if batch.schema.equals(self._schema):
             return batch.replace_schema_metadata()
         stored = dict(zip(batch.schema.names, batch.columns, strict=True))
-        columns = [
-            self._column(field, stored.get(field.name), len(batch)) for field in self._schema
-        ]
-        return pa.record_batch(columns, self._schema.names)
+        fields = list(self._schema)
+        if self._schema.metadata == SEVERAL_TABLES:
+            by_name = {field.name: field for field in fields}
+            fields = [by_name[name] for name in stored | self.partitions]
+        columns = [self._column(field, stored.get(field.name), len(batch)) for field in fields]
+        return pa.record_batch(columns, [field.name for field in fields])
 
     def _column(self, field: pa.Field, stored: pa.Array | None, length: int) -> pa.Array:
         if stored is None:

@@ -19,7 +19,7 @@ from podreduce.formats.text.content import check_encoding, is_stream
 from podreduce.formats.text.reader import pieces_of_lines
 from podreduce.inputs.listing import list_files
 from podreduce.inputs.packing import COST_OF_A_FILE, Extent, by_block, in_one_place, pack_extents
-from podreduce.inputs.schemas import refuse_unrelated, resolve_schema
+from podreduce.inputs.schemas import resolve_schema
 from podreduce.inputs.source import Source, SplitSize
 from podreduce.inputs.splits import Split
 from podreduce.model.quantity import KIB, MIB, describe_bytes
@@ -43,7 +43,7 @@ class FileSource(Source):
         has_mapper: bool = False,
         needs_columns: bool = False,
     ) -> None:
-        """With a mapper, which can tell files apart, they may be of different tables.
+        """With a Python mapper, which can tell files apart, they may be of different tables.
 
         A step that `needs_columns` would hardly mean to read a CSV file as lines of text.
         """
@@ -71,10 +71,10 @@ class FileSource(Source):
             chosen = [(name, declared.get(name, pa.null())) for name in given.columns or ()]
             return Shape(form.is_pairs, pa.schema(chosen) if chosen else None)
         partitions = (name for file in self.files for name in partition_values(file.url))
-        schema = resolve_schema(given, stored, partitions, form.missing_column_hint)
-        if given.columns or given.types or not self._has_mapper:
-            refuse_unrelated(stored)
-        return Shape(form.is_pairs, schema)
+        hint = form.missing_column_hint
+        return Shape(
+            form.is_pairs, resolve_schema(given, stored, partitions, self._has_mapper, hint)
+        )
 
     def weight(self) -> int:
         return 0 if self._given.lines_per_split else _weight(self.files)

@@ -24,7 +24,8 @@ _LOGS = {
 }
 _ICEBERG_FOLDER = "metadata"
 _ICEBERG_FILE = re.compile(r"(v\d+|\d+-[0-9a-f-]{36})(\.gz)?\.metadata\.json(\.gz)?")
-_HIVE_FOLDER = re.compile(r"(base|(delete_)?delta_\d{7})_\d{7}(_\w+)?")
+_HIVE_FOLDER = re.compile(r"(base|(delete_)?delta_\d{7,})_(\d{7}|\d{8,}_(\d{4}|v\d+))(_\w+)?")
+"""Eight digits with nothing after them are more likely a date."""
 
 
 def list_files(given: InputSpec, storage: Storage) -> list[FileInfo]:
@@ -62,7 +63,7 @@ def _kind_of_table(filesystem: FileSystem, folder: str, names: Collection[str]) 
     for name in names:
         if name in _LOGS:
             return f"{_LOGS[name]} (it has {name})"
-        if _HIVE_FOLDER.fullmatch(name):
+        if _HIVE_FOLDER.fullmatch(name) or name == "_orc_acid_version":
             return f"a transactional Hive table (it has {name})"
     log = _ICEBERG_FOLDER in names and filesystem.status(join(folder, _ICEBERG_FOLDER))
     for file in filesystem.children(log.url) if log and log.is_folder else ():

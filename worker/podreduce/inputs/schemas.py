@@ -3,22 +3,33 @@
 Columns are in the order in which they first appear, and have the widest of their types.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from difflib import get_close_matches
 from itertools import combinations
 
 import pyarrow as pa
 
+from podreduce.formats.columns import SEVERAL_TABLES
 from podreduce.formats.faults import bad_input
 from podreduce.model.spec.inputs import InputSpec
+from podreduce.records.arrays import is_bytes, is_text
 from podreduce.records.types.declared import arrow_types
 from podreduce.records.types.widening import widest_type
 
 
 def resolve_schema(
-    given: InputSpec, stored: Mapping[pa.Schema, str], partitions: Iterable[str], hint: str = ""
+    given: InputSpec,
+    stored: Mapping[pa.Schema, str],
+    partitions: Iterable[str],
+    has_mapper: bool,
+    hint: str,
 ) -> pa.Schema:
-    """`stored` has each different schema, with the first file that has it."""
+    """`stored` has each different schema, with the first file that has it.
+
+    If no file has all of the columns, a mapper may be joining tables that share a folder, and
+    telling them apart by their columns. So then no file's rows are filled up with nulls.
+    """
     holders: dict[str, dict[pa.DataType, str]] = {}
     for schema, url in stored.items():
         wanted = [name for name in schema.names if name in (given.columns or (name,))]
@@ -26,6 +37,7 @@ def resolve_schema(
             raise bad_input(url, f"two of its columns have the same name: {wanted[:50]}")
         for field in schema:
             holders.setdefault(field.name, {}).setdefault(field.type, url)
+    is_one_table = any(holders.keys() <= set(schema.names) for schema in stored)
     for name in partitions:
         holders.setdefault(name, {pa.string(): ""})
     declared, names = arrow_types(given.types), list(given.columns or holders)
@@ -36,50 +48,44 @@ def resolve_schema(
                 next(iter(stored.values())) if len(stored) == 1 else given.path,
                 f"it has no column {name!r}; it has {list(holders)[:50]}.{near} {hint}".rstrip(),
             )
-    _refuse_other_spellings(names, stored)
-    return pa.schema((n, declared[n] if n in declared else _widest(n, holders[n])) for n in names)
+    fields = [(n, declared[n] if n in declared else _widest(n, holders[n])) for n in names]
+    if is_one_table:
+        return pa.schema(fields)
+    if has_mapper and not given.columns:
+        return pa.schema(fields, SEVERAL_TABLES)
+    _refuse_mistaken_headers(names, stored)
+    return pa.schema(fields)
 
 
-def refuse_unrelated(stored: Mapping[pa.Schema, str]) -> None:
-    """A file with none of the first one's columns is of another table, or lacks its header."""
-    (first, first_url), *others = stored.items()
-    for schema, url in others:
-        if set(first.names).isdisjoint(schema.names):
-            raise bad_input(
-                url,
-                f"it has the columns {schema.names[:8]}, and {first_url} has {first.names[:8]}, so "
-                "they are not parts of one table. Check their headers, or use `exclude`",
-            )
-
-
-def _refuse_other_spellings(names: list[str], stored: Mapping[pa.Schema, str]) -> None:
-    """`Amount` in one file would silently be null where `amount` is read."""
+def _refuse_mistaken_headers(names: list[str], stored: Mapping[pa.Schema, str]) -> None:
+    """A missing header, or `Amount` for `amount`, would otherwise be read as nulls."""
+    first, first_url = next(iter(stored.items()))
     for schema, url in stored.items():
         lacked = {name.casefold(): name for name in set(names) - set(schema.names)}
-        for name in schema.names:
-            other = lacked.get(name.casefold())
-            holders = [(own, place) for own, place in stored.items() if other in own.names]
-            if holders and name not in holders[0][0].names:
-                raise bad_input(
-                    url,
-                    f"it has a column {name!r}, which {holders[0][1]} spells {other!r}. "
-                    "Read the two as separate inputs, or give them the same spelling",
-                )
+        if set(first.names).isdisjoint(schema.names):
+            problem = f"the columns {schema.names[:8]}, and {first_url} has {first.names[:8]}"
+        elif name := next((name for name in schema.names if name.casefold() in lacked), None):
+            problem = f"a column {name!r}, which another file spells {lacked[name.casefold()]!r}"
+        else:
+            continue
+        advice = "Check their headers, or read them as separate inputs"
+        raise bad_input(url, f"it has {problem}. {advice}")
 
 
 def _widest(name: str, files: dict[pa.DataType, str]) -> pa.DataType:
-    for kinds in (files, *combinations(files, 2)):
-        try:
-            widest = widest_type(set(kinds), name)
-        except ValueError:
-            if len(kinds) == 2:
-                break
-        else:
-            if kinds is files:
-                return widest
-    one, other, *_ = kinds
+    if (widest := _common_type(name, files)) is not None:
+        return widest
+    pairs = (pair for pair in combinations(files, 2) if _common_type(name, pair) is None)
+    one, other, *_ = next(pairs, tuple(files))
     raise bad_input(
         files[other],
         f"its column {name!r} is of type {other}, but that of {files[one]} is of type {one}. "
         "Declare the column in the input's `types`, or leave it out of `columns`",
     )
+
+
+def _common_type(name: str, kinds: Collection[pa.DataType]) -> pa.DataType | None:
+    with suppress(ValueError):
+        if not (any(map(is_text, kinds)) and any(map(is_bytes, kinds))):
+            return widest_type(set(kinds), name)
+    return None

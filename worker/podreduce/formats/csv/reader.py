@@ -89,7 +89,7 @@ class _Parser:
         self._columns, self._dialect = InputColumns(scan), header.dialect
         chosen = scan.spec.columns or header.names
         self._names = [name for name in header.names if name in chosen] or header.names[:1]
-        self._is_strict = True
+        self._arrow_converts = True
         """Arrow parses typed cells itself, until it meets a spelling that it doesn't know."""
         self._converting = self._convert_options()
 
@@ -99,13 +99,17 @@ class _Parser:
         for name, kind in self._columns.declared.items():
             # Decimals are no primitive type. Arrow's parser can wrap one around, or crash on it.
             if name in types and (
-                is_bytes(kind) or (self._is_strict and pa.types.is_primitive(kind))
+                is_bytes(kind) or (self._arrow_converts and pa.types.is_primitive(kind))
             ):
                 types[name] = kind
         nulls = ["", *self._options.null_values]
         return pa.csv.ConvertOptions(
             column_types=types, include_columns=[*types], null_values=nulls
         )
+
+    def _read_cells_as_text(self) -> None:
+        self._arrow_converts = False
+        self._converting = self._convert_options()
 
     def chunks(self, block: Block) -> Iterator[Chunk]:
         try:
@@ -123,6 +127,8 @@ class _Parser:
     def _parse(self, rows: bytes) -> pa.RecordBatch:
         # Here a BOM is a cell's text, which Arrow would drop.
         data = self._dialect.for_arrow(b"\n" + rows if rows.startswith(BOM) else rows)
+        if self._arrow_converts and self._columns.declared and _may_hold_hex(data):
+            self._read_cells_as_text()
         reading = pa.csv.ReadOptions(
             column_names=self._header.names, use_threads=False, block_size=len(data) + 1
         )
@@ -131,10 +137,9 @@ class _Parser:
         try:
             table = pa.csv.read_csv(pa.BufferReader(data), reading, parsing, self._converting)
         except pa.ArrowInvalid as error:
-            if not self._is_strict or "conversion error" not in str(error):
+            if not self._arrow_converts or "conversion error" not in str(error):
                 raise
-            self._is_strict = False
-            self._converting = self._convert_options()
+            self._read_cells_as_text()
             return self._parse(rows)
         named = (name for name in table.column_names if not name.startswith(UNNAMED))
         return pa.record_batch({n: self._cleaned(table[n].combine_chunks(), n) for n in named})
@@ -206,6 +211,11 @@ def _typed(cells: pa.Array, kind: pa.DataType, name: str) -> pa.Array:
         if not re.search(r"\d", cells[0].as_py() or ""):
             advice = "If such a cell stands for no value, list it in `csv.nullValues`"
         raise ValueError(f"{str(error)[:400]}. {advice}") from None
+
+
+def _may_hold_hex(data: bytes) -> bool:
+    """Arrow's parser would wrap such an integer around. One byte is far quicker to look for."""
+    return any(prefix[1:] in data and prefix in data for prefix in (b"0x", b"0X"))
 
 
 def _has_gaps(column: pa.Array) -> bool:

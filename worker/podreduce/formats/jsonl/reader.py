@@ -16,6 +16,7 @@ from podreduce.formats.faults import bad_input
 from podreduce.formats.scan import FileScan
 from podreduce.formats.text.content import BOM, Records, owned_lines, parse_or_reject
 from podreduce.formats.text.lines import line_ends
+from podreduce.records.arrays import is_text
 from podreduce.records.types.conversion import plain_column
 from podreduce.records.types.lossless import from_python, to_python
 from podreduce.records.types.order import merged_order
@@ -49,7 +50,6 @@ class _Parser:
         columns = InputColumns(scan)
         self.types, self._chosen = columns.declared, scan.spec.columns
         self._keeps_surrogates = scan.options.keeps_surrogates or scan.options.for_command
-        self._decimals = [name for name, kind in self.types.items() if "decimal" in str(kind)]
         self._partitions = {
             name: to_python(columns.partition_value(name, self.types.get(name, pa.string())))[0]
             for name in columns.partitions
@@ -65,9 +65,8 @@ class _Parser:
                 "the line is not a JSON object. Read a file that is one JSON document with "
                 "`format: wholefile`, and other lines with `format: text`"
             )
-        for row, line in zip(rows, lines.data, strict=True) if self._decimals else ():
-            exact = _WITH_DECIMALS(line.decode())
-            row.update((name, exact[name]) for name in self._decimals if name in exact)
+        for name, kind in self.types.items():
+            _restore_digits(rows, lines.data, name, kind)
         return _JsonChunk(self._selected(rows), lines, self)
 
     def _parse_carefully(self, line: bytes) -> Any:
@@ -142,7 +141,16 @@ class _JsonChunk(Chunk):
         return b"".join(line.rstrip(b"\r\n") + b"\n" for line in self.source.data)
 
 
-_WITH_DECIMALS = json.JSONDecoder(parse_float=Decimal).decode
+def _restore_digits(rows: list[Row], lines: list[bytes], name: str, kind: pa.DataType) -> None:
+    """Parses a field again where a float may have lost digits that its declared type keeps."""
+    holds_decimals = "decimal" in str(kind)
+    if holds_decimals or (
+        not pa.types.is_floating(kind) and float in map(type, _cells(rows, name))
+    ):
+        parse = json.JSONDecoder(parse_float=str if is_text(kind) else Decimal).decode
+        for row, line in zip(rows, lines, strict=True):
+            if name in row and (holds_decimals or type(row[name]) is float):
+                row[name] = parse(line.decode())[name]
 
 
 def _loads(line: str) -> Any:

@@ -21,6 +21,8 @@ from podreduce.model.quantity import KIB, MIB, describe_bytes
 BUFFER_BYTES = 1 * MIB
 """Of each column at a time, since a row group may be far larger than memory."""
 MAX_BATCH_ROWS = 128 * 1024
+FEW_ROWS = 4096
+"""For a row group of no more, reading page headers would take longer than decoding it."""
 ASSUMED_LIST_BYTES = 512 * KIB
 """A page's header counts a list column's items, and doesn't say how many rows they belong to."""
 ASSUMED_ENTRY_BYTES = 16 * KIB
@@ -44,6 +46,18 @@ class Leaf(NamedTuple):
     @property
     def is_variable(self) -> bool:
         return bool(self.chunk.physical_type == "BYTE_ARRAY")
+
+    @property
+    def most_bytes(self) -> int:
+        """Once decoded, if every value were as large as the footer allows."""
+        size: int = self.chunk.total_uncompressed_size
+        return size + int(self.chunk.num_values) * (size if self.is_variable else self.width)
+
+    @property
+    def width(self) -> int:
+        """Of a decoded value, apart from its text."""
+        physical = max(_WIDTHS.get(self.chunk.physical_type, 8), self.column.length)
+        return 16 if self.column.precision > 0 else int(physical)
 
     def uses(self, encoding: str) -> bool:
         return any(encoding in name for name in self.chunk.encodings)
@@ -78,6 +92,9 @@ def plan_decoding(
     stream: BufferedIOBase, leaves: Sequence[Leaf], rows: int, size: int, options: ReadOptions
 ) -> Decoding:
     """For batches of about `size` bytes. Raises MalformedError if one page can't fit."""
+    room = options.free_memory // 8
+    if sum(leaf.most_bytes for leaf in leaves) <= room and rows <= FEW_ROWS:
+        return Decoding(rows, [], [])
     is_small, share = surely_fits(leaves, options), options.free_memory // 3
     depth = 1 if is_small else 2 if options.is_sample else None
     pages = [
@@ -91,7 +108,6 @@ def plan_decoding(
     if sum(cost.held for cost in costs) > share:
         costs = [_cost(leaf, own, False) for leaf, own in zip(leaves, pages, strict=True)]
         passes = _passes(costs, share, options)
-    room = options.free_memory // 8
     lists = sum(cost.decoded for cost in costs if cost.leaf.is_repeated)
     assumed = ASSUMED_ENTRY_BYTES if any(map(_may_expand, costs)) else 1
     if lists > room or depth == 2:
@@ -110,8 +126,7 @@ def _cost(leaf: Leaf, pages: list[Page], allows_dictionary: bool) -> _Cost:
     has_only_indices = dictionary.size and total - dictionary.size <= 3 * values + 64 * KIB
     is_text = leaf.is_variable and column.logical_type.type in ("STRING", "NONE")
     as_dictionary = bool(allows_dictionary and has_only_indices and is_text and not leaf.path[1:])
-    width = 16 if column.precision > 0 else max(_WIDTHS.get(chunk.physical_type, 8), column.length)
-    decoded = values * (width + 4 * leaf.is_repeated)
+    decoded = values * (leaf.width + 4 * leaf.is_repeated)
     if leaf.is_variable and not as_dictionary:
         decoded += max(total, values * dictionary.size // max(dictionary.values, 1))
     held = min(BUFFER_BYTES, chunk.total_compressed_size)

@@ -53,10 +53,11 @@ def group_batches(
             for span in (byte_range(leaf.chunk) for leaf in leaves):
                 file.copy_range(span, stream)
         rows, encoded, passes = plan_decoding(stream, leaves, group.num_rows, size, options)
+        if encoded or stream is not file.stream:
+            parquet = open_parquet(stream, metadata=parquet.metadata, read_dictionary=encoded)
 
         def decode(indices: list[int]) -> Iterator[pa.RecordBatch]:
-            reader = open_parquet(stream, metadata=parquet.metadata, read_dictionary=encoded).reader
-            batches = reader.iter_batches(rows, [number], indices, use_threads=False)
+            batches = parquet.reader.iter_batches(rows, [number], indices, use_threads=False)
             missing = group.num_rows
             for batch in islice(batches, SAMPLE_BATCHES if options.is_sample else None):
                 missing -= len(batch)

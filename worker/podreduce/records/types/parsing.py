@@ -36,4 +36,8 @@ def parse_text(column: pa.Array, kind: pa.DataType) -> pa.Array:
 
 
 def _cast(column: pa.Array, kind: pa.DataType) -> pa.Array:
+    if pa.types.is_integer(kind) and (
+        found := column.filter(pc.starts_with(column, "0x", ignore_case=True))
+    ):
+        raise pa.ArrowInvalid(f"{found[0]} is not decimal")  # Arrow reads 0xFF as the int8 -1.
     return cast_to_decimals(column, kind) if pa.types.is_decimal(kind) else column.cast(kind)
