@@ -121,3 +121,20 @@ def test_parquet_testing_converts_and_passes_through_a_mapper(public_data, tmp_p
                 assert ours.equals(theirs.cast(ours.type))
             else:
                 assert comparable(ours.to_pylist()) == comparable(theirs.to_pylist()), path
+
+
+def test_text_that_is_not_utf8_is_a_bad_record(tmp_path):
+    text = pa.array([b"a", b"\xff", "é".encode()]).view(pa.string())
+    for column in (text, pa.ListArray.from_arrays([0, 1, 2, 3], text)):
+        pq.write_table(pa.table({"t": column}), tmp_path / "in")
+        with pytest.raises(JobError, match=r"offset 1: column 't' .* not UTF-8"):
+            rows(tmp_path)
+        assert len(rows(tmp_path, reject=lambda _: None)) == 2
+    assert rows(tmp_path, types={"t": "list<binary>"})[1] == {"t": [b"\xff"]}
+
+
+def test_a_map_with_a_repeated_key_is_named(tmp_path):
+    maps = pa.array([[], [("k", 1), ("k", 2)]], pa.map_(pa.string(), pa.int64()))
+    pq.write_table(pa.table({"n": [1, 2], "m": maps}), tmp_path / "in")
+    with pytest.raises(JobError, match=r"offset 1: .* column 'm'"):
+        rows(tmp_path)

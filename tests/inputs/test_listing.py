@@ -1,6 +1,7 @@
 import pytest
 
 from podreduce.model.errors import JobError
+from podreduce.storage.staging.layout import JOURNAL, root_name
 from tests.formats.helpers import values
 
 TABLES = {
@@ -53,3 +54,11 @@ def test_a_partition_folder_may_start_with_an_underscore(save, tmp_path):
     save("n\n1\n", "_dt=2026-01-01/a"), save("n\n2\n", "_temporary/_dt=2/a"), save("", ".a=b/c")
     expected = [{"n": "1", "_dt": "2026-01-01"}]
     assert values(tmp_path, format="csv") == values(tmp_path / "*", format="csv") == expected
+
+
+@pytest.mark.parametrize("path", ["*/out", "{a,b}/out", "*/out/dt=1/*", "b/out"])
+def test_a_glob_does_not_pass_over_an_output_that_is_being_swapped(save, tmp_path, path):
+    save("1\n", "a/out/dt=1/part-0")
+    save("", f"b/{root_name('out')}/run.1/{JOURNAL}")
+    with pytest.raises(JobError, match="b/out is in the middle of a commit"):
+        values(tmp_path / path)

@@ -99,3 +99,8 @@ def test_a_table_is_not_read_as_lines_by_default(save, name, format):
     with pytest.raises(JobError, match=f"--input-format {format}"):
         shape()
     assert not shape(format="text").is_pairs
+
+
+def test_the_types_of_a_file_with_no_rows_do_not_count(tmp_path):
+    write(tmp_path, {"v": pa.array([], pa.string())}, {"v": [1]})
+    assert values(tmp_path, format="parquet") == [{"v": 1}]

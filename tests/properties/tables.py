@@ -115,7 +115,7 @@ def write_input(chance, folder, format, more_texts):
         ]
         _WRITERS[format](chance, folder / f"{number}.data", pa.schema(kinds), own)
         rows += [dict.fromkeys(whole) | row for row in own]
-        order |= kinds
+        order |= kinds if own or format != "parquet" else {}
     spec = {"path": str(folder), "format": format}
     if format != "parquet":
         spec["types"] = {name: declaration(kind) for name, kind in whole.items()}

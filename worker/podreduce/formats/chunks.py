@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import pyarrow as pa
@@ -10,6 +11,7 @@ import pyarrow as pa
 from podreduce.formats.faults import bad_input
 from podreduce.formats.fields import render_lines
 from podreduce.formats.pieces import Piece
+from podreduce.formats.scan import good_runs
 from podreduce.records.batches import concat_batches, cut, decoded, gathered
 from podreduce.records.shape import is_pairs, pairs
 from podreduce.records.types.lossless import from_python, rows_to_python, to_python
@@ -80,12 +82,20 @@ class RowChunk(Chunk):
     def values(self) -> Sequence[Any]:
         try:
             return rows_to_python(self.rows)
-        except (ValueError, OverflowError) as error:
-            raise bad_input(
-                self.file,
-                f"Python can't hold one of its values ({str(error).partition('. ')[0]}). Declare "
-                "the column as `string` in `types`, or leave it out of `columns`",
-            ) from None
+        except (ValueError, OverflowError):
+            for name, column in zip(self.rows.schema.names, self.rows.columns, strict=True):
+                list(
+                    good_runs(len(self), partial(_python_values, column), partial(self._fail, name))
+                )
+            raise
+
+    def _fail(self, name: str, row: int, error: ValueError) -> None:
+        problem = f"Python can't hold a value of column {name!r} ({error})"
+        raise bad_input(self.file, f"{problem}. Leave it out of `columns`", self.positions()[row])
+
+
+def _python_values(column: pa.Array, run: slice) -> list[Any]:
+    return to_python(column[run])
 
 
 class PairChunk(RowChunk):

@@ -36,7 +36,7 @@ class Format:
     reader: str
     """A function that takes a `FileScan` and yields chunks."""
     schema_reader: str | None = None
-    """A function that takes a `FileScan` and gives the columns that the file names, if any."""
+    """A function that takes a `FileScan` and gives a `StoredSchema`, if the file has one."""
     missing_column_hint: str = ""
     writer: str | None = None
     """A subclass of `LineWriter` or `TableWriter`, in `formats.writer`."""

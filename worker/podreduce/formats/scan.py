@@ -53,6 +53,12 @@ class FileScan(NamedTuple):
     """The columns that the plan resolved for the whole input."""
 
 
+class StoredSchema(NamedTuple):
+    schema: pa.Schema
+    is_empty: bool = False
+    """The file has no rows, so its writer may have had to make its types up."""
+
+
 def good_runs(
     count: int, decode: Callable[[slice], Decoded], on_bad: Callable[[int, ValueError], None]
 ) -> Iterator[Decoded]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 
 import pyarrow as pa
 
@@ -14,7 +15,7 @@ from podreduce.formats.input_file import InputFile, open_ahead
 from podreduce.formats.intermediate import read_intermediate
 from podreduce.formats.pieces import Piece
 from podreduce.formats.registry import Splitting, format_by_extension, format_named, load
-from podreduce.formats.scan import INTERPRETER_BYTES, FileScan, ReadOptions
+from podreduce.formats.scan import INTERPRETER_BYTES, FileScan, ReadOptions, StoredSchema
 from podreduce.formats.text.content import check_encoding, is_stream
 from podreduce.formats.text.reader import pieces_of_lines
 from podreduce.inputs.listing import list_files
@@ -113,21 +114,24 @@ class FileSource(Source):
         options = ReadOptions(max_record_size=self._limit, chunk_bytes=chunk_bytes)
         return FileScan(self._given, file, Piece(file.info, 0, file.size), options)
 
-    def _stored_schemas(self, read: Callable[[FileScan], pa.Schema | None]) -> dict[pa.Schema, str]:
-        """Each different schema, with the first file that has it."""
-        distinct: dict[pa.Schema | None, pa.Schema | None] = {}
+    def _stored_schemas(
+        self, read: Callable[[FileScan], StoredSchema | None]
+    ) -> dict[pa.Schema, str]:
+        """Each different schema, with its first file. Empty files count only if all are empty."""
+        distinct: dict[StoredSchema | None, StoredSchema | None] = {}
 
-        def schema_of(info: FileInfo) -> pa.Schema | None:
+        def schema_of(info: FileInfo) -> StoredSchema | None:
             with named_faults(info.url), InputFile(self._storage, info) as file:
-                schema = read(self._whole(file, HEADER_BYTES)) if info.size else None
-            return distinct.setdefault(schema, schema)  # One object serves all files.
+                stored = read(self._whole(file, HEADER_BYTES)) if info.size else None
+            return distinct.setdefault(stored, stored)  # One object serves all files.
 
-        stored: dict[pa.Schema, str] = {}
-        schemas = self._storage.filesystem(self._given.path).each(schema_of, self.files)
-        for info, schema in zip(self.files, schemas, strict=True):
-            if schema:
-                stored.setdefault(schema, info.url)
-        return stored
+        with_rows: dict[pa.Schema, str] = {}
+        empty: dict[pa.Schema, str] = {}
+        found = self._storage.filesystem(self._given.path).each(schema_of, self.files)
+        for info, stored in zip(self.files, found, strict=True):
+            if stored and stored.schema:
+                (empty if stored.is_empty else with_rows).setdefault(stored.schema, info.url)
+        return with_rows or dict(islice(empty.items(), 1))
 
     def _extents(self, file: FileInfo, blocks: list[HdfsBlock], size: SplitSize) -> list[Extent]:
         splitting, csv = self._format.splitting, self._given.csv

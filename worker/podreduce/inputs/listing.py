@@ -8,12 +8,12 @@ from itertools import compress, takewhile
 from operator import eq
 
 from podreduce.formats.faults import bad_input
-from podreduce.model.errors import JobError, Reason
+from podreduce.model.errors import JobError, Reason, StorageError
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.storage import FileInfo, Storage
 from podreduce.storage.filesystem import FileSystem
 from podreduce.storage.globs import find_files
-from podreduce.storage.staging.layout import COMMITTING
+from podreduce.storage.staging.layout import COMMITTING, root_name
 from podreduce.storage.staging.unfinished import refuse_unfinished_commit
 from podreduce.storage.urls import join, parent_of, parse
 
@@ -36,7 +36,17 @@ def list_files(given: InputSpec, storage: Storage) -> list[FileInfo]:
         refuse_unfinished_commit(filesystem, folder, names)
         listed[folder] = _kind_of_table(filesystem, folder, names)
 
-    files = _not_excluded(given, find_files(filesystem, url, inspect))
+    def on_missing(missing: str) -> None:
+        """An overwrite takes a folder away for a moment, or for good if it is killed."""
+        if filesystem.has_real_folders:
+            path = missing
+            while not filesystem.status(parent := parent_of(path)) and parent != path:
+                path = parent
+            refuse_unfinished_commit(filesystem, parent, [root_name(path.rpartition("/")[2])])
+            if filesystem.status(missing):
+                raise StorageError(f"{missing} appeared while the input was being listed")
+
+    files = _not_excluded(given, find_files(filesystem, url, inspect, on_missing))
     if _LOGS.keys() & url.split("/"):  # A log itself is ordinary data.
         return files
     # One file stands for each folder, since parsing a location takes time.

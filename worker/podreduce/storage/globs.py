@@ -1,6 +1,7 @@
 """From an input's path to its files, with Hadoop's globs and Hadoop's idea of hidden names."""
 
 import re
+from collections.abc import Callable
 from fnmatch import translate
 from itertools import compress
 
@@ -9,6 +10,9 @@ from podreduce.storage.filesystem import FileInfo, FileSystem, Inspect, ignore_n
 from podreduce.storage.urls import Url, join, parent_of, parse
 
 MAX_ALTERNATIVES = 10_000
+
+OnMissing = Callable[[str], None]
+"""It is told of each path that a pattern spells out, and that is not there."""
 
 _TOKEN = re.compile(r"\\.|\[[!^]?\]?[^\]/]*\]|.", re.DOTALL)
 """An escaped character, a whole set such as `[a-c]`, or any other character."""
@@ -20,13 +24,18 @@ def is_visible(name: str) -> bool:
     return not is_hidden and not name.endswith("._COPYING_")
 
 
-def find_files(filesystem: FileSystem, url: str, inspect: Inspect = ignore_names) -> list[FileInfo]:
+def find_files(
+    filesystem: FileSystem,
+    url: str,
+    inspect: Inspect = ignore_names,
+    on_missing: OnMissing = lambda url: None,
+) -> list[FileInfo]:
     """The visible files in or under what `url` names, each once and in order.
 
     A path that exists is taken as it is, even if it looks like a glob.
     """
     named = filesystem.status(url)
-    roots = [named] if named else _matches(filesystem, parse(url), inspect)
+    roots = [named] if named else _matches(filesystem, parse(url), inspect, on_missing)
     if not roots:
         problem = "matches nothing" if re.search(r"[*?\[{]", url) else "does not exist"
         raise JobError(Reason.INPUT_NOT_FOUND, f"input {url} {problem}")
@@ -41,10 +50,14 @@ def find_files(filesystem: FileSystem, url: str, inspect: Inspect = ignore_names
     return sorted(files)
 
 
-def _matches(filesystem: FileSystem, url: Url, inspect: Inspect) -> list[FileInfo]:
+def _matches(
+    filesystem: FileSystem, url: Url, inspect: Inspect, on_missing: OnMissing
+) -> list[FileInfo]:
     top = str(url._replace(path="/"))
     patterns = _expand_braces(_TOKEN.findall(url.path))
-    matches = filesystem.each(lambda tokens: _descend(filesystem, top, tokens, inspect), patterns)
+    matches = filesystem.each(
+        lambda tokens: _descend(filesystem, top, tokens, inspect, on_missing), patterns
+    )
     return [entry for entries in matches for entry in entries]
 
 
@@ -85,7 +98,7 @@ def _split(tokens: list[str], separator: str) -> list[list[str]]:
 
 
 def _descend(
-    filesystem: FileSystem, top: str, tokens: list[str], inspect: Inspect
+    filesystem: FileSystem, top: str, tokens: list[str], inspect: Inspect, on_missing: OnMissing
 ) -> list[FileInfo]:
     """Follows a pattern without braces, listing only the folders that a wildcard looks into."""
     entries, literal = [FileInfo(top, 0, 0, is_folder=True)], []
@@ -93,7 +106,7 @@ def _descend(
         if not any(map(_is_wildcard, component)):
             literal.append("".join(token[-1] for token in component))
             continue
-        folders = _folders_among(_step(filesystem, entries, literal))
+        folders = _folders_among(_step(filesystem, entries, literal, on_missing))
         listings = filesystem.each(filesystem.list_folder, folders)
         pattern = re.compile(translate("".join(map(_for_fnmatch, component))))
         wants_hidden = component[0] in "_."
@@ -102,18 +115,23 @@ def _descend(
             inspect(folder, [entry.name for entry in listing])
             matching = (entry for entry in listing if pattern.match(entry.name))
             entries += [entry for entry in matching if wants_hidden or is_visible(entry.name)]
-    return _step(filesystem, entries, literal)
+    return _step(filesystem, entries, literal, on_missing)
 
 
-def _step(filesystem: FileSystem, entries: list[FileInfo], names: list[str]) -> list[FileInfo]:
+def _step(
+    filesystem: FileSystem, entries: list[FileInfo], names: list[str], on_missing: OnMissing
+) -> list[FileInfo]:
     if not names:
         return entries
 
     def look_inside(folder: str) -> FileInfo | None:
-        found = filesystem.status(join(folder, "/".join(names)))
-        if not found and parent_of(folder) != folder and not filesystem.status(folder):
+        path = join(folder, "/".join(names))
+        if found := filesystem.status(path):
+            return found
+        if parent_of(folder) != folder and not filesystem.status(folder):
             filesystem.list_folder(folder)  # Raises if the folder itself is what is missing.
-        return found
+        on_missing(path)
+        return None
 
     return [entry for entry in filesystem.each(look_inside, _folders_among(entries)) if entry]
 

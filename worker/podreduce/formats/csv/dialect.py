@@ -13,7 +13,7 @@ import pyarrow.csv
 
 from podreduce.formats.faults import MalformedError
 
-_LETTERS = {"n": "\n", "r": "\r", "t": "\t"}
+_LETTERS = dict(zip("nrtbfv", "\n\r\t\b\f\v", strict=True))
 
 
 @dataclass(frozen=True)

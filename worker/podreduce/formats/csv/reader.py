@@ -14,7 +14,7 @@ from podreduce.formats.csv.header import UNNAMED, Header, read_header
 from podreduce.formats.csv.rows import RowFinder, next_row_start
 from podreduce.formats.faults import MalformedError
 from podreduce.formats.registry import TITLE_HINT
-from podreduce.formats.scan import FileScan
+from podreduce.formats.scan import FileScan, StoredSchema
 from podreduce.formats.text.content import (
     BOM,
     Records,
@@ -32,9 +32,10 @@ from podreduce.records.types.conversion import convert
 pa.enable_signal_handlers(False)
 
 
-def read_csv_schema(scan: FileScan) -> pa.Schema | None:
-    header = read_header(scan, scan.spec.csv or CsvInputSpec())
-    return header and pa.schema((n, pa.string()) for n in header.names if not n.startswith(UNNAMED))
+def read_csv_schema(scan: FileScan) -> StoredSchema | None:
+    if (header := read_header(scan, scan.spec.csv or CsvInputSpec())) is None:
+        return None
+    return StoredSchema(pa.schema((n, pa.string()) for n in header.names if n[:1] != UNNAMED))
 
 
 def read_csv(scan: FileScan) -> Iterator[Chunk]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -15,13 +16,17 @@ from podreduce.formats.parquet.conventions import Conventions
 from podreduce.formats.parquet.pages import byte_range
 from podreduce.formats.parquet.row_groups import group_batches, open_parquet
 from podreduce.formats.pieces import Piece
-from podreduce.formats.scan import FileScan, ReadOptions, good_runs
+from podreduce.formats.scan import FileScan, ReadOptions, StoredSchema, good_runs
 from podreduce.model.spec.inputs import InputSpec
+from podreduce.records.arrays import is_text
+from podreduce.records.types.rendering import contents
 
 
-def read_parquet_schema(scan: FileScan) -> pa.Schema:
+def read_parquet_schema(scan: FileScan) -> StoredSchema:
     with _named_damage():
-        return Conventions(scan.file, open_parquet(scan.file.stream)).schema
+        parquet = open_parquet(scan.file.stream)
+        is_empty = not any(_owned_groups(scan.piece, parquet.metadata))
+        return StoredSchema(Conventions(scan.file, parquet).schema, is_empty)
 
 
 def read_parquet(scan: FileScan) -> Iterator[Chunk]:
@@ -31,6 +36,7 @@ def read_parquet(scan: FileScan) -> Iterator[Chunk]:
 
     def chunk_of(batch: pa.RecordBatch, first: int, run: slice) -> Chunk:
         rows = columns.conform(conventions.apply(batch[run], first + run.start))
+        _check_text(rows)
         return RowChunk(rows, partial(range, first + run.start, first + run.stop))
 
     def reject(first: int, index: int, error: ValueError) -> None:
@@ -54,10 +60,30 @@ def read_whole_file(file: InputFile, partitions: Iterable[str] = ()) -> Iterator
     """Outside of a map task. `partitions` names the columns to add from the file's folders."""
     scan = FileScan(InputSpec(path=file.url), file, Piece(file.info, 0, file.size), ReadOptions())
     with named_faults(file.url):
-        stored = read_parquet_schema(scan)
+        stored = read_parquet_schema(scan).schema
         added = [pa.field(name, pa.string()) for name in partitions if name not in stored.names]
         for chunk in read_parquet(scan._replace(schema=pa.schema([*stored, *added]))):
             yield chunk.batch()
+
+
+def _check_text(rows: pa.RecordBatch) -> None:
+    """Arrow's reader takes the file's word that text is UTF-8."""
+    for field, column in zip(rows.schema, rows.columns, strict=True):
+        is_encoded = pa.types.is_dictionary(field.type)
+        if "string" not in str(field.type) or _is_ascii(
+            column.dictionary if is_encoded else column
+        ):
+            continue
+        try:  # On a copy, since a slice would be judged by its neighbours' values too.
+            own = column.dictionary_decode() if is_encoded else pa.concat_arrays([column])
+            own.validate(full=True)
+        except pa.ArrowInvalid:
+            problem = f"column {field.name!r} holds text that is not UTF-8"
+            raise ValueError(f"{problem}. Declare it `binary` in `types`") from None
+
+
+def _is_ascii(column: pa.Array) -> bool:
+    return is_text(column.type) and np.frombuffer(contents(column), np.uint8).max(initial=0) < 0x80
 
 
 @contextmanager
