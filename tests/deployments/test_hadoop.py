@@ -100,12 +100,12 @@ def test_an_encryption_zone_is_written_in_and_never_replaced(hadoop, place, run)
     assert lines_by_folder(place) == {"inside": ["a\t1"]}
 
 
-def test_a_routers_mount_point_is_refused_before_any_work(hadoop, place, run):
+def test_a_routers_mount_point_is_never_replaced(hadoop, place, run):
     if not hadoop.has_router:
         pytest.skip("only a router has mount points")
     place.put({"in": "a\n", "elsewhere/part-00000": "old"})
     hadoop.mount(place.output, f"{place.url}/elsewhere")
-    assert "/out is a router's mount point" in run(overwrite=True)
+    assert "/out is a mount point" in run(overwrite=True)
     assert place.published() == {"part-00000": "old"}
 
 

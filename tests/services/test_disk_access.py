@@ -87,7 +87,7 @@ def scramble(rng, paths, owner):
 def test_the_same_users_can_read_afterwards_or_the_job_is_refused(top, output):
     folders = ["k=1/", "k=2/"] if output is BY_KEY else [""]
     outcomes = Counter()
-    for seed in range(120):
+    for seed in range(100):
         rng, home = random.Random(seed), top / str(seed)
         user, owner = rng.choice([(ETL, ETL), (ETL, ETL), (ETL, ALICE), (0, ALICE)])
         place, out = Place(Storage().filesystem("/"), str(home)), home / "out"

@@ -3,36 +3,30 @@
 import gzip
 import itertools
 import os
-import subprocess
-import sys
 import threading
 import time
 import uuid
 from contextlib import closing, suppress
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pyarrow.dataset as ds
 import pytest
-import yaml
 
 from podreduce.model.errors import JobError, StorageError
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.job import JobSpec
+from podreduce.storage import Storage
 from podreduce.storage.s3 import client
 from podreduce.storage.s3.filesystem import S3FileSystem
 from podreduce.storage.s3.streams import PIECE_BYTES, PIECES_IN_FLIGHT
 from podreduce.testing.driver import Driver
+from tests.services.command import COUNT, run_command
 from tests.services.seaweed import REGION, client_of, place_in, staged, storage_at
 from tests.storage.jobs import Killed, Place, markers
 from tests.storage.test_verified_commits import assert_damage_is_refused, remove, shorten
 
-COUNT = {
-    "code": "def mapper(offset, line):\n    yield line, 1",
-    "steps": [{"mapper": {"function": "mapper"}, "reducer": {"aggregate": "sum"}, "reducers": 2}],
-}
 REFUSALS = {"SlowDown": 503, "NoSuchBucket": 404, "InternalError": 200, "PermanentRedirect": 301}
 
 
@@ -63,14 +57,6 @@ def run(spec_of, tmp_path):
         Driver(spec, tmp_path / str(next(numbers)), 256 * MIB).run_to_output()
 
     return run_job
-
-
-def run_command(spec, folder, **environment):
-    kind = {"apiVersion": "podreduce.io/v1alpha1", "kind": "MapReduceJob"}
-    manifest = folder / "job.yaml"
-    manifest.write_text(yaml.safe_dump(kind | {"metadata": {"name": "job"}, "spec": spec}))
-    command = [Path(sys.executable).with_name("podreduce"), "run", manifest]
-    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
 
 
 def lines_of(place):
@@ -465,6 +451,22 @@ def test_a_wrong_credential_fails_the_job_in_words(place, spec_of, tmp_path):
     assert "check the credentials" in " ".join(done.stderr.split())
     assert "hunter2" not in done.stderr
     assert list(place.files()) == ["in"]
+
+
+def test_credentials_that_were_out_of_reach_are_looked_for_again(place, proxy, monkeypatch):
+    place.put({"in": "a"})
+    proxy.fault = lambda _: None
+    with monkeypatch.context() as patch:
+        patch.setattr("botocore.session.Session.get_credentials", lambda session: None)
+        anonymous = storage_at(proxy.url).filesystem(place.url)
+        assert not anonymous._client.connection.credentials
+    assert anonymous.read_bytes(f"{place.url}/in") == b"a"
+
+
+def test_an_endpoint_that_is_no_url_is_named(monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "127.0.0.1:9")
+    with pytest.raises(JobError, match=r"Invalid endpoint: 127\.0\.0\.1:9"):
+        Storage().find("s3://bucket/in")
 
 
 def test_a_missing_bucket_is_named(place, run, proxy):

@@ -81,6 +81,14 @@ def test_umask_forms(mode, umask):
     assert Configuration({"fs.permissions.umask-mode": mode}).umask == umask
 
 
+def test_a_configuration_that_is_missing_is_not_taken_for_an_empty_one(tmp_path, monkeypatch):
+    (tmp_path / "core-site.xml").symlink_to("unmounted")
+    for folder, message in ((tmp_path / "typo", "typo, which can't be read"), (tmp_path, "core-")):
+        monkeypatch.setenv("HADOOP_CONF_DIR", str(folder))
+        with pytest.raises(JobError, match=message):
+            site_configuration()
+
+
 def test_a_umask_that_is_not_understood_is_not_guessed():
     with pytest.raises(JobError, match="umask-mode can't be '099'"):
         _ = Configuration({"fs.permissions.umask-mode": "099"}).umask

@@ -40,6 +40,13 @@ FIRST_PAUSE_SECONDS = 0.025
 LONGEST_PAUSE_SECONDS = 20
 MAX_CONNECTIONS = 64
 
+_BAD_SETTINGS = (
+    ValueError,  # For an endpoint or a region that can't be one.
+    exceptions.ConfigParseError,
+    exceptions.ParamValidationError,
+    exceptions.PartialCredentialsError,
+    exceptions.ProfileNotFound,
+)
 _UNTRUSTED = re.compile("CERTIFICATE_VERIFY_FAILED|doesn't match")
 _TRY_AGAIN = ("RequestTimeout", "ExpiredToken", "OperationAborted", "BadDigest", "IncompleteBody")
 """The codes that come with a status of 4xx although the request was sound."""
@@ -67,6 +74,17 @@ class Connection:
         self._lock = threading.Lock()
         self.authorities = _environment("AWS_CA_BUNDLE") or ssl.get_default_verify_paths().cafile
         self.credentials = self._session.get_credentials()
+        self._has_searched_again = False
+
+    def find_late_credentials(self) -> bool:
+        """A node's role may be out of reach for a moment, which must not fail the job for good."""
+        with self._lock:
+            if not (self.credentials or self._has_searched_again):
+                self._has_searched_again = True
+                self._session = botocore.session.get_session()
+                self.credentials = self._session.get_credentials()
+                self._clients.clear()
+            return bool(self.credentials)
 
     def client(self, timeout: float) -> Any:
         with self._lock:  # A session isn't thread-safe.
@@ -134,9 +152,17 @@ class Client:
 
     def send(self, operation: str, url: str, timeout: float, **parameters: object) -> Any:
         """Tries once."""
-        with errors_named(url):
-            request = getattr(self.connection.client(timeout), operation)
-            return request(Bucket=self.bucket, **parameters)
+        try:
+            with errors_named(url):
+                is_anonymous = not self.connection.credentials
+                request = getattr(self.connection.client(timeout), operation)
+                return request(Bucket=self.bucket, **parameters)
+        except DeniedError as denial:
+            if not is_anonymous:
+                raise
+            if self.connection.find_late_credentials():
+                raise TransientError(str(denial)) from None
+            raise DeniedError(f"{denial}. No credentials were found") from None
 
     def retry(self, attempt: Callable[[], Answer]) -> Answer:
         retrying = Retrying(
@@ -162,10 +188,10 @@ def errors_named(url: str) -> Iterator[None]:
         yield
     except exceptions.ClientError as error:
         raise _refusal(url, error.response) from None
-    except (exceptions.ParamValidationError, exceptions.ProfileNotFound) as error:
-        raise JobError(Reason.INVALID_JOB, f"{url}: {error}") from None
     except UnicodeEncodeError:
         raise JobError(Reason.INVALID_JOB, f"{url!r}: names in S3 must be UTF-8") from None
+    except _BAD_SETTINGS as error:
+        raise JobError(Reason.INVALID_JOB, f"{url}: {error}") from None
     except ResponseParserError:
         raise TransientError(f"{url}: the server's answer is not S3's XML") from None
     except (exceptions.BotoCoreError, HTTPError) as error:

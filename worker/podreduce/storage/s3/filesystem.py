@@ -113,7 +113,7 @@ class S3FileSystem(ObjectStore):
             call("copy_object", target, Key=key_of(target), CopySource=origin)
         except (FileNotFoundError, StorageError, DeniedError):
             # Stores differ in how they refuse a source that is gone.
-            if not self._object(source):
+            if not self.status(source):
                 raise FileNotFoundError(source) from None
             raise
 

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cache
+from itertools import compress
 
 from podreduce.model.errors import JobError, Reason
 from podreduce.storage.access import ENTER, GROUP, READ, Access, narrowest
@@ -48,9 +49,7 @@ class SameAccess:
         roots, each = set(incoming), self._filesystem.each
         folders = {above for folder in names_in for above in _ancestry(folder)}
         moved = sorted(folder for folder in folders if roots.intersection(_ancestry(folder)))
-        replaced = [
-            path for path, old in zip(moved, each(self._old_folder, moved), strict=True) if old
-        ]
+        replaced = list(compress(moved, each(self._old_folder, moved)))
         self._refuse_boundaries(roots.intersection(replaced))
         self._refuse_unreplaceable(self._old_folders if self._is_whole else replaced)
         each(lambda folder: self._give_files(folder, names_in[folder]), names_in)
@@ -88,10 +87,8 @@ class SameAccess:
         )
 
     def _give_files(self, folder: str, names: list[str]) -> None:
-        current, old = (
-            self._permissions.of_files_in(join(self._new, folder)),
-            self._old_files(folder),
-        )
+        current = self._permissions.of_files_in(join(self._new, folder))
+        old = self._old_files(folder)
         if folder == BAD_RECORDS:  # They are rows of the input, and so as private as the parts.
             usual = self._common(folder, list(old.values())) or self._old_parts(WHOLE)
         else:

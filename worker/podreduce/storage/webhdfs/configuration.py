@@ -152,6 +152,11 @@ def site_configuration() -> Configuration:
 def _read_folder(folder: str | None) -> Configuration:
     if not folder:
         return Configuration({})
-    files = [Path(folder, name) for name in ("core-site.xml", "hdfs-site.xml")]
-    properties = [read_properties(file) for file in files if file.exists()]
+    try:
+        files = {file.name: file for file in Path(folder).iterdir()}
+    except OSError as error:  # Going on without it would lose the site's umask, among other things.
+        message = f"HADOOP_CONF_DIR is {folder}, which can't be read: {error.strerror}"
+        raise JobError(Reason.INVALID_JOB, message) from None
+    names = (name for name in ("core-site.xml", "hdfs-site.xml") if name in files)
+    properties = [read_properties(files[name]) for name in names]
     return Configuration({k: v for some in properties for k, v in some.items()}, Path(folder))

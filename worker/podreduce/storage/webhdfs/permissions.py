@@ -100,6 +100,6 @@ class HdfsPermissions(Permissions):
             if "encryption zone" in str(error):
                 return f"{folder} is the root of an encryption zone"
             if "not allowed" in str(error):
-                return f"{folder} is a router's mount point"
+                return f"{folder} is a mount point"
             raise
         return None  # The job has no right to write there, so it can't replace that folder.
