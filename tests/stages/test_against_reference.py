@@ -84,8 +84,7 @@ def tuned(monkeypatch):
 
     def run(r, lines, **step):
         memory = r.choice([3000, 20_000, 2**26])
-        for task in ("map", "reduce"):
-            monkeypatch.setattr(f"podreduce.tasks.{task}.shuffle_memory", lambda _: memory)
+        monkeypatch.setattr("podreduce.tasks.task_run.shuffle_memory", lambda _: memory)
         monkeypatch.setattr(collector, "_MAX_PAIRS", r.choice([7, 50, 16384]))
         monkeypatch.setattr(tally, "_VALUES_PER_CALL", r.choice([1, 3, 65536]))
         step = Step(**step, reducers=r.choice([1, 2, 5]))
