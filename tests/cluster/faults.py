@@ -176,7 +176,9 @@ def cut_node(namespace, worker):
 
 
 def leader():
-    return kube.get("lease", release.NAME, _IN_RELEASE)["spec"]["holderIdentity"]
+    """Waits for one, since the Lease is free for a moment after a rollout."""
+    lease = ("lease", release.NAME, _IN_RELEASE)
+    return shell.wait_for("a leader", lambda: kube.get(*lease)["spec"]["holderIdentity"])
 
 
 def operator_pods():
@@ -211,7 +213,7 @@ def fill_cluster(namespace, _):
     pods = operator_pods()
     with cluster.cordoned(*[node for node in NODES if node.name in pods.values()][:2]):
         kube.kubectl("delete", "pods", *pods, _IN_RELEASE, "--wait=false")
-        shell.wait_for("a new leader", lambda: leader() not in ("", *pods))
+        shell.wait_for("a new leader", lambda: leader() not in pods)
         yield
     filler.delete()
 

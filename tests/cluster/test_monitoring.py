@@ -14,6 +14,7 @@ from urllib.request import urlopen
 import pytest
 from playwright.sync_api import expect
 
+from tests.cluster.faults import leader
 from tests.cluster.workloads import ON_THE_CLAIM, word_count, write_words
 from tests.testbed import kube, network, release, shell
 from tests.testbed.browser import open_page
@@ -43,9 +44,7 @@ def reducer(word, counts):
 
 
 def operator_address():
-    pods = kube.get("pods", "-n", release.NAMESPACE, "-l", OPERATOR)
-    [pod] = (pod for pod in pods if "deletionTimestamp" not in pod["metadata"])
-    return pod["status"]["podIP"]
+    return kube.get("pod", leader(), "-n", release.NAMESPACE)["status"]["podIP"]
 
 
 @contextmanager

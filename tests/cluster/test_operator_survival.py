@@ -46,7 +46,7 @@ def seconds_until_driven_again(job, old_leaders, since):
         return sum(tracker["spec"]["serial"] for tracker in job.namespace.get("tasktrackers"))
 
     before = serials()
-    shell.wait_for("a new leader", lambda: leader() not in ("", *old_leaders))
+    shell.wait_for("a new leader", lambda: leader() not in old_leaders)
     shell.wait_for("new orders", lambda: serials() > before)
     return time.monotonic() - since
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 FORKS = """
-    import os, sys
+    import contextlib, os, sys
     import podreduce
 
     def mapper(offset, line):
@@ -21,7 +21,13 @@ FORKS = """
 
 @pytest.mark.parametrize("reducers", [0, 2])
 @pytest.mark.parametrize(
-    ("ending", "status"), [("sys.exit(3)", 3), ("raise KeyError", 1), ("pass", 0), ("return", 0)]
+    ("ending", "status"),
+    [
+        ("sys.exit(3)", 3),
+        ("with open(os.devnull): raise KeyError", 1),
+        ("with contextlib.suppress(KeyError): raise KeyError", 0),
+        ("return", 0),
+    ],
 )
 def test_a_forked_child_ends_without_touching_the_task(laptop, ending, status, reducers):
     (laptop.folder / "in").write_text("".join(f"{number}\n" for number in range(20_000)))

@@ -66,7 +66,7 @@ class SimulatedOutput:
                 staging.commit(attempt.number, previous, {}, lambda parts, folder: None)
             case Kind.ABORT:
                 staging.discard()
-                return Outcome(committed=attempt.round > 0 and staging.is_committed())
+                return Outcome(committed=briefing.may_have_committed and staging.is_committed())
             case Kind.RESET:
                 staging.discard_other_versions()
                 return Outcome(committed=staging.is_committed())

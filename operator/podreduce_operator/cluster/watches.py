@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import logging
 import ssl
+from http import HTTPStatus
 from typing import Any, cast
 
 import aiohttp
@@ -26,14 +27,14 @@ log = logging.getLogger(__name__)
 async def await_definitions(api: Api) -> None:
     """kopf looks for the CRDs only once, and a new one can take seconds to be served."""
     while True:
+        why = "they are not installed"
         try:
             group = await api.get(f"/apis/{API_VERSION}")
-        except ApiError as error:
-            log.warning("Could not ask the API server for the CRDs of %s: %s", API_VERSION, error)
-        else:
             if group and {JOBS, TRACKERS} <= {served["name"] for served in group["resources"]}:
                 return
-            log.warning("Waiting for the API server to serve the CRDs of %s", API_VERSION)
+        except ApiError as error:
+            why = why if error.code == HTTPStatus.NOT_FOUND else str(error)
+        log.warning("Waiting for the CRDs of %s: %s", API_VERSION, why)
         await asyncio.sleep(RETRY_SECONDS)
 
 

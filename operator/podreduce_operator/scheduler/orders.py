@@ -18,6 +18,7 @@ def next_orders(state: JobState, worker: Worker, packed_history: Callable[[], st
         plan=state.checkpoint.plan,
         previous=state.checkpoint.previous if kinds & {Kind.PLAN, Kind.COMMIT} else None,
         history=packed_history() if Kind.COMMIT in kinds else "",
+        may_have_committed=state.may_be_publishing,
         local_datanodes=local,
         rack_datanodes=in_rack,
     )

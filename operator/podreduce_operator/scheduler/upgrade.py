@@ -38,4 +38,5 @@ def restart_checkpoint(status: JobStatus) -> Checkpoint:
         reduces=status.reduces.total,
         last_step=max(status.step - 1, 0),
         warnings=status.warnings,
+        failure=status.failure,
     )

@@ -55,8 +55,7 @@ def run_reset(assignment: Assignment) -> Outcome:
 
 
 def _is_committed(assignment: Assignment) -> bool:
-    has_finished_a_round = assignment.attempt.round > 0
-    return has_finished_a_round and staging_for(assignment.worker).is_committed()
+    return assignment.briefing.may_have_committed and staging_for(assignment.worker).is_committed()
 
 
 def _discard(assignment: Assignment) -> None:
@@ -64,7 +63,9 @@ def _discard(assignment: Assignment) -> None:
         staging_for(assignment.worker, storage_for(assignment)).discard()
     except JobError as error:
         # What refuses the output for good also kept a job with no plan from staging anything.
-        has_staged = assignment.briefing.plan is not None or assignment.attempt.round > 0
+        briefing = assignment.briefing
+        is_planned = briefing.plan is not None or assignment.attempt.round > 0
+        has_staged = is_planned or briefing.may_have_committed
         if has_staged or error.reason is Reason.OUTPUT_EXISTS:
             raise
 

@@ -23,20 +23,25 @@ def _end_with_the_jobs_function() -> None:
     # The children of multiprocessing never return, and tracing would slow them down.
     if not ours or modules[0].startswith("multiprocessing."):
         return
-    error: BaseException | None = None
+    caller = callers[ours[0]]
+    has_raised = False
 
-    def watch(frame: FrameType, event: str, argument: Any) -> Any:
-        nonlocal error
+    def watch_function(frame: FrameType, event: str, argument: Any) -> Any:
+        nonlocal has_raised
+        has_raised |= event == "exception"
         if event == "return":  # Also for a `yield`, and for an exception that isn't caught.
-            _exit(error)
-        if event == "exception":
-            error = argument[1]
-        elif not isinstance(error, SystemExit):
-            error = None
-        return watch
+            if argument is not None or not has_raised:
+                _exit(None)
+            # Only the caller can tell whether the exception was caught.
+            caller.f_trace, caller.f_trace_opcodes = watch_caller, True
+        return watch_function
 
-    callers[max(ours[0] - 1, 0)].f_trace = watch
-    sys.settrace(lambda frame, event, argument: None)  # Turns tracing on, for that frame alone.
+    def watch_caller(frame: FrameType, event: str, argument: Any) -> NoReturn:
+        is_failure = event == "exception" and not isinstance(argument[1], StopIteration)
+        _exit(argument[1] if is_failure else None)
+
+    callers[max(ours[0] - 1, 0)].f_trace = watch_function
+    sys.settrace(lambda frame, event, argument: None)  # Turns tracing on, for those frames alone.
 
 
 def _exit(error: BaseException | None) -> NoReturn:

@@ -124,6 +124,9 @@ spec:
                     type: string
                     description: 'For the commit: the job''s history as JSON, compressed with zlib, in
                       base64.'
+                  mayHaveCommitted:
+                    type: boolean
+                    description: 'For an abort: a commit was begun, by this version or an earlier one.'
                   localDatanodes:
                     type: array
                     description: Addresses of the datanodes on the worker's node.
