@@ -38,7 +38,13 @@ def test_a_number_that_a_declared_decimal_cannot_hold_is_refused(encode, text):
 
 
 @pytest.mark.parametrize(
-    "numbers", [[3, Decimal(1) / 3], [Decimal("0.25"), Decimal(10**40)], [Decimal("1E+3"), 1]]
+    "numbers",
+    [
+        [3, Decimal(1) / 3],
+        [Decimal(10**20), Decimal(1) / 3],
+        [Decimal("0.25"), Decimal(10**40)],
+        [Decimal("1E+3"), 1],
+    ],
 )
 def test_decimals_widen_alike_in_one_task_and_in_two(tmp_path, numbers):
     records = [("k", number) for number in numbers]
@@ -51,7 +57,7 @@ def test_decimals_widen_alike_in_one_task_and_in_two(tmp_path, numbers):
 
 @pytest.mark.parametrize(
     "numbers",
-    [[Decimal(4 * 10**10), Decimal(1) / 3], [Decimal("Infinity")], [Decimal("1E-999999999")]],
+    [[Decimal(10**60), Decimal(1) / 3], [Decimal("Infinity")], [Decimal("1E-999999999")]],
 )
 def test_decimals_that_parquet_cannot_hold_are_refused(out, numbers):
     with pytest.raises(JobError, match="column 'value'"):

@@ -12,7 +12,7 @@ import pytest
 from podreduce import Step, aggregate, batch, testing
 from podreduce.model.errors import JobError
 from podreduce.model.quantity import GIB
-from podreduce.records.types.lossless import holds_pickles
+from podreduce.records.types.lossless import holds_pickles, to_python
 from podreduce.stages.tables import folds, mapping
 from podreduce.stages.tables.engine import Engine, QueryError
 
@@ -113,6 +113,8 @@ def test_expressions_match_duckdb(from_parquet, by, distinct):
         ("sum(smal * 2) as a", "'smal'"),
         ("sum(small * random()) as a", "can't use random"),
         ("max(now() - time) as a", "can't use now"),
+        ("max(geomean(small)) as a", "cannot contain aggregates"),
+        ("count(distinct small) as a", "count_distinct"),
         ("sum(sum(small)) as a", "can't use sum"),
         ("max((select 1 from 'table.parquet')) as a", "can't use subquery"),
         ("sum(text * 2) as a", "can't compute 'text \\* 2'"),
@@ -145,6 +147,51 @@ def test_an_expression_needs_typed_columns(run_job):
         "text": '{"k": "a", "n": 1}',
         "steps": [{"reducer": {"aggregate": "sum(n * 2) as t", "by": ["k"]}}],
     }
-    with pytest.raises(JobError, match="needs the type of 'n'"):
-        run_job(source={"format": "jsonl"}, **job)
+    for form in ("jsonl", "csv"):
+        with pytest.raises(JobError, match="needs the type of 'n'"):
+            run_job(source={"format": form}, **job)
     assert run_job(source={"format": "jsonl", "types": {"n": "int"}}, **job).lines == ["a\t2"]
+
+
+def test_names_that_differ_only_in_case_are_different_columns(from_parquet):
+    table = pa.table({"k": ["a", "a"], "K": ["x", "y"], "v": [1, 2], "V": [10, 20]})
+    job = from_parquet(table, "sum(V * 2) as twice, sum(v)", ["k", "K"])
+    assert job.lines == ["a\tx\t20\t1", "a\ty\t40\t2"]
+    with pytest.raises(JobError, match="differ only in case"):
+        from_parquet(table, "sum(v * V) as both", ["k"])
+
+
+def test_narrow_columns_do_not_limit_an_expression(from_parquet):
+    table = random_table(4)
+    job = from_parquet(table, "max(small * small) as a, max(price * price) as b", ["time"])
+    assert job.lines[0] == "\t10000\t99999999999999800000000000.0001"
+
+
+@pytest.mark.parametrize("rows", [0, 1])
+def test_a_result_without_values_has_the_types_of_any_other_day(from_parquet, rows):
+    table = random_table(5).select(["flag", "small", "price"])
+    nulls = pa.table([pa.nulls(rows, kind) for kind in table.schema.types], schema=table.schema)
+    measures = "sum(small), min(small), mean(small), sum(price), max(price), count(*)"
+    usual, unusual = (
+        pq.read_table(from_parquet(own, measures, ["flag"], output={"format": "parquet"}).output)
+        for own in (table, nulls)
+    )
+    assert unusual.schema == usual.schema
+
+
+@pytest.mark.parametrize("reducers", [1, 4])
+def test_means_of_very_different_sizes_share_a_column(reducers, run_job):
+    code = "import podreduce, decimal\nreducer = podreduce.aggregate('mean')\n"
+    code += "def mapper(_, n): return [(n, decimal.Decimal(v)) for v in (n, '0.00', '0.00')]"
+    fields = {"output": {"format": "parquet"}, "steps": [{"reducers": reducers}]}
+    table = pq.read_table(run_job(code, "0.01\n5000000000.00\n7.00", **fields).output)
+    means = {row["key"]: row["value"] for row in table.to_pylist()}
+    assert means == {text: Decimal(text) / 3 for text in ("0.01", "5000000000.00", "7.00")}
+
+
+def test_infinity_is_the_latest_date_and_nanoseconds_add_up(from_parquet):
+    days = to_python(pa.array([0, 2**31 - 1, 1 - 2**31], pa.date32()))
+    result = testing.run(Step(reducer=aggregate("min", "max")), [("k", day) for day in days])
+    assert result.records == [{"key": "k", "min": days[2], "max": days[1]}]
+    table = pa.table({"k": [1, 1], "d": pa.array([1001, 2002], pa.duration("ns"))})
+    assert from_parquet(table, "sum(d)", ["k"]).lines == ["1\t0:00:00.000003003"]

@@ -15,13 +15,13 @@ from podreduce.formats.compression import compressing, suffix_of
 from podreduce.formats.intermediate import part_name
 from podreduce.formats.writer import LineWriter, TableWriter
 from podreduce.model.spec.output import OutputSpec
-from podreduce.outputs.columns import ColumnLayout, are_alike, is_placeholder, merged_schema
+from podreduce.outputs.columns import ColumnLayout, are_alike, merged_schema
 from podreduce.outputs.partitions import by_folder
 from podreduce.records.batches import gathered, in_regular_slices
 from podreduce.records.shape import is_pairs
 from podreduce.records.types.lossless import from_python
 from podreduce.records.types.rendering import contents
-from podreduce.records.types.widening import conformed, padded_row_bytes
+from podreduce.records.types.widening import conformed, padded_row_bytes, roomy
 from podreduce.storage import AttemptFolder, Writer
 
 Batches = Iterator[pa.RecordBatch]
@@ -86,8 +86,7 @@ class PartFiles:
         def storable(table: pa.RecordBatch) -> pa.RecordBatch:
             columns = dict(zip(table.schema.names, table.columns, strict=True))
             for name, column in columns.items():
-                is_open = name not in self.spec.types and not is_placeholder(name, column)
-                like = input_types.get(name) if is_open else None
+                like = None if name in self.spec.types else input_types.get(name)
                 columns[name] = writer.storable(column, name, like)
             return pa.record_batch(columns)
 
@@ -114,7 +113,7 @@ class PartFiles:
     def _ever_wider(self, batches: Batches, size: int) -> Iterator[pa.Table]:
         schemas: set[pa.Schema] = set()
         for held in gathered(batches, size):
-            schema = merged_schema(schemas | {batch.schema for batch in held})
+            schema = roomy(merged_schema(schemas | {batch.schema for batch in held}), held)
             schemas = {schema}
             yield from widened_tables(held, schema, size)
             self.pulse()

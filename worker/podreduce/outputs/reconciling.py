@@ -15,7 +15,7 @@ from podreduce.model.quantity import MIB
 from podreduce.outputs.columns import merged_schema
 from podreduce.outputs.parts import widened_tables
 from podreduce.records.shape import KEY, VALUE
-from podreduce.records.types.conversion import retyped
+from podreduce.records.types.widening import may_need_room, roomy, with_nulls_typed
 from podreduce.storage import AttemptFolder, FileInfo, Storage
 
 _TABLE_BYTES = 16 * MIB
@@ -57,6 +57,9 @@ def reconcile(
     schemas = storage.filesystem(parts[paths[0]].url).each(schema_of, paths)
     doubtful = [name for name in (KEY, VALUE) if not all(name in s.names for s in schemas)]
     common = merged_schema(set(map(with_null_type, paths, schemas)))
+    for path, schema in zip(paths, schemas, strict=True):
+        if may_need_room(schema, common):
+            common = roomy(common, batches_of(path))
     common = without_null_types(common, known_types if writer.keeps_types else {})
     narrower = [path for path, schema in zip(paths, schemas, strict=True) if schema != common]
     with ThreadPoolExecutor(threads) as pool:  # Arrow decodes and encodes outside the GIL.
@@ -65,11 +68,7 @@ def reconcile(
 
 def without_null_types(schema: pa.Schema, known_types: Mapping[str, pa.DataType]) -> pa.Schema:
     """Nulls alone get their declared or input's type, or else text, which all readers take."""
-
-    def settled(kind: pa.DataType) -> pa.DataType:
-        return pa.string() if pa.types.is_null(kind) else kind
-
-    def known(field: pa.Field) -> pa.DataType:
-        return known_types.get(field.name, field.type) if field.type == pa.null() else field.type
-
-    return pa.schema(field.with_type(retyped(known(field), settled)) for field in schema)
+    return pa.schema(
+        field.with_type(with_nulls_typed(field.type, known_types.get(field.name, pa.null())))
+        for field in schema
+    )

@@ -66,11 +66,6 @@ def from_numpy(numbers: NDArray[Any]) -> pa.Array:
     return pa.Array.from_buffers(kind, len(numbers), [None, pa.py_buffer(data)])
 
 
-def to_flags(column: pa.Array) -> Flags:
-    """A column of booleans. A null's place holds anything."""
-    return _bits(column, column.buffers()[1])
-
-
 def valid_rows(column: pa.Array) -> Flags:
     """True where the column is not null."""
     if column.null_count in (0, len(column)):

@@ -27,7 +27,6 @@ class Shape(NamedTuple):
     the columns that they were made from. A column of the same name keeps its type if it can."""
 
 
-PAIRS = Shape(is_pairs=True)
 ROWS = Shape(is_pairs=False)
 
 

@@ -107,6 +107,8 @@ def _parse_measure(text: str) -> Measure:
         column = None if plain["column"] in ("", "*") else plain["column"].strip('"')
         name = name or (f"{function}_{column}" if column else function)
         return Measure(name, function, column, (plain["reading"] or "").lower() or None)
+    if argument.lower().startswith("distinct "):
+        raise ValueError(f"{text.strip()!r} can't have `distinct`. There is count_distinct(column)")
     if not name:
         raise ValueError(
             f"{text.strip()!r} needs a name, as in sum(price * quantity) as total. A column's "

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from podreduce.model.spec.job import JobSpec
 from podreduce.records.shape import KEY, ROWS, Shape
+from podreduce.records.types.decimals import DECIMAL_DIGITS
 from podreduce.records.types.declared import arrow_types
 from podreduce.stages.declarations import Aggregate
 from podreduce.stages.functions.user_code import is_per_record
@@ -37,10 +38,21 @@ def _input_types(spec: JobSpec, inputs: Mapping[int, Shape]) -> dict[str, pa.Dat
 
 
 def _aggregate_schema(declared: Aggregate, input_types: Mapping[str, pa.DataType]) -> pa.Schema:
-    """Of the measures, only counts have a type that is known without data."""
+    """Its types are only for columns that turn out to hold no value at all."""
     keys = [(name, input_types.get(name, pa.null())) for name in declared.by or [KEY]]
     measures = [
-        (measure.name, pa.int64() if measure.function.startswith("count") else pa.null())
+        (
+            measure.name,
+            _result_type(measure.function, input_types.get(measure.column or "", pa.null())),
+        )
         for measure in declared.measures
     ]
     return pa.schema(keys + measures)
+
+
+def _result_type(function: str, kind: pa.DataType) -> pa.DataType:
+    if function.startswith("count") or (function == "sum" and pa.types.is_integer(kind)):
+        return pa.int64()
+    if function in ("min", "max") or pa.types.is_duration(kind):
+        return kind
+    return pa.decimal128(DECIMAL_DIGITS, kind.scale) if pa.types.is_decimal(kind) else pa.float64()

@@ -15,8 +15,8 @@ from podreduce.formats.input_file import InputFile
 from podreduce.formats.parquet.row_groups import open_parquet
 from podreduce.records.arrays import is_any_list, items_of, to_numpy, valid_rows
 from podreduce.records.batches import decoded_type
-from podreduce.records.types.conversion import retyped
 from podreduce.records.types.lossless import UTC_TIMESTAMP, holds_pickles
+from podreduce.records.types.nested import retyped
 
 _EPOCH = date(1970, 1, 1)
 _FIRST_GREGORIAN_DAY = (date(1582, 10, 15) - _EPOCH).days

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from itertools import chain
 from typing import Any
@@ -53,18 +53,6 @@ def convert(
 
 def plain_column(values: Sequence[Any], kind: pa.DataType | None, name: str) -> pa.Array:
     return convert(from_python(values), kind, name)
-
-
-def retyped(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
-    """Applies `change` to the types inside structs, lists and maps, and then to the type itself."""
-    if pa.types.is_struct(kind):
-        kind = pa.struct(field.with_type(retyped(field.type, change)) for field in kind)
-    elif pa.types.is_map(kind):
-        kind = pa.map_(kind.key_field, kind.item_field.with_type(retyped(kind.item_type, change)))
-    elif is_list(kind):
-        item = kind.value_field.with_type(retyped(kind.value_type, change))
-        kind = pa.list_(item) if pa.types.is_list(kind) else pa.large_list(item)
-    return change(kind)
 
 
 def _converted(column: pa.Array, kind: pa.DataType) -> pa.Array:

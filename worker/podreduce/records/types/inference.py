@@ -41,9 +41,12 @@ from podreduce.records.types.values import plain_value
 from podreduce.records.types.widening import (
     EMPTY_DICT,
     MixedTypesError,
+    conformed,
     field_order,
     fields_of,
+    roomy,
     widened_to,
+    widest,
     widest_type,
 )
 
@@ -64,12 +67,13 @@ _FAMILIES = (
 
 
 def inferred(column: pa.Array, name: str, like: pa.DataType = _NO_TYPE) -> pa.Array:
-    """The column without pickles. Values that fit the type `like` get it. Raises ValueError."""
+    """The column without pickles. Values that fit the type `like` get it. Raises ValueError.
+
+    Nulls are left without a type, since other batches may have values that don't fit `like`.
+    """
     kind = column.type
-    if kind == like or (like == _NO_TYPE and not holds_pickles(kind)):
+    if kind in (like, _NO_TYPE) or (like == _NO_TYPE and not holds_pickles(kind)):
         return column
-    if kind == _NO_TYPE:
-        return pa.nulls(len(column), like)
     if is_pickled(kind) or (pa.types.is_struct(kind) and pa.types.is_map(like)):
         return _of_values(to_python(column), name, like)
     if pa.types.is_struct(kind):
@@ -111,9 +115,9 @@ def _lists(
     items = inferred(items, name, like.value_type if is_any_list(like) else _NO_TYPE)
     make_list = pa.list_ if pa.types.is_list(like) else pa.large_list
     lists = with_items(make_list(items.type), items, offsets, is_null)
-    if pa.types.is_fixed_size_list(like) and items.type == like.value_type:
+    if pa.types.is_fixed_size_list(like) and items.type in (like.value_type, _NO_TYPE):
         with suppress(pa.ArrowInvalid):
-            return lists.cast(like)
+            return widened_to(lists, make_list(like.value_type), name).cast(like)
     return lists
 
 
@@ -128,15 +132,16 @@ def _of_values(values: Sequence[Any], name: str, like: pa.DataType) -> pa.Array:
         members.append(value)
     columns = [_of_one_sort(members, name, like) for _, members in sorts.values()]
     if len(columns) < 2:
-        return columns[0] if columns else pa.nulls(0, like)
-    kind = widest_type({column.type for column in columns}, name)
-    merged = pa.concat_arrays([widened_to(column, kind, name) for column in columns])
+        return columns[0] if columns else pa.nulls(0)
+    tables = [pa.record_batch([column], [name]) for column in columns]
+    schema = roomy(widest(table.schema for table in tables), tables)
+    merged = pa.concat_arrays([conformed(table, schema)[0] for table in tables])
     return merged.take(from_numpy(np.concatenate([rows for rows, _ in sorts.values()]).argsort()))
 
 
 def _is_numpy_numbers(value: Any) -> bool:
     """These keep their own type, such as float32."""
-    is_numpy = isinstance(value, np.generic | np.ndarray)
+    is_numpy = isinstance(value, np.generic) or type(value) is np.ndarray
     return is_numpy and value.dtype.kind in "iuf" and value.ndim < 2 and value.itemsize <= 8
 
 
@@ -177,7 +182,7 @@ def _of_dicts(dicts: list[dict[Any, Any]], name: str, like: pa.DataType) -> pa.A
     """A dict is a struct if its keys are text, and otherwise a map."""
     is_map = pa.types.is_map(like)
     if not dicts[0]:
-        return _empty_maps(len(dicts), like if is_map else EMPTY_DICT)
+        return _empty_dicts(len(dicts))
     if not is_map and all(isinstance(key, str) for key in dicts[0]):
         names = field_order(dicts, name)
         fields = {field: from_python(list(map(dict.get, dicts, repeat(field)))) for field in names}
@@ -190,15 +195,15 @@ def _of_dicts(dicts: list[dict[Any, Any]], name: str, like: pa.DataType) -> pa.A
     return with_items(kind, entries, _offsets(dicts), None)
 
 
-def _empty_maps(count: int, kind: pa.DataType) -> pa.Array:
-    entries = pa.nulls(0, kind.field(0).type)
-    return with_items(kind, entries, np.zeros(count + 1), None)
+def _empty_dicts(count: int) -> pa.Array:
+    entries = pa.nulls(0, EMPTY_DICT.field(0).type)
+    return with_items(EMPTY_DICT, entries, np.zeros(count + 1), None)
 
 
 def _of_tuples(tuples: list[tuple[Any, ...]], name: str, like: pa.DataType) -> pa.Array:
     """A shorter one ends in nulls."""
     if not tuples[0]:
-        return _empty_maps(len(tuples), EMPTY_DICT)
+        return _empty_dicts(len(tuples))
     if max(map(len, tuples)) > MAX_COLUMNS:
         raise ValueError(f"a tuple in column {name!r} has over {MAX_COLUMNS:,} fields: use a list")
     column = tuple_column(list(map(from_python, zip_longest(*tuples))))

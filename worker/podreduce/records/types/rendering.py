@@ -62,7 +62,10 @@ def _for_json(plain: Plain, value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_for_json(plain, item) for item in value]
     if isinstance(value, dict):
-        return {_json_key(plain, key): _for_json(plain, item) for key, item in value.items()}
+        fields = {_json_key(plain, key): _for_json(plain, item) for key, item in value.items()}
+        if len(fields) < len(value):
+            raise ValueError(f"two of the keys {list(value)!r:.200} are the same in JSON")
+        return fields
     return value if isinstance(value, str | int | float | None) else _spelled(value)
 
 

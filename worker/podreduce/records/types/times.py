@@ -8,16 +8,18 @@ import operator
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
+from functools import total_ordering
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 
+@total_ordering
 @dataclass(frozen=True, repr=False)
 class FarTime:
-    """A date or timestamp outside the years 1 to 9999. Code can pass it on, but not compute."""
+    """A date or timestamp outside the years 1 to 9999. It can be compared, but not added to."""
 
     kind: pa.DataType
     ticks: int
@@ -27,6 +29,11 @@ class FarTime:
             return "infinity" if self.ticks > 0 else "-infinity"
         text = str(np.datetime64(self.ticks, getattr(self.kind, "unit", "D")))
         return text.replace("T", sep) + ("+00:00" if getattr(self.kind, "tz", None) else "")
+
+    def __lt__(self, other: object) -> bool:
+        if isinstance(other, FarTime) and other.kind == self.kind:
+            return self.ticks < other.ticks
+        return self.ticks < 0 if isinstance(other, date) else NotImplemented
 
     def __repr__(self) -> str:
         return self.isoformat(" ")

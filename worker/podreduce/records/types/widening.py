@@ -8,6 +8,7 @@ import pyarrow as pa
 from podreduce.model.spec.inputs import MAX_COLUMNS
 from podreduce.records.arrays import is_any_list, items_of, with_items
 from podreduce.records.types.decimals import DECIMAL_DIGITS, WIDE_DECIMAL_DIGITS, cast_to_decimals
+from podreduce.records.types.nested import inner_fields, retyped, with_inner_types
 from podreduce.records.types.order import merged_order
 
 EMPTY_DICT = pa.map_(pa.string(), pa.null())
@@ -110,11 +111,59 @@ def widened_to(column: pa.Array, kind: pa.DataType, name: str) -> pa.Array:
         raise MixedTypesError(f"column {name!r} can't be widened to {kind} ({error})") from None
 
 
+def roomy(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> pa.Schema:
+    """With 76 digits in each column whose decimals don't all fit in 38 once they share a scale."""
+    for batch in batches:
+        for index in _decimals_to_widen(batch.schema, schema):
+            field = schema.field(index)
+            try:
+                widened_to(batch[field.name], field.type, field.name)
+            except MixedTypesError:
+                schema = schema.set(index, field.with_type(retyped(field.type, _wide_decimal)))
+    return schema
+
+
+def may_need_room(own: pa.Schema, schema: pa.Schema) -> bool:
+    return bool(_decimals_to_widen(own, schema))
+
+
+def _decimals_to_widen(own: pa.Schema, schema: pa.Schema) -> list[int]:
+    if own == schema:
+        return []
+    kinds = {field.name: field.type for field in own}
+    return [
+        index
+        for index, field in enumerate(schema)
+        if kinds.get(field.name, pa.null()) not in (pa.null(), field.type)
+        and retyped(field.type, _wide_decimal) != field.type
+    ]
+
+
+def _wide_decimal(kind: pa.DataType) -> pa.DataType:
+    return pa.decimal256(WIDE_DECIMAL_DIGITS, kind.scale) if pa.types.is_decimal128(kind) else kind
+
+
+def with_nulls_typed(kind: pa.DataType, like: pa.DataType) -> pa.DataType:
+    """Where a whole job had nothing but nulls, their type comes from `like`, or else is text."""
+    if kind == pa.null() or (kind == EMPTY_DICT and pa.types.is_map(like)):
+        return pa.string() if like == pa.null() else with_nulls_typed(like, pa.null())
+    inner = inner_fields(kind)
+    hints = inner_fields(like)
+    if pa.types.is_struct(kind):
+        named = {field.name: field.type for field in hints}
+        likes = [named.get(field.name, pa.null()) for field in inner]
+    else:
+        is_alike = len(hints) == 1 and not pa.types.is_struct(like)
+        likes = [hints[0].type if is_alike else pa.null() for _ in inner]
+    typed = map(with_nulls_typed, (field.type for field in inner), likes)
+    return with_inner_types(kind, list(typed))
+
+
 def padded_row_bytes(schema: pa.Schema) -> int:
     """About what a row takes under the schema, even if all of its fields are null."""
 
     def leaves(kind: pa.DataType) -> int:
-        return sum(leaves(kind.field(number).type) for number in range(kind.num_fields)) or 1
+        return sum(leaves(field.type) for field in inner_fields(kind)) or 1
 
     return 8 * leaves(pa.struct(schema))
 

@@ -70,7 +70,7 @@ def _check_columns_are_typed(declared: Aggregate, source: InputSpec) -> None:
         name, function = measure.column or "value", measure.function
         if measure.expression:
             untyped = [name for name in columns_in(measure.expression) if name not in types]
-            if untyped and form.has_objects:
+            if untyped and (form.has_objects or form.is_untyped):
                 raise invalid_job(
                     f"the expression {measure.expression!r} needs the type of {untyped[0]!r}, "
                     f"which {form.title} doesn't give. Declare it in the input's `types`"

@@ -7,9 +7,8 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from functools import partial
-from itertools import chain, islice, repeat, takewhile
-from operator import call, is_, is_not
+from itertools import chain, islice, repeat
+from operator import is_
 from types import NoneType
 from typing import Any
 
@@ -30,6 +29,7 @@ _CONTAINERS = frozenset({tuple, list, dict})
 _FIRST_PAIRS = 16
 _MAX_PAIRS = 16384
 _BATCH_BYTES = MIB
+_FEW_FIELDS = 16
 _SHORT = 128
 """Shorter text is not counted towards a batch's bytes: the number of pairs bounds it."""
 
@@ -40,12 +40,15 @@ class Collector:
         self._constant: tuple[Any, ...] = ()
         """Holds the value, while every pair has had that same one and a short text key."""
         self._is_first = True
+        self._limit = _FIRST_PAIRS
 
     def batches(self, pairs: Iterator[Any]) -> Iterator[pa.RecordBatch]:
-        def next_batch() -> pa.RecordBatch | None:
-            return self._batch_of(islice(pairs, _FIRST_PAIRS if self._is_first else _MAX_PAIRS))
-
-        return takewhile(partial(is_not, None), map(call, repeat(next_batch)))
+        while (batch := self._batch_of(islice(pairs, self._limit))) is not None:
+            # Short values go uncounted, so the number of pairs also follows the last batch's size.
+            fitting = len(batch) * _BATCH_BYTES // (batch.get_total_buffer_size() + 1)
+            self._limit = max(1, min(fitting, 8 * self._limit, _MAX_PAIRS))
+            yield batch
+            del batch  # It may be huge, and so may the next.
 
     def _batch_of(self, pairs: Iterator[Any]) -> pa.RecordBatch | None:
         keys: list[Any] = []
@@ -92,7 +95,7 @@ def _collect(pairs: Iterable[Any], keys: list[Any], values: list[Any]) -> None:
         elif type(key) not in fixed and (type(key) not in sized or len(key) > short):
             key, room = _snapshot_within(key, room)
         keys.append(key)
-        if type(value) is tuple and len(value) <= short:
+        if type(value) is tuple and len(value) <= _FEW_FIELDS:
             for item in value:
                 if type(item) not in fixed and (type(item) not in sized or len(item) > short):
                     value, room = _snapshot_within(value, room)

@@ -3,6 +3,8 @@
 It is loaded on first use, which takes 60 ms and 40 MiB.
 """
 
+import re
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,8 @@ from podreduce.model.quantity import MIB
 ENGINE_OVERHEAD = 96 * MIB
 """The library itself, and what a query over one buffer of rows takes."""
 _LEAST_MEMORY = 64 * MIB
+_NOT_FOR_USERS = re.compile(r"\s*(\n\nLINE|\tCandidate|[^.\n]*\bSET \w).*", re.DOTALL)
+"""Our own query, lists of overloads, and advice on settings that are locked."""
 
 
 class QueryError(Exception):
@@ -22,6 +26,11 @@ class QueryError(Exception):
 
 def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def are_distinct_in_sql(names: Collection[str]) -> bool:
+    """DuckDB ignores the case of names, even in quotes."""
+    return len({name.lower() for name in names}) == len(names)
 
 
 class Engine:
@@ -56,7 +65,7 @@ class Engine:
                 self._connection.register(name, _ArrowStream(table))
             result = self._connection.sql(sql).to_arrow_table()
         except duckdb.Error as error:
-            raise QueryError(str(error).partition("\n\nLINE")[0]) from None
+            raise QueryError(_NOT_FOR_USERS.sub("", str(error))) from None
         finally:
             for name in tables:
                 self._connection.unregister(name)

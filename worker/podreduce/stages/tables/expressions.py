@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from podreduce.stages.blame import invalid_job
-from podreduce.stages.tables.engine import Engine
+from podreduce.stages.tables.engine import Engine, are_distinct_in_sql
 
 _NOT_OF_ONE_ROW = ("SUBQUERY", "WINDOW", "STAR", "LAMBDA", "PARAMETER", "POSITIONAL_REFERENCE")
 _NOT_REPEATABLE = """
@@ -33,7 +33,9 @@ def columns_in(expression: str) -> tuple[str, ...]:
                 "follow from the columns of one row"
             )
     columns = (node["column_names"][0] for node in nodes if node.get("class") == "COLUMN_REF")
-    return tuple(dict.fromkeys(columns))
+    if not are_distinct_in_sql(names := tuple(dict.fromkeys(columns))):
+        raise invalid_job(f"the expression {expression!r} has names that differ only in case")
+    return names
 
 
 def _nodes(tree: Any) -> Iterator[dict[str, Any]]:

@@ -60,8 +60,11 @@ def fold_sum(column: pa.Array, grouping: Grouping) -> pa.Array:
     kind = column.type
     if pa.types.is_floating(kind):
         return from_numpy(np.bincount(grouping.numbers, to_numpy(column), grouping.size))
-    if pa.types.is_integer(kind) and _cannot_overflow(to_numpy(column)):
-        return from_numpy(_add_integers(to_numpy(column), grouping))
+    if (pa.types.is_integer(kind) or pa.types.is_duration(kind)) and _cannot_overflow(
+        to_numpy(column)
+    ):
+        sums = from_numpy(_add_integers(to_numpy(column), grouping))
+        return sums.view(kind) if pa.types.is_duration(kind) else sums
     if (integers := unscaled(column)) is not None and _cannot_overflow(integers):
         return from_unscaled(_add_integers(integers, grouping), kind.scale)
     if pa.types.is_integer(kind) or pa.types.is_decimal(kind):

@@ -1,7 +1,8 @@
 """Each aggregate function as states that can be folded in any order, and a result made of them."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from decimal import Context, Decimal
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,9 @@ from podreduce.stages.declarations import Measure
 from podreduce.stages.tables import folds
 from podreduce.stages.tables.folds import Fold, Grouping
 from podreduce.stages.tables.numbers import read_numbers
+
+_MEAN_DIGITS = 28
+"""Python's default, whatever the job's code has set. A longer sum keeps all of its digits."""
 
 
 class Recipe(NamedTuple):
@@ -88,7 +92,13 @@ def _start_mean(column: pa.Array) -> list[pa.Array]:
 def _finish_mean(whole: pa.Array, fractions: pa.Array, counts: pa.Array) -> pa.Array:
     sums = to_python(_fold_across(folds.fold_sum, whole, fractions))
     rows = zip(sums, to_python(counts), strict=True)
-    return from_python([total / count if count else None for total, count in rows])
+    return from_python([_mean(total, count) if count else None for total, count in rows])
+
+
+def _mean(total: Any, count: int) -> Any:
+    if not isinstance(total, Decimal):
+        return total / count
+    return Context(prec=max(_MEAN_DIGITS, len(total.as_tuple().digits))).divide(total, count)
 
 
 def _start_distinct(column: pa.Array) -> list[pa.Array]:

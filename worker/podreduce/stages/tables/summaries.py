@@ -13,7 +13,7 @@ from podreduce.records.types.decimals import DECIMAL_DIGITS
 from podreduce.records.types.lossless import holds_pickles
 from podreduce.stages.blame import UsageError
 from podreduce.stages.declarations import Aggregate, Measure
-from podreduce.stages.tables.engine import Engine, QueryError, quoted
+from podreduce.stages.tables.engine import Engine, QueryError, are_distinct_in_sql, quoted
 from podreduce.stages.tables.folds import whole_numbers
 
 
@@ -22,8 +22,11 @@ def evaluated(engine: Engine, expression: str, rows: pa.Table | pa.RecordBatch) 
         raise UsageError(
             f"can't compute {expression!r}: the values of {untyped[0]!r} differ in type"
         )
+    # DuckDB allows an aggregate or an unnest among the columns, but not in a condition.
+    query = f"select ({expression}\n) from rows where true or ({expression}\n) is null"
     try:
-        return engine.query(f"select ({expression}\n) from rows", rows=_in_128_bits(rows))[0]
+        column = engine.query(query, rows=_for_arithmetic(rows, DECIMAL_DIGITS))[0]
+        return column.cast(_with_all_digits(column.type))
     except (QueryError, pa.ArrowInvalid) as error:
         raise UsageError(f"can't compute {expression!r}: {error}") from None
 
@@ -31,7 +34,7 @@ def evaluated(engine: Engine, expression: str, rows: pa.Table | pa.RecordBatch) 
 def gains_from_engine(declared: Aggregate, schema: pa.Schema) -> bool:
     """For one key and plain numbers, numpy's folds are several times faster."""
     is_complex = len(declared.by) > 1 or any(map(pa.types.is_decimal, schema.types))
-    are_typed = all(map(_is_known, schema.types))
+    are_typed = all(map(_is_known, schema.types)) and are_distinct_in_sql(schema.names)
     has_distinct = any(measure.function == "count_distinct" for measure in declared.measures)
     return are_typed and not has_distinct and (declared.has_expression or is_complex)
 
@@ -40,22 +43,17 @@ def summarised(
     engine: Engine, declared: Aggregate, by: Sequence[str], rows: pa.Table
 ) -> list[pa.Array] | None:
     """The key's columns and then the states. None if DuckDB can't give them exactly."""
-    arguments = [
-        f"({m.expression}\n)"
-        if m.expression
-        else "1"
-        if m.counts_records
-        else quoted(m.column or "value")
-        for m in declared.measures
-    ]
+    arguments = list(map(_argument, declared.measures))
     with suppress(QueryError, pa.ArrowInvalid):  # As when a sum needs over 128 bits.
-        narrow = _in_128_bits(rows)
+        narrow = _for_arithmetic(rows)
         kinds = engine.query(f"select {', '.join(arguments)} from rows", rows=narrow.slice(0, 0))
         outputs = [(quoted(name), rows.schema.field(name).type) for name in by]
         for measure, argument, kind in zip(
             declared.measures, arguments, kinds.schema.types, strict=True
         ):
-            own = rows.schema.field(measure.column).type if measure.column else kind
+            own = (
+                rows.schema.field(measure.column).type if measure.column else _with_all_digits(kind)
+            )
             if not (states := _states(measure, argument, own)):
                 return None
             outputs += states
@@ -67,6 +65,12 @@ def summarised(
             _as(column, kind) for column, (_, kind) in zip(result.columns, outputs, strict=True)
         ]
     return None
+
+
+def _argument(measure: Measure) -> str:
+    if measure.expression:
+        return f"({measure.expression}\n)"
+    return "1" if measure.counts_records else quoted(measure.column or "value")
 
 
 def _states(
@@ -109,10 +113,21 @@ def _is_known(kind: pa.DataType) -> bool:
     return bool(is_time or is_exact or is_text(kind) or kind in (pa.float32(), pa.float64()))
 
 
-def _in_128_bits(rows: pa.Table | pa.RecordBatch) -> pa.Table | pa.RecordBatch:
-    """Arrow's products of decimals are often wider than DuckDB's, though their values aren't."""
+def _with_all_digits(kind: pa.DataType) -> pa.DataType:
+    return pa.decimal128(DECIMAL_DIGITS, kind.scale) if pa.types.is_decimal(kind) else kind
+
+
+def _for_arithmetic(rows: pa.Table | pa.RecordBatch, digits: int = 0) -> pa.Table | pa.RecordBatch:
+    """DuckDB computes in its operands' own width, so they get 64 bits, or at least `digits`.
+
+    Arrow's products of decimals are often wider than DuckDB's widest, though their values aren't.
+    """
     for index, field in enumerate(rows.schema):
-        if pa.types.is_decimal256(field.type):
-            narrow = rows.column(index).cast(pa.decimal128(DECIMAL_DIGITS, field.type.scale))
-            rows = rows.set_column(index, field.name, narrow)
+        kind = field.type
+        if pa.types.is_integer(kind) and kind.bit_width < 64:
+            kind = pa.int64()
+        elif pa.types.is_decimal(kind) and not digits <= kind.precision <= DECIMAL_DIGITS:
+            kind = _with_all_digits(kind)
+        if kind != field.type:
+            rows = rows.set_column(index, field.name, rows.column(index).cast(kind))
     return rows
