@@ -113,6 +113,13 @@ def test_only_text_takes_a_class_that_prints_itself(tmp_path):
     assert values(tmp_path / "declared", format="parquet")[0]["value"] == "5 EUR"
 
 
+def test_a_dataclass_hides_no_preview_or_address_in_text(tmp_path):
+    (file,) = write(tmp_path / "a", [batch_of([(None, Point(1, np.arange(2000)))])]).values()
+    assert json.loads(file.read_text()) == {"x": 1, "tags": [*range(2000)]}
+    with pytest.raises(JobError, match="a value of type Opaque"):
+        write(tmp_path / "b", [batch_of([(None, Point(1, [Opaque()]))])])
+
+
 def test_csv_is_always_utf_8(tmp_path):
     (file,) = write(tmp_path / "good", [batch_of([("k", "é".encode())])], format="csv").values()
     assert file.read_text() == "key,value\nk,é\n"
@@ -203,6 +210,8 @@ def test_declared_lists_maps_and_structs(out):
         ("list<int>", 1, "column 'a' can't be made.*it holds 1"),
         ("struct<x:int>", {"x": 1, "y": 2}, "a field 'y', which the type lacks"),
         ("map<string,int>", {None: 2}, "can't have the key None"),
+        ("map<int,int>", {"1": 1, "01": 2}, "the same key twice"),
+        ("list<float32>", [1e300], "a number is too large"),
         ("list<integer>", [1], "'integer' is unknown"),
         ("map<int>", {}, "expected ',', but found '>'"),
         ("list<int>>", [1], "expected 'the end'"),

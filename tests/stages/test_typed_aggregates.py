@@ -195,3 +195,13 @@ def test_infinity_is_the_latest_date_and_nanoseconds_add_up(from_parquet):
     assert result.records == [{"key": "k", "min": days[2], "max": days[1]}]
     table = pa.table({"k": [1, 1], "d": pa.array([1001, 2002], pa.duration("ns"))})
     assert from_parquet(table, "sum(d)", ["k"]).lines == ["1\t0:00:00.000003003"]
+
+
+def test_the_hour_that_comes_twice_is_ordered_by_instant():
+    seconds = [1792889100, 1792890900]  # 02:45 in summer time, and then 02:15 in winter time.
+    times = to_python(pa.array(seconds, pa.timestamp("s", "Europe/Paris")))
+    (row,) = testing.run(
+        Step(lambda *_: zip("kk", times, strict=True), aggregate("min", "max")), ["a"]
+    ).records
+    assert [row["min"].timestamp(), row["max"].timestamp()] == seconds
+    assert row["min"].time() > row["max"].time()

@@ -64,7 +64,10 @@ def check_have_values(names: Sequence[str], paths: Collection[str]) -> None:
 def folder_name(column: str, value: bytes | None) -> str:
     """One name, which no value can turn into a path. As in Hive, empty text counts as null."""
     label = re.sub(r"^[._]", _escape, _UNSAFE.sub(_escape, column))
-    name = f"{label}={_UNSAFE.sub(_escape, value.decode()) if value else NULL_FOLDER}"
+    try:
+        name = f"{label}={_UNSAFE.sub(_escape, value.decode()) if value else NULL_FOLDER}"
+    except UnicodeDecodeError:
+        raise ValueError(f"`partitionBy` needs text, but {column!r} holds {value!r:.80}") from None
     if len(name.encode()) > MAX_NAME_BYTES:
         raise ValueError(f"the folder {name[:80]!r}... has a name of over {MAX_NAME_BYTES} bytes")
     return name

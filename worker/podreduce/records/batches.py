@@ -17,9 +17,11 @@ from podreduce.records.arrays import (
     to_numpy,
 )
 from podreduce.records.types.joining import concat_columns, same_values_as
-from podreduce.records.types.lossless import holds_pickles, is_pickled
+from podreduce.records.types.lossless import holds_pickles
+from podreduce.records.types.nested import inner_fields, with_inner_types
 from podreduce.records.types.unions import is_union, members_of
 
+_UNVIEWED = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 _IRREGULAR_ROWS = 1024
 """Pickled records may each have other fields. They are padded to one schema this many at a time."""
 
@@ -144,16 +146,5 @@ def _is_decoded(schema: pa.Schema) -> bool:
 def decoded_type(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_dictionary(kind):
         return decoded_type(kind.value_type)
-    if pa.types.is_string_view(kind):
-        return pa.large_string()
-    if pa.types.is_binary_view(kind):
-        return pa.large_binary()
-    if is_pickled(kind):
-        return kind
-    fields = [kind.field(number) for number in range(kind.num_fields)]
-    inner = [field.with_type(decoded_type(field.type)) for field in fields]
-    if inner == fields:
-        return kind
-    if pa.types.is_struct(kind):
-        return pa.struct(inner)
-    return pa.map_(*inner[0].type) if pa.types.is_map(kind) else pa.large_list(inner[0])
+    inner = [decoded_type(field.type) for field in inner_fields(kind)]
+    return with_inner_types(_UNVIEWED.get(kind, kind), inner)

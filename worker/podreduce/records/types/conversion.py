@@ -84,7 +84,14 @@ def _converted_scalars(column: pa.Array, kind: pa.DataType) -> pa.Array:
         column = render(column).cast(pa.string())
     if is_text(column.type):
         return parse_text(column, kind)
-    return cast_to_decimals(column, kind) if pa.types.is_decimal(kind) else column.cast(kind)
+    if pa.types.is_decimal(kind):
+        return cast_to_decimals(column, kind)
+    converted = column.cast(kind)
+    if kind == pa.float32() and source == pa.float64():
+        before, after = (np.isinf(to_numpy(each.drop_null())) for each in (column, converted))
+        if (before != after).any():
+            raise ValueError("a number is too large")
+    return converted
 
 
 def _scalar(value: Any, kind: pa.DataType) -> Any:
@@ -125,7 +132,10 @@ def _nested(values: list[Any], kind: pa.DataType) -> pa.Array:
         column = pa.StructArray.from_arrays([keys, _converted(own, kind.item_type)], ["k", "v"])
     else:
         column = _converted(from_python(items), kind.value_type)
-    return with_items(kind, column, np.cumsum([0, *map(len, rows)]), is_null)
+    nested = with_items(kind, column, np.cumsum([0, *map(len, rows)]), is_null)
+    if pa.types.is_map(kind) and from_python(items).type != kind.key_type:
+        to_python(nested)  # It refuses keys that have become equal, such as "1" and "01".
+    return nested
 
 
 def _only_through_text(source: pa.DataType, target: pa.DataType) -> bool:

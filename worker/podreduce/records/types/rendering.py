@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import is_dataclass
+from dataclasses import fields, is_dataclass
 from datetime import date, time
 from decimal import Decimal
 from functools import partial
@@ -39,10 +39,21 @@ def plain_or_text(value: Any) -> Any:
     try:
         return plain_value(value)
     except UnwritableError:
-        is_previewed = hasattr(value, "__array__") or hasattr(value, "__arrow_c_stream__")
-        if is_previewed or isinstance(value, Iterator) or _ADDRESS.search(text := str(value)):
+        if not _prints_whole(value):
             raise
-        return text
+        return str(value)
+
+
+def _prints_whole(value: Any) -> bool:
+    """Arrays and tables print a preview, and most other objects their address."""
+    if isinstance(value, str | bytes | np.generic):
+        return True
+    if is_dataclass(value):
+        return all(_prints_whole(getattr(value, f.name)) for f in fields(value) if f.repr)
+    if isinstance(value, dict | list | tuple | set | frozenset):
+        return all(map(_prints_whole, value.items() if isinstance(value, dict) else value))
+    is_previewed = hasattr(value, "__array__") or hasattr(value, "__arrow_c_stream__")
+    return not (is_previewed or isinstance(value, Iterator) or _ADDRESS.search(str(value)))
 
 
 def _spelled(value: Any) -> str:
@@ -62,10 +73,10 @@ def _for_json(plain: Plain, value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_for_json(plain, item) for item in value]
     if isinstance(value, dict):
-        fields = {_json_key(plain, key): _for_json(plain, item) for key, item in value.items()}
-        if len(fields) < len(value):
+        named = {_json_key(plain, key): _for_json(plain, item) for key, item in value.items()}
+        if len(named) < len(value):
             raise ValueError(f"two of the keys {list(value)!r:.200} are the same in JSON")
-        return fields
+        return named
     return value if isinstance(value, str | int | float | None) else _spelled(value)
 
 
@@ -95,7 +106,9 @@ def json_text(value: Any, plain: Plain = plain_value) -> bytes:
 def render_value(value: Any, plain: Plain = plain_or_text) -> bytes | None:
     if type(value) is str:
         return value.encode()
-    if isinstance(value, np.floating) or (plain is plain_or_text and is_dataclass(value)):
+    if isinstance(value, np.floating) or (
+        plain is plain_or_text and is_dataclass(value) and _prints_whole(value)
+    ):
         return str(value).encode()
     value = plain(value)
     if value is None or isinstance(value, bytes):

@@ -8,6 +8,7 @@ import decimal
 import operator
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import partial, reduce
 from itertools import chain
 from typing import Any, NamedTuple
@@ -21,6 +22,7 @@ from podreduce.records.keys.definition import key_column
 from podreduce.records.keys.sorting import sort_keys
 from podreduce.records.types.decimals import DECIMAL_DIGITS, from_unscaled, unscaled
 from podreduce.records.types.lossless import from_python, to_python, tuple_column
+from podreduce.records.types.times import nanosecond_of, with_nanosecond
 from podreduce.records.types.values import is_missing, plain_value
 from podreduce.stages.blame import UsageError, show
 
@@ -121,7 +123,7 @@ def _fold_extreme(
         return _fold_in_arrow(choose.__name__, column, grouping)
     if not any(check(kind) for check in checks):
         return _fold_in_python(
-            lambda values: choose((v for v in values if v == v), default=values[0]),
+            lambda values: choose((v for v in values if v == v), key=_order, default=values[0]),
             column,
             grouping,
         )
@@ -130,6 +132,12 @@ def _fold_extreme(
     extremes[grouping.numbers] = values
     kernel.at(extremes, grouping.numbers, values)
     return from_numpy(extremes).view(kind)
+
+
+def _order(value: Any) -> Any:
+    """Python compares times of one zone by their clocks, which go back in autumn."""
+    is_aware = isinstance(value, datetime) and value.tzinfo and 1 < value.year < 9999
+    return with_nanosecond(value.astimezone(UTC), nanosecond_of(value)) if is_aware else value
 
 
 fold_min = _skipping_nulls(partial(_fold_extreme, np.fmin, min))
@@ -144,7 +152,12 @@ def _fold_in_python(
         if not is_missing(value):  # A pickled None is not a null to Arrow.
             # numpy's own integers would wrap.
             groups[number].append(plain_value(value) if isinstance(value, np.generic) else value)
-    return from_python([fold(values) if values else None for values in groups])
+    try:
+        return from_python([fold(values) if values else None for values in groups])
+    except TypeError as error:
+        raise UsageError(
+            f"has values that don't go together ({error}). Give them one type"
+        ) from None
 
 
 def singletons(column: pa.Array) -> pa.Array:

@@ -33,6 +33,7 @@ from podreduce.stages.tables.measures import recipe_for
 from podreduce.stages.tables.numbers import NotANumberError
 from podreduce.stages.tables.summaries import evaluated, gains_from_engine, summarised
 
+_SHORT_TEXT = 32
 _SUMMARY_BYTES = 16 * MIB
 _WORTH_LOADING_ROWS = 50_000
 _WORTH_LOADING_MEMORY = 384 * MIB
@@ -90,7 +91,8 @@ class StateMaker:
             return _Input(pa.record_batch(columns, self._read), given.place)
         if is_pairs(batch) or not {*self._read} <= {*names}:
             return given
-        return _Input(batch.select(self._read), given.place)
+        columns = [_decoded_if_long(batch[name]) for name in self._read]
+        return _Input(pa.record_batch(columns, self._read), given.place)
 
     def _schema_to_summarise(self, given: _Input) -> pa.Schema | None:
         schema = given.batch.schema
@@ -182,6 +184,17 @@ class StateMaker:
     @property
     def _measured(self) -> list[str]:
         return [measure.column for measure in self._declared.measures if measure.column]
+
+
+def _decoded_if_long(column: pa.Array) -> pa.Array:
+    """Rows are gathered by their size, and each group's states hold the text itself."""
+    if not pa.types.is_dictionary(column.type):
+        return column
+    is_short = (
+        is_text(column.type.value_type)
+        and np.diff(offsets_of(column.dictionary)).max(initial=0) <= _SHORT_TEXT
+    )
+    return column if is_short else column.dictionary_decode()
 
 
 def _key_of(columns: list[pa.Array]) -> pa.Array:
