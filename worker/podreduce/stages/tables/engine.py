@@ -16,7 +16,7 @@ from podreduce.model.quantity import MIB
 ENGINE_OVERHEAD = 96 * MIB
 """The library itself, and what a query over one buffer of rows takes."""
 _LEAST_MEMORY = 64 * MIB
-_NOT_FOR_USERS = re.compile(r"\s*(\n\nLINE|\tCandidate|[^.\n]*\bSET \w).*", re.DOTALL)
+_NOT_FOR_USERS = re.compile(r"\s*(\n\nLINE|\tCandidate|Use TRY|[^.\n]*\bSET \w).*", re.DOTALL)
 """Our own query, lists of overloads, and advice on settings that are locked."""
 
 

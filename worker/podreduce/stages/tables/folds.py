@@ -1,7 +1,7 @@
 """Folds a column to one value for each group. A fold's results can be folded again.
 
 Nulls are skipped, as in SQL. Numbers that fit in 64 bits are folded by numpy, which is fastest,
-other typed columns by Arrow, and pickles by Python, all to the same results.
+wider sums by Arrow, and pickles by Python, all to the same results.
 """
 
 import decimal
@@ -90,7 +90,10 @@ def _add_in_256_bits(column: pa.Array, grouping: Grouping) -> pa.Array:
     """Arrow's sums wrap around, so they get room for any number of rows."""
     places = getattr(column.type, "scale", 0)
     wide = column.cast(pa.decimal256(_DIGITS_TO_ADD, places))
-    sums = _fold_in_arrow("sum", wide, grouping).cast(pa.decimal128(DECIMAL_DIGITS, places))
+    table = pa.table({"group": from_numpy(grouping.numbers), "value": wide})
+    totals = table.group_by("group", use_threads=False).aggregate([("value", "sum")])
+    sums = totals.sort_by("group")["value_sum"].combine_chunks()
+    sums = sums.cast(pa.decimal128(DECIMAL_DIGITS, places))
     return sums if pa.types.is_decimal(column.type) else whole_numbers(sums)
 
 
@@ -99,12 +102,6 @@ def whole_numbers(decimals: pa.Array) -> pa.Array:
     with suppress(pa.ArrowInvalid):
         return decimals.cast(pa.int64())
     return from_python([None if value is None else int(value) for value in to_python(decimals)])
-
-
-def _fold_in_arrow(function: str, column: pa.Array, grouping: Grouping) -> pa.Array:
-    table = pa.table({"group": from_numpy(grouping.numbers), "of": column})
-    folded = table.group_by("group", use_threads=False).aggregate([("of", function)])
-    return folded.sort_by("group")[f"of_{function}"].combine_chunks()
 
 
 def _add(values: list[Any]) -> Any:
@@ -120,7 +117,9 @@ def _fold_extreme(
     kind = column.type
     checks = (pa.types.is_integer, pa.types.is_floating, pa.types.is_timestamp, pa.types.is_date)
     if is_text(kind) or pa.types.is_decimal(kind):
-        return _fold_in_arrow(choose.__name__, column, grouping)
+        rows, starts = sort_keys(from_numpy(grouping.numbers), [column])
+        ends = starts if choose is min else np.append(starts[1:], len(rows)) - 1
+        return column.take(from_numpy(rows[ends]))
     if not any(check(kind) for check in checks):
         return _fold_in_python(
             lambda values: choose((v for v in values if v == v), key=_order, default=values[0]),
