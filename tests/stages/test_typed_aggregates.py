@@ -159,12 +159,16 @@ def test_names_that_differ_only_in_case_are_different_columns(from_parquet):
     assert job.lines == ["a\tx\t20\t1", "a\ty\t40\t2"]
     with pytest.raises(JobError, match="differ only in case"):
         from_parquet(table, "sum(v * V) as both", ["k"])
+    with pytest.raises(JobError, match="differ only in case"):
+        from_parquet(pa.table({"k": [1], "s": [{"x": 1, "X": 10}]}), "sum(s.X * 1) as a", ["k"])
 
 
 def test_narrow_columns_do_not_limit_an_expression(from_parquet):
     table = random_table(4)
     job = from_parquet(table, "max(small * small) as a, max(price * price) as b", ["time"])
     assert job.lines[0] == "\t10000\t99999999999999800000000000.0001"
+    job = from_parquet(table, "max(day + small) as a", ["time"])
+    assert job.lines[0] == "\t2026-04-11"
 
 
 @pytest.mark.parametrize("rows", [0, 1])

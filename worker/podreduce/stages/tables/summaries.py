@@ -11,6 +11,7 @@ import pyarrow as pa
 from podreduce.records.arrays import is_text
 from podreduce.records.types.decimals import DECIMAL_DIGITS
 from podreduce.records.types.lossless import holds_pickles
+from podreduce.records.types.nested import inner_fields
 from podreduce.stages.blame import UsageError
 from podreduce.stages.declarations import Aggregate, Measure
 from podreduce.stages.tables.engine import Engine, QueryError, are_distinct_in_sql, quoted
@@ -24,8 +25,14 @@ def evaluated(engine: Engine, expression: str, rows: pa.Table | pa.RecordBatch) 
         )
     # DuckDB allows an aggregate or an unnest among the columns, but not in a condition.
     query = f"select ({expression}\n) from rows where true or ({expression}\n) is null"
+    if not all(map(_has_distinct_fields, rows.schema.types)):
+        raise UsageError(f"can't compute {expression!r}: a struct's fields differ only in case")
     try:
-        column = engine.query(query, rows=_for_arithmetic(rows, DECIMAL_DIGITS))[0]
+        wide = _for_arithmetic(rows, DECIMAL_DIGITS)
+        try:
+            column = engine.query(query, rows=wide)[0]
+        except QueryError:  # Some functions take no 64-bit integer, as when days are added.
+            column = engine.query(query, rows=_for_arithmetic(rows, DECIMAL_DIGITS, bits=0))[0]
         return column.cast(_with_all_digits(column.type))
     except (QueryError, pa.ArrowInvalid) as error:
         raise UsageError(f"can't compute {expression!r}: {error}") from None
@@ -113,18 +120,26 @@ def _is_known(kind: pa.DataType) -> bool:
     return bool(is_time or is_exact or is_text(kind) or kind in (pa.float32(), pa.float64()))
 
 
+def _has_distinct_fields(kind: pa.DataType) -> bool:
+    fields = inner_fields(kind)
+    are_distinct = are_distinct_in_sql([field.name for field in fields])
+    return are_distinct and all(_has_distinct_fields(field.type) for field in fields)
+
+
 def _with_all_digits(kind: pa.DataType) -> pa.DataType:
     return pa.decimal128(DECIMAL_DIGITS, kind.scale) if pa.types.is_decimal(kind) else kind
 
 
-def _for_arithmetic(rows: pa.Table | pa.RecordBatch, digits: int = 0) -> pa.Table | pa.RecordBatch:
-    """DuckDB computes in its operands' own width, so they get 64 bits, or at least `digits`.
+def _for_arithmetic(
+    rows: pa.Table | pa.RecordBatch, digits: int = 0, bits: int = 64
+) -> pa.Table | pa.RecordBatch:
+    """DuckDB computes in its operands' own width, so they get at least `bits` or `digits`.
 
     Arrow's products of decimals are often wider than DuckDB's widest, though their values aren't.
     """
     for index, field in enumerate(rows.schema):
         kind = field.type
-        if pa.types.is_integer(kind) and kind.bit_width < 64:
+        if pa.types.is_integer(kind) and kind.bit_width < bits:
             kind = pa.int64()
         elif pa.types.is_decimal(kind) and not digits <= kind.precision <= DECIMAL_DIGITS:
             kind = _with_all_digits(kind)
