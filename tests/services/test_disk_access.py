@@ -98,6 +98,7 @@ def test_the_same_users_can_read_afterwards_or_the_job_is_refused(top, output):
         for folder in folders:
             scramble(rng, list((out / folder).glob("part-*")), owner)
         before = {folder: readers(out / folder / "part-00000") for folder in folders}
+        groups = {(out / folder).stat().st_gid for folder in folders}
         acls = {folder: acl(out / folder) for folder in folders}
 
         job = place.job("job", **output)
@@ -114,7 +115,7 @@ def test_the_same_users_can_read_afterwards_or_the_job_is_refused(top, output):
             outcomes["refused"] += 1
             continue
         assert {f: readers(out / f / "part-00007") for f in folders} == before, seed
-        if user in (0, owner):
+        if user == 0 or (user == owner and AUDIT not in groups):
             assert {folder: acl(out / folder) for folder in folders} == acls, seed
         outcomes["kept"] += 1
     assert outcomes["kept"] > outcomes["refused"] > 0
@@ -148,6 +149,17 @@ def test_what_cannot_be_kept_is_refused_before_any_work(top, owner, group, messa
     place = Place(Storage().filesystem("/"), str(top))
     place.put({"out/part-00000": "old"})
     os.chown(place.output, owner, group)
+    (top / "out").chmod(0o750)
     with acting_as(ETL), pytest.raises(JobError, match=message):
         place.job("job", overwrite=True).start()
     assert place.files() == {"out/part-00000": "old"}
+
+
+@pytest.mark.parametrize("mode", [0o700, 0o755])
+def test_a_group_that_decides_nothing_need_not_be_kept(top, mode):
+    place = Place(Storage().filesystem("/"), str(top))
+    (top / "out").mkdir(mode)
+    os.chown(place.output, ETL, 0)
+    with acting_as(ETL):
+        place.job("job", {"part-00000": "new"}, overwrite=True).commit()
+    assert (top / "out").stat().st_mode & 0o777 == mode

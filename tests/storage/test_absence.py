@@ -1,13 +1,18 @@
 """Only the storage's own word shows that nothing is there, and never for what was just listed."""
 
+import itertools
 import os
 from pathlib import Path
 
 import pytest
 
+from podreduce.inputs.listing import list_files
 from podreduce.model.errors import JobError
+from podreduce.model.spec.inputs import InputSpec
 from podreduce.storage import Storage
+from tests.storage.jobs import Place
 from tests.storage.stores import storage_on
+from tests.storage.test_interrupted_commits import CASES, killed_commits
 
 
 @pytest.mark.parametrize("pattern", ["in/*", "in/*/*", "in/*/part", "in/?/deep/*"])
@@ -68,3 +73,33 @@ def test_an_entry_that_goes_during_the_listing_is_not_left_out(tmp_path, monkeyp
     with monkeypatch.context() as patch, pytest.raises(JobError, match="/part was removed"):
         patch.setattr(os, "scandir", lambda _: Listing(entries))
         Storage().open(*Storage().find(str(tmp_path)))
+
+
+@pytest.mark.parametrize(
+    ("name", "deleted"), [("partitions", "out"), ("partitions", "out/d=2"), ("overwrite", "out")]
+)
+def test_what_is_deleted_after_a_killed_commit_stays_deleted(
+    tmp_path, expire_claims, name, deleted
+):
+    expire_claims()
+    case, numbers = CASES[name], itertools.count()
+
+    def new_place():
+        return Place(Storage().filesystem("/"), f"{tmp_path}/{next(numbers)}")
+
+    for place, _, step in killed_commits(new_place, case):
+        if place.filesystem.status(url := f"{place.url}/{deleted}"):
+            place.filesystem.delete(url)
+            place.job("next", **case.options).start()
+            assert not place.filesystem.status(url), step
+
+
+def test_an_output_in_mid_swap_stops_only_those_who_would_read_it(tmp_path):
+    place = Place(Storage().filesystem("/"), str(tmp_path))
+    place.put({"a.txt": "text", ".podreduce-out/job.0/journal": ""})
+    for path, exclude in (("*.txt", ()), ("", ("out",))):
+        given = InputSpec(path=f"{tmp_path}/{path}", exclude=exclude)
+        assert [file.name for file in list_files(given, Storage())] == ["a.txt"]
+    for path in ("", "o*", "*/part-*"):
+        with pytest.raises(JobError, match="/out is in the middle of a commit"):
+            list_files(InputSpec(path=f"{tmp_path}/{path}"), Storage())

@@ -73,3 +73,31 @@ def test_a_mount_point_is_refused_before_any_work(place, monkeypatch):
     with pytest.raises(JobError, match="/out is a mount point"):
         place.job("new", overwrite=True).start()
     assert not place.leftovers()
+
+
+@pytest.mark.parametrize(
+    ("closed", "mode"), [("", 0o755), ("k=1", 0o700), ("k=1/part-00000", 0o700)]
+)
+def test_new_bad_records_are_as_private_as_the_partitions(place, tmp_path, closed, mode):
+    place.put({"out/k=1/part-00000": "old"})
+    for path in ("", "k=1", "k=1/part-00000"):
+        (tmp_path / "out" / path).chmod(0o700 if path and path == closed else 0o755)
+    written = {"k=1/part-00000": "new", "_bad_records/0.jsonl": "bad"}
+    place.job("new", written, overwrite=True, partition_by=("k",)).commit()
+    assert modes(tmp_path / "out")["_bad_records"] == mode & ~place.filesystem.permissions.umask
+
+
+def test_partitions_under_a_stricter_top_can_be_merged(place, tmp_path):
+    place.put({"out/k=1/part-00000": "old"})
+    (tmp_path / "out").chmod(0o700)
+    (tmp_path / "out/k=1").chmod(0o750)
+    place.job("new", {"part-00000": "new"}, overwrite=True).commit()
+    assert modes(tmp_path / "out")["."] == 0o700
+
+
+def test_a_partition_that_is_a_link_is_not_replaced(place, tmp_path):
+    place.put({"vault/k=1/part-00000": "old", "out/_SUCCESS": ""})
+    (tmp_path / "out/k=1").symlink_to("../vault/k=1")
+    job = place.job("new", {"k=1/part-00000": "new"}, overwrite=True, partition_by=("k",))
+    with pytest.raises(JobError, match="/k=1 is a link"):
+        job.commit()

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from fnmatch import fnmatchcase
 from itertools import compress, takewhile
 from operator import eq
@@ -31,14 +31,18 @@ _HIVE_FOLDER = re.compile(r"(base|(delete_)?delta_\d{7,})_(\d{7}|\d{8,}_(\d{4}|v
 def list_files(given: InputSpec, storage: Storage) -> list[FileInfo]:
     filesystem, url = storage.filesystem(given.path), str(parse(given.path))
     listed: dict[str, str | None] = {}
+    is_excluded = _exclusion(given)
 
-    def inspect(folder: str, names: Collection[str]) -> None:
-        refuse_unfinished_commit(filesystem, folder, names)
+    def inspect(folder: str, names: Collection[str], selects: Callable[[str], bool]) -> None:
+        def would_read(name: str) -> bool:
+            return selects(name) and not is_excluded(join(folder, name))
+
+        refuse_unfinished_commit(filesystem, folder, names, would_read)
         listed[folder] = _kind_of_table(filesystem, folder, names)
 
     def on_missing(missing: str) -> None:
         """An overwrite takes a folder away for a moment, or for good if it is killed."""
-        if filesystem.has_real_folders:
+        if filesystem.has_real_folders and not is_excluded(missing):
             path = missing
             while not filesystem.status(parent := parent_of(path)) and parent != path:
                 path = parent
@@ -56,7 +60,7 @@ def list_files(given: InputSpec, storage: Storage) -> list[FileInfo]:
     entrances = {_real(filesystem, own) for own in parents if parent_of(own) not in listed}
     above = _with_ancestors(entrances | listed.keys()) - listed.keys()
     for folder, names in _names_of_note(filesystem, above, parents | above).items():
-        inspect(folder, names)
+        inspect(folder, names, lambda name: False)
     for folder in sorted(parents | above):
         if kind := listed.get(folder):
             raise bad_input(
@@ -114,16 +118,21 @@ def _names_of_note(
     return {folder: names[folder] for folder in sorted(folders)}
 
 
-def _not_excluded(given: InputSpec, found: list[FileInfo]) -> list[FileInfo]:
+def _exclusion(given: InputSpec) -> Callable[[str], bool]:
     """A pattern is tried on the names of a file and its folders below the input's own path."""
     root = str(parse(given.path)).split("/")
 
-    def is_excluded(file: FileInfo) -> bool:
-        *folders, name = file.url.split("/")
+    def is_excluded(url: str) -> bool:
+        *folders, name = url.split("/")
         shared = sum(takewhile(bool, map(eq, folders, root)))
         return any(_matches([*folders[shared:], name], pattern) for pattern in given.exclude)
 
-    kept = [file for file in found if not (given.exclude and is_excluded(file))]
+    return is_excluded if given.exclude else lambda url: False
+
+
+def _not_excluded(given: InputSpec, found: list[FileInfo]) -> list[FileInfo]:
+    is_excluded = _exclusion(given)
+    kept = [file for file in found if not is_excluded(file.url)]
     if found and not kept:
         raise JobError(Reason.INPUT_NOT_FOUND, f"`exclude` leaves no file of input {given.path}")
     return kept

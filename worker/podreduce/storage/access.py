@@ -60,6 +60,22 @@ class Access:
         rights &= self.entries[OWNER]
         return all(self.rights(entry) & rights == rights for entry in self.own_entries)
 
+    def is_as_open_as(self, other: "Access", right: int) -> bool:
+        """Whether it is certain that whoever has `right` there, owners aside, has it here too."""
+        allowed = [
+            e for e in other.own_entries if e not in (OWNER, MASK) and other.rights(e) & right
+        ]
+        if not allowed or self.lets_everyone(right):
+            return True
+        is_alike = (self.group, self.own_entries.keys()) == (other.group, other.own_entries.keys())
+        return is_alike and all(self.rights(entry) & right for entry in allowed)
+
+    @property
+    def does_group_matter(self) -> bool:
+        """For a folder: whether its group has rights of its own, or is handed down."""
+        is_handed_down = bool(self.special_bits & SETGID or self.default_entries)
+        return is_handed_down or self.rights(GROUP) != self.rights(OTHER)
+
     def with_any_group(self, group: str) -> Self | None:
         """The same readers under another group, or None if the group decides who they are."""
         if (self.rights(GROUP) ^ self.rights(OTHER)) & READ:

@@ -1,16 +1,18 @@
 """From an input's path to its files, with Hadoop's globs and Hadoop's idea of hidden names."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from fnmatch import translate
 from itertools import compress
 
 from podreduce.model.errors import JobError, Reason
-from podreduce.storage.filesystem import FileInfo, FileSystem, Inspect, ignore_names
+from podreduce.storage.filesystem import FileInfo, FileSystem
 from podreduce.storage.urls import Url, join, parent_of, parse
 
 MAX_ALTERNATIVES = 10_000
 
+InspectFolder = Callable[[str, Collection[str], Callable[[str], bool]], None]
+"""It is told of each listed folder, the names in it, and which names would be read from it."""
 OnMissing = Callable[[str], None]
 """It is told of each path that a pattern spells out, and that is not there."""
 
@@ -27,7 +29,7 @@ def is_visible(name: str) -> bool:
 def find_files(
     filesystem: FileSystem,
     url: str,
-    inspect: Inspect = ignore_names,
+    inspect: InspectFolder = lambda folder, names, would_read: None,
     on_missing: OnMissing = lambda url: None,
 ) -> list[FileInfo]:
     """The visible files in or under what `url` names, each once and in order.
@@ -45,13 +47,17 @@ def find_files(
         # In an object store, some tools mark a folder with an empty file of the same name.
         empty = [file.url for file in files if not file.size]
         folders += compress(empty, filesystem.each(filesystem.children, empty))
-    for found in filesystem.each(lambda top: filesystem.walk(top, is_visible, inspect), folders):
+
+    def walk(top: str) -> list[FileInfo]:
+        return filesystem.walk(top, is_visible, lambda url, names: inspect(url, names, is_visible))
+
+    for found in filesystem.each(walk, folders):
         files.update(found)
     return sorted(files)
 
 
 def _matches(
-    filesystem: FileSystem, url: Url, inspect: Inspect, on_missing: OnMissing
+    filesystem: FileSystem, url: Url, inspect: InspectFolder, on_missing: OnMissing
 ) -> list[FileInfo]:
     top = str(url._replace(path="/"))
     patterns = _expand_braces(_TOKEN.findall(url.path))
@@ -98,7 +104,11 @@ def _split(tokens: list[str], separator: str) -> list[list[str]]:
 
 
 def _descend(
-    filesystem: FileSystem, top: str, tokens: list[str], inspect: Inspect, on_missing: OnMissing
+    filesystem: FileSystem,
+    top: str,
+    tokens: list[str],
+    inspect: InspectFolder,
+    on_missing: OnMissing,
 ) -> list[FileInfo]:
     """Follows a pattern without braces, listing only the folders that a wildcard looks into."""
     entries, literal = [FileInfo(top, 0, 0, is_folder=True)], []
@@ -108,14 +118,18 @@ def _descend(
             continue
         folders = _folders_among(_step(filesystem, entries, literal, on_missing))
         listings = filesystem.each(filesystem.list_folder, folders)
-        pattern = re.compile(translate("".join(map(_for_fnmatch, component))))
-        wants_hidden = component[0] in "_."
+        selects = _selector(component)
         entries, literal = [], []
         for folder, listing in zip(folders, listings, strict=True):
-            inspect(folder, [entry.name for entry in listing])
-            matching = (entry for entry in listing if pattern.match(entry.name))
-            entries += [entry for entry in matching if wants_hidden or is_visible(entry.name)]
+            inspect(folder, [entry.name for entry in listing], selects)
+            entries += [entry for entry in listing if selects(entry.name)]
     return _step(filesystem, entries, literal, on_missing)
+
+
+def _selector(component: list[str]) -> Callable[[str], bool]:
+    pattern = re.compile(translate("".join(map(_for_fnmatch, component))))
+    wants_hidden = component[0] in "_."
+    return lambda name: bool(pattern.match(name)) and (wants_hidden or is_visible(name))
 
 
 def _step(

@@ -96,7 +96,7 @@ class CopyPublisher:
             decision = earlier
         self._carry_out(decision)
 
-    def clear(self) -> None:
+    def clear(self, *, is_abandoned: bool = False) -> None:
         store, layout = self._store, self._layout
         store.delete(layout.claim)
         entries = self._entries()

@@ -19,6 +19,7 @@ import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
+from podreduce.model.errors import StorageError
 from podreduce.model.spec.output import OutputSpec
 from podreduce.storage.filesystem import FileInfo
 from podreduce.storage.staging import manifest, output
@@ -63,11 +64,11 @@ class RenamePublisher:
             self._prepare(held, commit).carry_out()
         self._throw_away(held)
 
-    def clear(self) -> None:
+    def clear(self, *, is_abandoned: bool = False) -> None:
         while folders := self._folders():
             try:
                 for folder in folders:
-                    self._discard(folder)
+                    self._discard(folder, is_abandoned)
             except FileNotFoundError:  # Someone else took it. Give them time, then make sure.
                 time.sleep(random.uniform(0, 0.1))
         self._filesystem.delete(self._layout.claim)
@@ -153,16 +154,21 @@ class RenamePublisher:
         self._filesystem.write_bytes(draft, content)
         self._filesystem.rename(draft, url)
 
-    def _discard(self, folder: str) -> None:
+    def _discard(self, folder: str, is_abandoned: bool) -> None:
         if folder.startswith(f"{self._layout.folder}.trash-"):
             self._filesystem.delete(folder)
             return
         held = f"{self._layout.folder}.undo-{secrets.token_hex(8)}"
         self._filesystem.rename(folder, held)
-        if self._filesystem.status(join(held, JOURNAL)):
-            swap = Swap.resume(self._layout, held)
-            if swap.is_unfinished():
-                swap.undo()
+        try:
+            if self._filesystem.status(join(held, JOURNAL)):
+                swap = Swap.resume(self._layout, held)
+                if swap.is_unfinished(is_abandoned=is_abandoned):
+                    swap.undo()
+        except FileNotFoundError as error:
+            if self._filesystem.status(held):  # Nobody took it, so trying at once would not help.
+                raise StorageError(f"the commit in {held} can't be undone: {error}") from None
+            raise
         self._throw_away(held)
 
     def _throw_away(self, held: str) -> None:

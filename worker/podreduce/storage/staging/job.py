@@ -58,7 +58,7 @@ class Staging:
         self._refuse_foreign_root()  # Someone may have made it since the first look.
         try:
             for run in claims.outlast_rivals(layout).dead:
-                _publisher(replace(layout, run=run)).clear()
+                _publisher(replace(layout, run=run)).clear(is_abandoned=True)
             if (old := self._check_output(inputs)) is not None:
                 with suppress(FileNotFoundError):  # A late attempt finds staging taken or gone.
                     _publisher(layout).check_access(self._spec, old)
@@ -139,7 +139,8 @@ class Staging:
             raise JobError(
                 Reason.ACCESS_DENIED,
                 f"the staging folder {self._layout.root} belongs to another user, who could "
-                "tamper with the job: have it removed, or choose another output path",
+                "tamper with the job. If their job was killed, it may hold the only copy of the "
+                "old output: have them run a job on this path, or check it before it is removed",
             )
 
     def _check_output(self, inputs: list[str]) -> dict[str, FileInfo] | None:

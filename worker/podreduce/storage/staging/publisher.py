@@ -50,5 +50,8 @@ class Publisher(Protocol):
     def publish(self, commit: Commit) -> None:
         """Makes the output, or raises FileNotFoundError if staging was taken away."""
 
-    def clear(self) -> None:
-        """Removes the job's claim and files, and leaves the output wholly old or wholly new."""
+    def clear(self, *, is_abandoned: bool = False) -> None:
+        """Removes the job's claim and files, and leaves the output wholly old or wholly new.
+
+        `is_abandoned` says that the job has died, and that another is sweeping its staging.
+        """

@@ -17,7 +17,7 @@ from podreduce.storage.access import ENTER, GROUP, READ, Access, narrowest
 from podreduce.storage.staging.layout import BAD_RECORDS, Layout
 from podreduce.storage.staging.output import is_part
 from podreduce.storage.staging.swap import WHOLE
-from podreduce.storage.urls import join
+from podreduce.storage.urls import join, parent_of
 
 
 class SameAccess:
@@ -54,6 +54,8 @@ class SameAccess:
         self._refuse_unreplaceable(self._old_folders if self._is_whole else replaced)
         each(lambda folder: self._give_files(folder, names_in[folder]), names_in)
         each(self._give_folder, moved)
+        if BAD_RECORDS in moved and BAD_RECORDS not in replaced:
+            self._close_bad_records(folders - {WHOLE, BAD_RECORDS})
 
     def _refuse_boundaries(self, folders: Iterable[str]) -> None:
         def check(path: str) -> None:
@@ -67,14 +69,17 @@ class SameAccess:
             url = join(self._output, path)
             if not self._permissions.may_empty(url):
                 raise self._refusal(f"the job's user may not change {url}")
-            if self._is_whole and path not in (WHOLE, BAD_RECORDS):
-                old, top = self._permissions.of(url), self._folder(WHOLE)
-                is_like_top = (old.group, old.own_entries) == (top.group, top.own_entries)
-                if not (is_like_top or old.lets_everyone(ENTER)):
-                    raise self._refusal(
-                        f"{path} has permissions of its own, which a new output without that "
-                        "folder can't keep. Use partitionBy, or remove the old output first"
-                    )
+            if path == WHOLE:
+                return
+            real_path = self._filesystem.real_path
+            if real_path(url) != join(real_path(parent_of(url)), posixpath.basename(path)):
+                raise self._refusal(f"{url} is a link, which the new folder would replace")
+            is_merged = self._is_whole and path != BAD_RECORDS
+            if is_merged and not self._folder(path).is_as_open_as(self._folder(WHOLE), ENTER):
+                raise self._refusal(
+                    f"{path} has permissions of its own, which a new output without that "
+                    "folder can't keep. Use partitionBy, or remove the old output first"
+                )
 
         self._filesystem.each(check, sorted(folders))
 
@@ -82,9 +87,22 @@ class SameAccess:
         url = join(self._new, path)
         current = self._permissions.of(url)
         wanted = self._folder(path, current.owner)
-        self._set(
-            url, current, wanted, path or "the folder", needs_group=bool(self._old_folder(path))
-        )
+        needs_group = bool(self._old_folder(path)) and wanted.does_group_matter
+        self._set(url, current, wanted, path or "the folder", needs_group=needs_group)
+
+    def _close_bad_records(self, partitions: set[str]) -> None:
+        """They may be any partition's rows, so one stricter partition leaves them to the owner."""
+        url = join(self._new, BAD_RECORDS)
+        folder, file = self._permissions.of(url), self._inherited(BAD_RECORDS, "", is_folder=False)
+
+        def is_stricter(path: str) -> bool:
+            old, parts = self._old_folder(path), self._old_parts(path)
+            return bool(old and not old.is_as_open_as(folder, ENTER)) or bool(
+                parts and not parts.is_as_open_as(file, READ)
+            )
+
+        if any(self._filesystem.each(is_stricter, partitions)):
+            self._set(url, folder, Access.from_mode(folder.owner, folder.group, 0o700, {}), url)
 
     def _give_files(self, folder: str, names: list[str]) -> None:
         current = self._permissions.of_files_in(join(self._new, folder))
@@ -164,7 +182,10 @@ class SameAccess:
             is_so = replace(choice, owner=current.owner, group=current.group) == current
             if is_so or permissions.set_rights(url, current, choice):
                 return
-        raise self._refusal(f"the job's user can't give {what} the same owner, mode and ACL")
+        raise self._refusal(
+            f"the job's user can't give {what} the same owner, mode and ACL. Run the job as the "
+            "owner and as a member of the group, or remove the old output first"
+        )
 
     def _refusal(self, problem: str) -> JobError:
         return JobError(

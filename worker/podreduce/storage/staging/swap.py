@@ -26,7 +26,7 @@ from podreduce.storage.staging.layout import (
     SUCCESS,
     Layout,
 )
-from podreduce.storage.urls import join
+from podreduce.storage.urls import join, parent_of
 
 NEW = "new"
 WHOLE = ""
@@ -122,13 +122,16 @@ class Swap:
         except FileExistsError:
             raise output.already_exists(self._layout) from None
 
-    def is_unfinished(self) -> bool:
-        """Asks for evidence: the output of a swap that finished may have been replaced since."""
+    def is_unfinished(self, *, is_abandoned: bool) -> bool:
+        """Asks for evidence: the output of a swap that finished may have been replaced since.
+
+        Once its job is gone, the output may have been deleted too, and must then stay deleted.
+        """
         status = self._filesystem.status
         if status(self._new(SUCCESS)):
             return True
         if WHOLE in self._back:
-            return not status(self._layout.output)
+            return not (is_abandoned or status(self._layout.output))
         return bool(status(self._published(self._layout.marker)))
 
     def undo(self) -> None:
@@ -136,7 +139,8 @@ class Swap:
             self._restore(WHOLE)
             return
         moved = self._departed | self._arrived
-        if paths := [path for path in self._all_but_success() if path in moved]:
+        paths = [path for path in self._all_but_success() if path in moved]
+        if paths and self._filesystem.status(self._layout.output):
             self._mark()
             self._filesystem.each(self._restore, paths)
         self._unmark()
@@ -165,7 +169,8 @@ class Swap:
         filesystem, published = self._filesystem, self._published(path)
         if path in self._arrived and filesystem.status(published):
             filesystem.rename(published, self._back[path])
-        if path in self._departed:
+        # If someone has deleted the folder that it was in, then it goes too.
+        if path in self._departed and filesystem.status(parent_of(published)):
             if filesystem.status(published) and filesystem.status(self._old[path]):
                 raise JobError(
                     Reason.OUTPUT_EXISTS,

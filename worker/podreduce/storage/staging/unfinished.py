@@ -1,6 +1,6 @@
 """How a reader tells that an output is in the middle of a commit, live or interrupted."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from podreduce.model.errors import JobError, Reason
 from podreduce.storage.filesystem import FileSystem
@@ -8,27 +8,39 @@ from podreduce.storage.staging.layout import COMMITTING, JOURNAL, ROOT_PREFIX, r
 from podreduce.storage.urls import join
 
 
-def refuse_unfinished_commit(filesystem: FileSystem, folder: str, names: Collection[str]) -> None:
-    """`names` are those in `folder`, hidden ones included."""
+def refuse_unfinished_commit(
+    filesystem: FileSystem,
+    folder: str,
+    names: Collection[str],
+    would_read: Callable[[str], bool] = lambda name: True,
+) -> None:
+    """`names` are those in `folder`, hidden ones included. `would_read` judges missing ones."""
     # An object store may go on showing a folder whose files were all deleted.
     if COMMITTING in names and filesystem.children(join(folder, COMMITTING)):
         raise _refusal(folder, "some of its partitions are old and some new")
     if roots := {name for name in names if name.startswith(ROOT_PREFIX)}:
         for root in sorted(roots - set(map(root_name, names))):
-            if _has_journal(filesystem, join(folder, root)):
-                output = join(folder, root.removeprefix(ROOT_PREFIX))
-                raise _refusal(output, "its old files have left and its new ones are not there yet")
+            name = root.removeprefix(ROOT_PREFIX)
+            if would_read(name):
+                _refuse_swapped_out(filesystem, join(folder, root), join(folder, name))
 
 
-def _has_journal(filesystem: FileSystem, root: str) -> bool:
-    """Only a folder that a committer holds has a dot in its name, and so may have a journal."""
-    held = [entry for entry in filesystem.children(root) if entry.is_folder and "." in entry.name]
+def _refuse_swapped_out(filesystem: FileSystem, root: str, output: str) -> None:
     try:
-        return any(filesystem.status(join(entry.url, JOURNAL)) for entry in held)
+        # Only a folder that a committer holds has a dot in its name, and so may have a journal.
+        held = [e for e in filesystem.children(root) if e.is_folder and "." in e.name]
+        journals = (join(entry.url, JOURNAL) for entry in held if ".trash-" not in entry.name)
+        has_journal = any(map(filesystem.status, journals))
     except JobError as error:
-        if error.reason is Reason.ACCESS_DENIED:  # It is another user's overwrite.
-            return True
-        raise
+        if error.reason is not Reason.ACCESS_DENIED:
+            raise
+        raise JobError(
+            Reason.BAD_INPUT,
+            f"{output} is being written by another user's job, which may be in the middle of a "
+            "commit. Wait for that job, or leave the folder out with `exclude`",
+        ) from None
+    if has_journal:
+        raise _refusal(output, "its old files have left and its new ones are not there yet")
 
 
 def _refusal(output: str, state: str) -> JobError:
