@@ -32,6 +32,8 @@ class ReadOptions:
     """Takes each record that can't be decoded."""
     for_command: bool = False
     """Text is left unchecked, so only the chunks' `lines` and `positions` may be used."""
+    for_records: bool = False
+    """The chunks go to a per-record mapper, so they never become batches."""
     keeps_dictionaries: bool = False
     """Text columns may stay dictionary-encoded."""
     keeps_surrogates: bool = False

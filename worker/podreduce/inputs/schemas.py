@@ -43,7 +43,9 @@ def resolve_schema(
     declared, names = arrow_types(given.types), list(given.columns or holders)
     for name in (*names, *declared):
         if name not in holders:
-            near = "".join(f" Did you mean {n!r}?" for n in get_close_matches(name, holders, 1))
+            folded = {own.casefold(): own for own in holders}
+            close = get_close_matches(name.casefold(), folded, 1)
+            near = f" Did you mean {folded[close[0]]!r}?" if close else ""
             raise bad_input(
                 next(iter(stored.values())) if len(stored) == 1 else given.path,
                 f"it has no column {name!r}; it has {list(holders)[:50]}.{near} {hint}".rstrip(),

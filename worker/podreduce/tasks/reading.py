@@ -20,7 +20,7 @@ from podreduce.stages.bad_records import BadRecords
 from podreduce.stages.blame import blaming
 from podreduce.stages.building import chunk_bytes_for, input_for
 from podreduce.stages.declarations import Aggregate
-from podreduce.stages.functions.user_code import is_batch
+from podreduce.stages.functions.user_code import is_batch, is_per_record
 from podreduce.stages.program import Program
 from podreduce.stages.stage import TaskContext
 from podreduce.storage import Storage
@@ -81,6 +81,7 @@ def read_chunks(
         scratch=task.scratch,
         reject=task.bad_records.add_unreadable if task.bad_records else fail_job,
         for_command=program.reads_bytes(step, split.input),
+        for_records=is_per_record(mapper, "mapper"),
         keeps_dictionaries=mapper is None and isinstance(program.steps[step].reducer, Aggregate),
         keeps_surrogates=format_named(task.spec.output.format).has_objects,
         is_sample=is_sample,

@@ -37,12 +37,16 @@ def read_jsonl(scan: FileScan) -> Iterator[Chunk]:
         if block.offset == 0:
             lines.data[0] = lines.data[0].removeprefix(BOM)
         lines = lines.where(list(map(bytes.strip, lines.data)))
-        for chunk in parse_or_reject(scan, lines, parser.chunk):
-            rows = chunk.rows
-            fields = len(set().union(*rows)) if len(rows) * len(block.data) > 4 * MAX_CELLS else 0
-            step = min(MAX_CELLS // (fields + 1) + 1, MAX_ROWS)
-            for run in (slice(start, start + step) for start in range(0, len(rows), step)):
-                yield _JsonChunk(rows[run], chunk.source.part(run), parser)
+        chunks = parse_or_reject(scan, lines, parser.chunk)
+        yield from chunks if scan.options.for_records else chain.from_iterable(map(_dense, chunks))
+
+
+def _dense(chunk: "_JsonChunk") -> Iterator[Chunk]:
+    """Slices whose batches are small, even if every row has fields of its own."""
+    rows = chunk.rows
+    step = min(MAX_CELLS // (len(set().union(*rows)) + 1) + 1, MAX_ROWS)
+    for run in (slice(start, start + step) for start in range(0, len(rows), step)):
+        yield _JsonChunk(rows[run], chunk.source.part(run), chunk.parser)
 
 
 class _Parser:

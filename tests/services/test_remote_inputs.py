@@ -1,0 +1,44 @@
+"""What reading does differently over a network, on a real S3 server."""
+
+import io
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from podreduce.model.errors import JobError
+from podreduce.model.quantity import MIB
+from podreduce.model.spec.storage import S3Spec
+from podreduce.model.totals import Stat
+from podreduce.storage import Storage
+from tests.formats.helpers import chunks, values
+from tests.services.seaweed import REGION, place_in
+
+
+@pytest.fixture
+def storage(endpoint):
+    return Storage(s3=S3Spec(endpoint=endpoint, region=REGION))
+
+
+@pytest.fixture
+def url(endpoint, tmp_path):
+    return place_in(endpoint, tmp_path.name).url
+
+
+def test_a_row_group_larger_than_the_slot_is_fetched_once(storage, url):
+    table = pa.table({f"c{n}": np.random.default_rng(n).random(40_000) for n in range(30)})
+    pq.write_table(table, file := io.BytesIO())
+    storage.filesystem(url).write_bytes(f"{url}/in/part", file.getvalue())
+    read = chunks(f"{url}/in", format="parquet", storage=storage, reading={"memory": 64 * MIB})
+    assert pa.Table.from_batches(chunk.batch() for chunk in read).equals(table)
+    assert storage.traffic.stats[Stat.INPUT_BYTES] < 1.1 * file.tell()
+
+
+def test_a_table_with_a_log_is_refused_from_above_and_from_inside(storage, url):
+    for name in ("lake/t/_delta_log/0.json", "lake/t/dt=1/part", "lake/plain/_dt=1/part"):
+        storage.filesystem(url).write_bytes(f"{url}/{name}", b"x\n")
+    for path in ("lake", "lake/t", "lake/t/dt=1", "lake/*/dt=*/part"):
+        with pytest.raises(JobError, match="lake/t: it is a Delta table"):
+            values(f"{url}/{path}", storage=storage)
+    assert values(f"{url}/lake", storage=storage, exclude=["t"]) == ["x"]
