@@ -125,3 +125,4 @@ def test_a_cell_that_would_need_a_guess_is_named(save, kind, cell):
     with pytest.raises(JobError, match="input, offset 4: column 'v'") as failure:
         rows(save(f'n,v\n0,"{cell}"\n'), types={"v": kind})
     assert "nullValues" not in str(failure.value)
+    assert ("`timestamptz`" in str(failure.value)) == kind.startswith("timestamp")

@@ -86,6 +86,9 @@ def test_a_mapper_can_tell_two_tables_in_one_folder_apart(save, tmp_path):
 
     save("id,name\n1,a\n", "0"), save("amount,id\n5,1\n", "1")
     assert rows() == [{"id": "1", "name": "a"}, {"amount": "5", "id": "1"}]
+    assert rows()[0]["amount"] is None
+    with pytest.raises(KeyError):
+        rows()[0]["amont"]
     save("id,name,amount\n2,b,5\n", "1")
     assert rows()[0] == {"id": "1", "name": "a", "amount": None}
 
@@ -104,3 +107,11 @@ def test_a_table_is_not_read_as_lines_by_default(save, name, format):
 def test_the_types_of_a_file_with_no_rows_do_not_count(tmp_path):
     write(tmp_path, {"v": pa.array([], pa.string())}, {"v": [1]})
     assert values(tmp_path, format="parquet") == [{"v": 1}]
+
+
+def test_rows_that_are_filled_up_with_nulls_come_in_small_batches(save, tmp_path):
+    vectors = pa.nulls(20_000, pa.list_(pa.float32(), 1536))
+    write(tmp_path, {"n": range(20_000)}, {"n": range(20_000), "v": vectors})
+    save("c0\n" + "1\n" * 20_000, "csv/0"), save(",".join(f"c{n}" for n in range(1500)), "csv/1")
+    for path, format in ((tmp_path / "*.parquet", "parquet"), (tmp_path / "csv", "csv")):
+        assert max(chunk.batch().nbytes for chunk in chunks(path, format=format)) < 2**25

@@ -1,10 +1,15 @@
 """Gives one file's rows the columns of the whole input: chosen, typed, and with its folders'."""
 
 import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
 
+from podreduce.formats.chunks import RowChunk
 from podreduce.formats.faults import MalformedError
 from podreduce.formats.scan import FileScan
 from podreduce.records.types.conversion import convert
@@ -14,6 +19,7 @@ from podreduce.records.types.widening import widened_to
 NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 SEVERAL_TABLES = {b"podreduce.tables": b"several"}
 """Marks the schema of an input whose files each keep their own columns."""
+_LARGEST_GROWTH = 16
 _PARTITION_FOLDER = re.compile(r"([^/=]+)=([^/]*)/")
 
 
@@ -25,11 +31,46 @@ def partition_values(url: str) -> dict[str, str | None]:
     }
 
 
+class _Row(dict[str, Any]):
+    """It has its own file's columns, and gives None for those that only other files have."""
+
+    absent: Collection[str] = ()
+
+    def __missing__(self, name: str) -> None:
+        if name not in self.absent:
+            raise KeyError(name)
+
+
+@dataclass
+class _OwnColumnsChunk(RowChunk):
+    absent: Collection[str]
+
+    def values(self) -> Sequence[Any]:
+        rows = list(map(_Row, super().values()))
+        for row in rows:
+            row.absent = self.absent
+        return rows
+
+
 class InputColumns:
     def __init__(self, scan: FileScan) -> None:
         self.declared = arrow_types(scan.spec.types)
         self.partitions = partition_values(scan.file.url)
-        self._schema = scan.schema
+        self._schema, self._chunk_bytes = scan.schema, scan.options.chunk_bytes
+
+    @cached_property
+    def max_rows(self) -> int:
+        """In a batch. A null takes no room in a file, but a value's whole width once decoded."""
+        row_bytes = sum(pa.nulls(1, field.type).nbytes for field in self._schema or ())
+        return int(_LARGEST_GROWTH * self._chunk_bytes // (row_bytes + 1) + 1)
+
+    def chunk(self, batch: pa.RecordBatch, locate: Callable[[], Sequence[int]]) -> RowChunk:
+        """Raises ValueError for a value that doesn't fit."""
+        assert self._schema is not None
+        rows = self._conformed(batch, self._schema)
+        if rows.num_columns == len(self._schema):
+            return RowChunk(rows, locate)
+        return _OwnColumnsChunk(rows, locate, {*self._schema.names} - {*rows.schema.names})
 
     def partition_value(self, name: str, kind: pa.DataType) -> pa.Array:
         """A column of one row, which is null if no folder has that name."""
@@ -38,14 +79,13 @@ class InputColumns:
         except ValueError as error:
             raise MalformedError(f"the name of its folder is wrong: {error}") from None
 
-    def conform(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        """Raises ValueError for a value that doesn't fit. A file's column wins over a folder's."""
-        assert self._schema is not None
-        if batch.schema.equals(self._schema):
+    def _conformed(self, batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+        """A file's column wins over a folder's."""
+        if batch.schema.equals(schema):
             return batch.replace_schema_metadata()
         stored = dict(zip(batch.schema.names, batch.columns, strict=True))
-        fields = list(self._schema)
-        if self._schema.metadata == SEVERAL_TABLES:
+        fields = list(schema)
+        if schema.metadata == SEVERAL_TABLES:
             by_name = {field.name: field for field in fields}
             fields = [by_name[name] for name in stored | self.partitions]
         columns = [self._column(field, stored.get(field.name), len(batch)) for field in fields]

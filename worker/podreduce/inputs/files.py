@@ -44,7 +44,7 @@ class FileSource(Source):
         has_mapper: bool = False,
         needs_columns: bool = False,
     ) -> None:
-        """With a Python mapper, which can tell files apart, they may be of different tables.
+        """With a per-record mapper, which can tell files apart, they may be of different tables.
 
         A step that `needs_columns` would hardly mean to read a CSV file as lines of text.
         """

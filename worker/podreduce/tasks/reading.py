@@ -46,7 +46,7 @@ def source_of(spec: JobSpec, program: Program, storage: Storage, index: int | No
         index,
         storage,
         spec.max_record_size,
-        has_mapper=callable(mapper),
+        has_mapper=is_per_record(mapper, "mapper"),
         needs_columns=mapper is None and (to_table or isinstance(first.reducer, Aggregate)),
     )
 

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from podreduce.formats.chunks import Chunk, RowChunk
+from podreduce.formats.chunks import Chunk
 from podreduce.formats.columns import InputColumns
 from podreduce.formats.csv.header import UNNAMED, Header, read_header
 from podreduce.formats.csv.rows import RowFinder, next_row_start
@@ -45,6 +46,9 @@ def read_csv(scan: FileScan) -> Iterator[Chunk]:
         return
     finder = RowFinder(header.dialect, scan.options.max_record_size, options.has_line_breaks)
     parser = _Parser(scan, options, header, finder)
+    # A row has a byte for each cell at least, and may be filled up with many more columns.
+    size = min(scan.options.chunk_bytes, parser.max_rows * len(header.names))
+    scan = scan._replace(options=replace(scan.options, chunk_bytes=size))
     for block in _owned_rows(scan, finder, header.first_row):
         if options.quote is None and header.dialect.delimiters not in b",;":
             _refuse_merged_rows(block, finder, len(header.names))
@@ -74,7 +78,7 @@ def _refuse_merged_rows(block: Block, finder: RowFinder, width: int) -> None:
     rows = Records.cut(block, ends) if len(ends) < count_lines(block.data) else Records([], [])
     for offset, row in zip(*rows, strict=True):
         widths = [line.count(finder.dialect.delimiters) + 1 for line in row.splitlines() if line]
-        if len(widths) > 1 and set(widths) == {width}:
+        if len(widths) > 1 and widths[0] == widths[-1] == width:
             raise MalformedError(
                 f"these {len(widths)} lines are one row if quotes enclose cells, and as many rows "
                 "if quotes are text. Set `csv.quote` to '\"' for one row, or to '' for several",
@@ -88,6 +92,7 @@ class _Parser:
     ) -> None:
         self._scan, self._options, self._header, self._finder = scan, options, header, finder
         self._columns, self._dialect = InputColumns(scan), header.dialect
+        self.max_rows = self._columns.max_rows
         chosen = scan.spec.columns or header.names
         self._names = [name for name in header.names if name in chosen] or header.names[:1]
         self._arrow_converts = True
@@ -118,7 +123,7 @@ class _Parser:
         except ValueError:
             batch = None
         if batch is not None and not all(map(_has_gaps, batch.columns)):
-            yield RowChunk(self._columns.conform(batch), lambda: self._positions(block))
+            yield self._columns.chunk(batch, lambda: self._positions(block))
             return
         rows = Records.cut(block, self._finder.row_ends(block))
         rows.data[0] = without_bom(Block(block.offset, rows.data[0]))
@@ -148,7 +153,7 @@ class _Parser:
     def _parse_rows(self, rows: Records) -> Chunk:
         data = b"".join(rows.data)
         try:
-            return RowChunk(self._columns.conform(self._parse(data)), lambda: rows.offsets)
+            return self._columns.chunk(self._parse(data), lambda: rows.offsets)
         except pa.ArrowInvalid as error:
             if "invalid UTF8" in str(error):
                 data.decode()
@@ -211,7 +216,9 @@ def _typed(cells: pa.Array, kind: pa.DataType, name: str) -> pa.Array:
         advice = "Leave the column out of `types`, and parse it in the mapper"
         if not re.search(r"\d", cells[0].as_py() or ""):
             advice = "If such a cell stands for no value, list it in `csv.nullValues`"
-        raise ValueError(f"{str(error)[:400]}. {advice}") from None
+        elif "zone offset" in str(error):
+            advice = "Declare times with a time zone `timestamptz`, and those without `timestamp`"
+        raise ValueError(f"{str(error).partition('. ')[0][:400]}. {advice}") from None
 
 
 def _may_hold_hex(data: bytes) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from podreduce.formats.chunks import Chunk, RowChunk
+from podreduce.formats.chunks import Chunk
 from podreduce.formats.columns import InputColumns
 from podreduce.formats.faults import BadRecord, MalformedError, TooLongError, named_faults
 from podreduce.formats.input_file import InputFile
@@ -35,9 +35,10 @@ def read_parquet(scan: FileScan) -> Iterator[Chunk]:
         return
 
     def chunk_of(batch: pa.RecordBatch, first: int, run: slice) -> Chunk:
-        rows = columns.conform(conventions.apply(batch[run], first + run.start))
-        _check_text(rows)
-        return RowChunk(rows, partial(range, first + run.start, first + run.stop))
+        rows = range(first + run.start, first + run.stop)
+        chunk = columns.chunk(conventions.apply(batch[run], rows.start), lambda: rows)
+        _check_text(chunk.rows)
+        return chunk
 
     def reject(first: int, index: int, error: ValueError) -> None:
         options.reject(BadRecord(file.url, first + index, b"", str(error)))
@@ -46,7 +47,8 @@ def read_parquet(scan: FileScan) -> Iterator[Chunk]:
         parquet = open_parquet(file.stream)
         conventions, columns = Conventions(file, parquet), InputColumns(scan)
         for group, row in _owned_groups(scan.piece, parquet.metadata):
-            for batch in group_batches(file, parquet, group, {*scan.schema.names}, options):
+            names, most = {*scan.schema.names}, columns.max_rows
+            for batch in group_batches(file, parquet, group, names, most, options):
                 if len(batch) == 1 and batch.nbytes > options.max_record_size:
                     raise TooLongError(options.max_record_size, what=f"row {row}")
                 file.position = file.size * row // max(parquet.metadata.num_rows, 1)

@@ -36,6 +36,7 @@ def group_batches(
     parquet: pq.ParquetFile,
     number: int,
     names: Collection[str],
+    max_rows: int,
     options: ReadOptions,
 ) -> Iterator[pa.RecordBatch]:
     group = parquet.metadata.row_group(number)
@@ -57,7 +58,9 @@ def group_batches(
             parquet = open_parquet(stream, metadata=parquet.metadata, read_dictionary=encoded)
 
         def decode(indices: list[int]) -> Iterator[pa.RecordBatch]:
-            batches = parquet.reader.iter_batches(rows, [number], indices, use_threads=False)
+            batches = parquet.reader.iter_batches(
+                min(rows, max_rows), [number], indices, use_threads=False
+            )
             missing = group.num_rows
             for batch in islice(batches, SAMPLE_BATCHES if options.is_sample else None):
                 missing -= len(batch)
@@ -73,7 +76,8 @@ def group_batches(
             batches: Iterator[pa.RecordBatch] = map(_side_by_side, zip(*parts, strict=True))
         else:
             batches = decode([leaf.number for leaf in leaves])
-        yield from resized(batches, size, options.keeps_dictionaries)
+        for batch in resized(batches, size, options.keeps_dictionaries):
+            yield from (batch.slice(start, max_rows) for start in range(0, len(batch), max_rows))
 
 
 def _spilled(
