@@ -1,6 +1,7 @@
 import pytest
 
-from podreduce.model.errors import JobError
+from podreduce.model.errors import JobError, Reason
+from podreduce.storage.local.filesystem import LocalFileSystem
 from podreduce.storage.staging.layout import JOURNAL, root_name
 from tests.formats.helpers import values
 
@@ -62,3 +63,13 @@ def test_a_glob_does_not_pass_over_an_output_that_is_being_swapped(save, tmp_pat
     save("", f"b/{root_name('out')}/run.1/{JOURNAL}")
     with pytest.raises(JobError, match="b/out is in the middle of a commit"):
         values(tmp_path / path)
+
+
+def test_what_is_out_of_reach_above_the_input_does_not_matter(save, tmp_path, monkeypatch):
+    def forbidden(_, url):
+        raise JobError(Reason.ACCESS_DENIED, url)
+
+    save("x\n", "team/in/a"), save("", "metadata/closed")
+    (tmp_path / "team/_delta_log").symlink_to("nowhere")
+    monkeypatch.setattr(LocalFileSystem, "children", forbidden)
+    assert values(tmp_path / "team/in") == ["x"]

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from itertools import compress, takewhile
 from operator import eq
@@ -79,11 +80,22 @@ def _kind_of_table(filesystem: FileSystem, folder: str, names: Collection[str]) 
             return f"{_LOGS[name]} (it has {name})"
         if _HIVE_FOLDER.fullmatch(name) or name == "_orc_acid_version":
             return f"a transactional Hive table (it has {name})"
-    log = _ICEBERG_FOLDER in names and filesystem.status(join(folder, _ICEBERG_FOLDER))
-    for file in filesystem.children(log.url) if log and log.is_folder else ():
-        if _ICEBERG_FILE.fullmatch(file.name):
-            return f"an Iceberg table (it has {_ICEBERG_FOLDER}/{file.name})"
+    with _unless_out_of_reach():
+        log = _ICEBERG_FOLDER in names and filesystem.status(join(folder, _ICEBERG_FOLDER))
+        for file in filesystem.children(log.url) if log and log.is_folder else ():
+            if _ICEBERG_FILE.fullmatch(file.name):
+                return f"an Iceberg table (it has {_ICEBERG_FOLDER}/{file.name})"
     return None
+
+
+@contextmanager
+def _unless_out_of_reach() -> Iterator[None]:
+    """What lies beside the input may be closed to the job, or be a broken link or a device."""
+    try:
+        yield
+    except JobError as error:
+        if error.reason not in (Reason.ACCESS_DENIED, Reason.INPUT_NOT_FOUND, Reason.BAD_INPUT):
+            raise
 
 
 def _real(filesystem: FileSystem, url: str) -> str:
@@ -104,12 +116,9 @@ def _names_of_note(
     """Asks for each name by itself, since a folder above the input may be huge or forbidden."""
 
     def exists(url: str) -> bool:
-        try:
+        with _unless_out_of_reach():
             return filesystem.status(url) is not None
-        except JobError as error:
-            if error.reason is not Reason.ACCESS_DENIED:
-                raise
-            return False
+        return False
 
     urls = [join(folder, n) for folder in folders for n in (*_LOGS, _ICEBERG_FOLDER, COMMITTING)]
     names = defaultdict(list)
