@@ -89,3 +89,9 @@ def test_the_page_headers_of_every_writer_add_up_to_its_footer(public_data):
             for chunk in (g.column(n) for g in groups if g.num_rows for n in range(g.num_columns)):
                 pages = [page for page in read_pages(stream, chunk) if not page.is_dictionary]
                 assert sum(page.values for page in pages) == chunk.num_values, path
+
+
+def test_a_value_that_cannot_fit_is_refused_before_it_is_decoded(tmp_path):
+    pq.write_table(pa.table({"blob": ["x" * 12 * MIB]}), tmp_path / "in")
+    with pytest.raises(JobError, match=r"a value of column 'blob' is longer .*slotMemory"):
+        next(chunks(tmp_path, format="parquet", reading=SMALL_SLOT))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import pyarrow.parquet as pq
 
-from podreduce.formats.faults import MalformedError
+from podreduce.formats.faults import MalformedError, TooLongError
 from podreduce.formats.parquet.pages import Page, read_pages
 from podreduce.formats.scan import INTERPRETER_BYTES, ReadOptions
 from podreduce.model.quantity import KIB, MIB, describe_bytes
@@ -103,6 +103,9 @@ def plan_decoding(
         else []
         for leaf in leaves
     ]
+    for leaf, own in zip(leaves, pages, strict=True):
+        if any(page.size > (options.max_record_size + KIB) * page.values > 0 for page in own):
+            raise TooLongError(options.max_record_size, what=f"a value of column {leaf.path[0]!r}")
     costs = [_cost(leaf, own, True) for leaf, own in zip(leaves, pages, strict=True)]
     passes = []
     if sum(cost.held for cost in costs) > share:
