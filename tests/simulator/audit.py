@@ -50,7 +50,8 @@ class Audit:
     def checkpoint_written(self, old, new):
         assert new.round >= old.round
         assert new.committing or not old.committing, "the decision to commit was undone"
-        assert new.failure == old.failure or not old.failure, "the cause of failure changed"
+        if old.failure and new.ended_at is None:  # The abort may yet find the output published.
+            assert new.failure == old.failure, "the cause of failure changed"
         assert new.ended_at == old.ended_at or old.ended_at is None
         if new.round > old.round:
             self._check_round(new.previous)

@@ -19,7 +19,7 @@ def check_seed(seed):
         if world.output:
             world.output.check(succeeded=status.phase is JobPhase.SUCCEEDED)
 
-    if status.failure and status.failure.reason is Reason.BAD_OUTPUT:
+    if status.failure and status.failure.reason in (Reason.BAD_OUTPUT, Reason.OUTPUT_EXISTS):
         assert world.output.is_damaged, status.failure
     elif scenario.doomed:
         assert status.phase is JobPhase.FAILED

@@ -107,7 +107,11 @@ class World:
         if self.scenario.unreliable_reports:
             delays = self.rng.choice((delays, delays, [], [self.rng.uniform(0, 6)], [LATENCY, 3]))
         for delay in delays:
-            self.after(delay, self.tell, events.WorkerReported(number, report))
+            self.after(delay, self._deliver, self.version, events.WorkerReported(number, report))
+
+    def _deliver(self, version, event):
+        if version == self.version:  # An upgrade deletes the objects that held the reports.
+            self.tell(event)
 
     def _measure(self, *parts):
         if self.scenario.at_scale:
