@@ -9,7 +9,9 @@ from podreduce.model.quantity import GIB, KIB, MIB
 from podreduce.model.reports import SPLITS_PER_PAGE
 from podreduce.stages.declarations import Command
 from podreduce.storage import FileInfo, Replica
+from podreduce.tasks import plans
 from podreduce.tasks.plan import count_reducers, split_page
+from podreduce.testing import driver
 
 
 @pytest.mark.parametrize(
@@ -40,3 +42,10 @@ def test_a_page_names_each_datanode_once():
     page = split_page(splits, 1)
     assert page.splits == "7:0:1 7:1 7"
     assert [(node.host, node.rack) for node in page.datanodes] == [("other", "/b"), ("one", "/a")]
+
+
+def test_a_commit_reads_the_plan_in_a_slot_that_has_not_seen_it(run_job, monkeypatch):
+    run_commit = driver.run_commit
+    monkeypatch.setattr(driver, "run_commit", lambda a: plans._last_read.clear() or run_commit(a))
+    job = run_job("def mapper(_, line): yield line, 1", output={"format": "csv"})
+    assert job.lines == ["key,value", "a b,1", "b,1"]

@@ -166,11 +166,14 @@ class Staging:
         raise StorageError(f"{self._layout.root} keeps being removed")
 
     def _read_plan(self, round_number: int, number: int) -> tuple[Manifest, bytes]:
-        url = join(self._layout.folder, accepted.plan_name(round_number, number))
-        try:
-            return accepted.read_plan(self._filesystem, url)
-        except FileNotFoundError:
-            raise self._layout.lost() from None
+        layout, name = self._layout, accepted.plan_name(round_number, number)
+        with suppress(FileNotFoundError):
+            return accepted.read_plan(self._filesystem, join(layout.folder, name))
+        for entry in self._filesystem.children(layout.root):
+            if entry.is_folder and entry.url.startswith(f"{layout.folder}."):  # A commit holds it.
+                with suppress(FileNotFoundError):
+                    return accepted.read_plan(self._filesystem, join(entry.url, name))
+        raise layout.lost()
 
     def _accepted_files(self, result: RoundResult) -> tuple[Manifest, list[FileInfo]]:
         """With all that the staging folder holds."""
