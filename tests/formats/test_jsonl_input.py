@@ -118,3 +118,5 @@ def test_a_number_that_is_declared_int_or_string_keeps_every_digit(save):
         {"n": 2**53 + 1, "t": "12345678901234567890.10"},
         {"n": 1000, "t": "1"},
     ]
+    path = save('{"l": [9007199254740993.0]}')
+    assert rows(path, types={"l": "list<int>"}) == [{"l": [2**53 + 1]}]

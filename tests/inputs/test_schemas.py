@@ -115,3 +115,11 @@ def test_rows_that_are_filled_up_with_nulls_come_in_small_batches(save, tmp_path
     save("c0\n" + "1\n" * 20_000, "csv/0"), save(",".join(f"c{n}" for n in range(1500)), "csv/1")
     for path, format in ((tmp_path / "*.parquet", "parquet"), (tmp_path / "csv", "csv")):
         assert max(chunk.batch().nbytes for chunk in chunks(path, format=format)) < 2**25
+
+
+def test_partition_folders_that_differ_only_in_case_are_refused(tmp_path):
+    for folder in (tmp_path / "DT=1", tmp_path / "dt=2"):
+        folder.mkdir()
+        write(folder, {"n": [1]})
+    with pytest.raises(JobError, match="spelt both DT= and dt="):
+        list(chunks(tmp_path, format="parquet"))

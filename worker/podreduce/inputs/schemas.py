@@ -38,8 +38,12 @@ def resolve_schema(
         for field in schema:
             holders.setdefault(field.name, {}).setdefault(field.type, url)
     is_one_table = any(holders.keys() <= set(schema.names) for schema in stored)
+    spellings: dict[str, str] = {}
     for name in partitions:
         holders.setdefault(name, {pa.string(): ""})
+        if (other := spellings.setdefault(name.casefold(), name)) != name:
+            problem = f"its partition folders are spelt both {other}= and {name}=. Rename some"
+            raise bad_input(given.path, problem)
     declared, names = arrow_types(given.types), list(given.columns or holders)
     for name in (*names, *declared):
         if name not in holders:

@@ -147,13 +147,11 @@ class _JsonChunk(Chunk):
 
 def _restore_digits(rows: list[Row], lines: list[bytes], name: str, kind: pa.DataType) -> None:
     """Parses a field again where a float may have lost digits that its declared type keeps."""
-    holds_decimals = "decimal" in str(kind)
-    if holds_decimals or (
-        not pa.types.is_floating(kind) and float in map(type, _cells(rows, name))
-    ):
+    is_exact = "decimal" in str(kind) or (kind.num_fields and "int" in str(kind))
+    if is_exact or (not pa.types.is_floating(kind) and float in map(type, _cells(rows, name))):
         parse = json.JSONDecoder(parse_float=str if is_text(kind) else Decimal).decode
         for row, line in zip(rows, lines, strict=True):
-            if name in row and (holds_decimals or type(row[name]) is float):
+            if name in row and (is_exact or type(row[name]) is float):
                 row[name] = parse(line.decode())[name]
 
 
