@@ -71,7 +71,9 @@ def test_writables(folder, name):
     ],
 )
 def test_what_a_command_is_sent(folder, name, line):
-    (chunk,) = chunks(folder / name, format="sequencefile", raw=True, hexBytes=True)
+    (chunk,) = chunks(
+        folder / name, format="sequencefile", reading={"for_command": True}, hexBytes=True
+    )
     assert chunk.lines().splitlines()[1] == line
 
 
