@@ -17,14 +17,15 @@ from podreduce.model.totals import COUNTER_RANGE, MAX_COUNTERS, Stat, Totals, ad
 from podreduce_operator.scheduler.job import JobScheduler
 from podreduce_operator.scheduler.state import JobState
 
-_LOCALITY_STATS = (
-    Stat.NODE_LOCAL,
-    Stat.RACK_LOCAL,
-    Stat.OFF_RACK,
-    Stat.LOCAL_BYTES,
-    Stat.REMOTE_BYTES,
-)
-_UNLISTED_STATS = (*_LOCALITY_STATS, Stat.STAGED_FILES)
+LOCALITY_FIELDS = {
+    Stat.NODE_LOCAL: "node_local",
+    Stat.RACK_LOCAL: "rack_local",
+    Stat.OFF_RACK: "off_rack",
+    Stat.LOCAL_BYTES: "local_bytes",
+    Stat.REMOTE_BYTES: "remote_bytes",
+}
+"""The statistics that the status shows under `locality`, and not under `stats`."""
+_UNLISTED_STATS = (*LOCALITY_FIELDS, Stat.STAGED_FILES)
 
 
 def summarise(scheduler: JobScheduler) -> JobStatus:
@@ -150,14 +151,7 @@ def _fraction(progress: Progress) -> float:
 
 
 def _locality(totals: Totals) -> Locality:
-    node_local, rack_local, off_rack, local, remote = (
-        totals.stats.get(stat, 0) for stat in _LOCALITY_STATS
-    )
-    return Locality(
-        node_local=node_local,
-        rack_local=rack_local,
-        off_rack=off_rack,
-        local_bytes=local,
-        remote_bytes=remote,
-        summary=f"{100 * local // (local + remote)}%" if local + remote else "",
-    )
+    counts = {field: totals.stats.get(stat, 0) for stat, field in LOCALITY_FIELDS.items()}
+    local, remote = counts["local_bytes"], counts["remote_bytes"]
+    summary = f"{100 * local // (local + remote)}%" if local + remote else ""
+    return Locality(**counts, summary=summary)

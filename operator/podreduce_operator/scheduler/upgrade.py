@@ -9,7 +9,7 @@ from podreduce.model import PROTOCOL
 from podreduce.model.status import JobPhase, JobStatus
 from podreduce.model.totals import Stat, Totals
 from podreduce_operator.scheduler.checkpoint import Checkpoint
-from podreduce_operator.scheduler.summary import seconds_of
+from podreduce_operator.scheduler.summary import LOCALITY_FIELDS, seconds_of
 
 
 def is_of_another_version(status: JobStatus) -> bool:
@@ -21,14 +21,8 @@ def restart_checkpoint(status: JobStatus) -> Checkpoint:
     started_at = seconds_of(status.start_time) if status.start_time else None
     if status.phase is not JobPhase.RUNNING:  # No commit has begun, and the plan sweeps the rest.
         return Checkpoint(started_at=started_at)
-    places = status.locality
-    stats = {stat: status.stats[stat] for stat in Stat if stat in status.stats} | {
-        Stat.NODE_LOCAL: places.node_local,
-        Stat.RACK_LOCAL: places.rack_local,
-        Stat.OFF_RACK: places.off_rack,
-        Stat.LOCAL_BYTES: places.local_bytes,
-        Stat.REMOTE_BYTES: places.remote_bytes,
-    }
+    stats = {stat: status.stats[stat] for stat in Stat if stat in status.stats}
+    stats |= {stat: getattr(status.locality, field) for stat, field in LOCALITY_FIELDS.items()}
     return Checkpoint(
         started_at=started_at,
         began=True,

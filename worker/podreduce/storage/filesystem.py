@@ -146,6 +146,10 @@ class FileSystem(ABC):
         file = self.status(url)
         if file is None:
             raise FileNotFoundError(url)
+        return self.read_listed(file)
+
+    def read_listed(self, file: FileInfo) -> bytes:
+        """As `read_bytes`, for a file whose status is known already."""
         with self.open(file) as reader:
             reader.traffic = None
             return reader.read()

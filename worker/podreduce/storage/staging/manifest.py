@@ -45,9 +45,7 @@ def decode(data: bytes, url: str) -> Manifest:
 def read_manifests(filesystem: FileSystem, files: Iterable[FileInfo]) -> Manifest:
     def read(file: FileInfo) -> Manifest:
         try:
-            with filesystem.open(file) as reader:
-                reader.traffic = None
-                return decode(reader.read(), file.url)
+            return decode(filesystem.read_listed(file), file.url)
         except FileChangedError:  # A later commit attempt has taken the folder.
             raise FileNotFoundError(file.url) from None
 
