@@ -97,7 +97,7 @@ FORMATS = {
         Format(
             name="parquet",
             title="Parquet",
-            extensions=(".parquet",),
+            extensions=(".parquet", ".parq"),
             magic=rb"PAR1\x15[\x00-\x06]",
             splitting=Splitting.AT_BLOCKS,
             reader="parquet.reader:read_parquet",

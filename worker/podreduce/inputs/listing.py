@@ -13,7 +13,7 @@ from podreduce.model.errors import JobError, Reason, StorageError
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.storage import FileInfo, Storage
 from podreduce.storage.filesystem import FileSystem
-from podreduce.storage.globs import find_files
+from podreduce.storage.globs import ChooseFolders, find_files
 from podreduce.storage.staging.layout import COMMITTING, root_name
 from podreduce.storage.staging.unfinished import refuse_unfinished_commit
 from podreduce.storage.urls import join, parent_of, parse
@@ -29,7 +29,9 @@ _HIVE_FOLDER = re.compile(r"(base|(delete_)?delta_\d{7,})_(\d{7}|\d{8,}_(\d{4}|v
 """Eight digits with nothing after them are more likely a date."""
 
 
-def list_files(given: InputSpec, storage: Storage) -> list[FileInfo]:
+def list_files(
+    given: InputSpec, storage: Storage, choose: ChooseFolders | None = None
+) -> list[FileInfo]:
     filesystem, url = storage.filesystem(given.path), str(parse(given.path))
     listed: dict[str, str | None] = {}
     is_excluded = _exclusion(given)
@@ -51,7 +53,7 @@ def list_files(given: InputSpec, storage: Storage) -> list[FileInfo]:
             if filesystem.status(missing):
                 raise StorageError(f"{missing} appeared while the input was being listed")
 
-    files = _not_excluded(given, find_files(filesystem, url, inspect, on_missing))
+    files = _not_excluded(given, find_files(filesystem, url, inspect, on_missing, choose))
     if _LOGS.keys() & url.split("/"):  # A log itself is ordinary data.
         return files
     # One file stands for each folder, since parsing a location takes time.
@@ -73,6 +75,17 @@ def list_files(given: InputSpec, storage: Storage) -> list[FileInfo]:
     return files
 
 
+def table_format(filesystem: FileSystem, url: str) -> str | None:
+    """The format of the table whose folder or metadata file this is."""
+    if _ICEBERG_FILE.fullmatch(url.rpartition("/")[2]):
+        return "iceberg"
+    if not (folder := filesystem.status(url)) or not folder.is_folder:
+        return None
+    if filesystem.status(join(url, "_delta_log")):
+        return "delta"
+    return "iceberg" if _iceberg_file(filesystem, url) else None
+
+
 def _kind_of_table(filesystem: FileSystem, folder: str, names: Collection[str]) -> str | None:
     """Where a log decides which of the folder's files count."""
     for name in names:
@@ -80,11 +93,17 @@ def _kind_of_table(filesystem: FileSystem, folder: str, names: Collection[str]) 
             return f"{_LOGS[name]} (it has {name})"
         if _HIVE_FOLDER.fullmatch(name) or name == "_orc_acid_version":
             return f"a transactional Hive table (it has {name})"
+    if _ICEBERG_FOLDER in names and (file := _iceberg_file(filesystem, folder)):
+        return f"an Iceberg table (it has {_ICEBERG_FOLDER}/{file})"
+    return None
+
+
+def _iceberg_file(filesystem: FileSystem, folder: str) -> str | None:
     with _unless_out_of_reach():
-        log = _ICEBERG_FOLDER in names and filesystem.status(join(folder, _ICEBERG_FOLDER))
+        log = filesystem.status(join(folder, _ICEBERG_FOLDER))
         for file in filesystem.children(log.url) if log and log.is_folder else ():
             if _ICEBERG_FILE.fullmatch(file.name):
-                return f"an Iceberg table (it has {_ICEBERG_FOLDER}/{file.name})"
+                return file.name
     return None
 
 

@@ -15,6 +15,8 @@ InspectFolder = Callable[[str, Collection[str], Callable[[str], bool]], None]
 """It is told of each listed folder, the names in it, and which names would be read from it."""
 OnMissing = Callable[[str], None]
 """It is told of each path that a pattern spells out, and that is not there."""
+ChooseFolders = Callable[[list[str]], list[str]]
+"""It is shown the folders of each level before they are listed, and gives those to list."""
 
 _TOKEN = re.compile(r"\\.|\[[!^]?\]?[^\]/]*\]|.", re.DOTALL)
 """An escaped character, a whole set such as `[a-c]`, or any other character."""
@@ -31,6 +33,7 @@ def find_files(
     url: str,
     inspect: InspectFolder = lambda folder, names, would_read: None,
     on_missing: OnMissing = lambda url: None,
+    choose: ChooseFolders | None = None,
 ) -> list[FileInfo]:
     """The visible files in or under what `url` names, each once and in order.
 
@@ -47,6 +50,15 @@ def find_files(
         # In an object store, some tools mark a folder with an empty file of the same name.
         empty = [file.url for file in files if not file.size]
         folders += compress(empty, filesystem.each(filesystem.children, empty))
+
+    while choose and folders:
+        chosen, folders = choose(sorted(folders)), []
+        listings = filesystem.each(filesystem.list_folder, chosen)
+        for folder, listing in zip(chosen, listings, strict=True):
+            inspect(folder, [entry.name for entry in listing], is_visible)
+            visible = [entry for entry in listing if is_visible(entry.name)]
+            files.update(entry for entry in visible if not entry.is_folder)
+            folders += [entry.url for entry in visible if entry.is_folder]
 
     def walk(top: str) -> list[FileInfo]:
         return filesystem.walk(top, is_visible, lambda url, names: inspect(url, names, is_visible))

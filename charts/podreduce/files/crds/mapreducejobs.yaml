@@ -79,6 +79,9 @@ spec:
                   - message: types is only for format csv or jsonl or parquet
                     rule: '!has(self.types) || (has(self.format) ? self.format : ''text'') in [''csv'',
                       ''jsonl'', ''parquet'']'
+                  - message: where is only for format text or csv or jsonl or parquet
+                    rule: '!has(self.where) || (has(self.format) ? self.format : ''text'') in [''text'',
+                      ''csv'', ''jsonl'', ''parquet'']'
                   - message: linesPerSplit is only for format text
                     rule: '!has(self.linesPerSplit) || (has(self.format) ? self.format : ''text'') in
                       [''text'']'
@@ -189,6 +192,11 @@ spec:
                         pattern: ^(string|binary|bool|int|int8|int16|int32|int64|float|float32|float64|date|timestamp|timestamptz|decimal\([0-9]{1,2},
                           ?[0-9]{1,2}\)|(list|map|struct)<.+>)$
                         maxLength: 1024
+                    where:
+                      type: string
+                      description: A SQL condition on the columns, such as `dt = '2026-01-01'`. Partition
+                        folders, files, row groups and stripes that can't match it are left unread.
+                      maxLength: 4096
                     linesPerSplit:
                       type: integer
                       description: Give each map task this many lines, as Hadoop's NLineInputFormat does.

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 from pydantic.alias_generators import to_camel
 
-from podreduce.model.base import Location, Model, Name, Rule
+from podreduce.model.base import Location, Model, Name, Rule, Text
 from podreduce.model.spec.steps import StageSpec
 
 MAX_COLUMNS = 2000
@@ -89,6 +89,9 @@ class InputSpec(Model):
     """Types by column: `string`, `binary`, `bool`, `int`, `int8` to `int64`, `float`, `float32`,
     `date`, `timestamp`, `timestamptz`, `decimal(12,2)`, `list<T>`, `map<K,V>` or
     `struct<a:T,b:U>`. CSV cells are otherwise strings."""
+    where: Text | None = None
+    """A SQL condition on the columns, such as `dt = '2026-01-01'`. Partition folders, files, row
+    groups and stripes that can't match it are left unread."""
     lines_per_split: int | None = Field(default=None, ge=1)
     """Give each map task this many lines, as Hadoop's NLineInputFormat does."""
     hex_bytes: bool | None = None
@@ -100,6 +103,7 @@ class InputSpec(Model):
         only_for("encoding", "text", "csv", "jsonl", "wholefile"),
         only_for("columns", "csv", "jsonl", "parquet"),
         only_for("types", "csv", "jsonl", "parquet"),
+        only_for("where", "text", "csv", "jsonl", "parquet"),
         only_for("lines_per_split", "text"),
         only_for("hex_bytes", "sequencefile"),
         only_for("csv", "csv"),

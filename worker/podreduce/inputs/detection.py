@@ -1,0 +1,59 @@
+"""Tells the format of a path that names none, as in `podreduce.read(path)`."""
+
+import re
+from collections.abc import Sequence
+
+from podreduce.formats.compression import codec_of
+from podreduce.formats.faults import bad_input
+from podreduce.formats.registry import FORMATS, TEXT, Format, format_by_extension
+from podreduce.inputs.listing import list_files, table_format
+from podreduce.model.spec.inputs import InputSpec
+from podreduce.storage import FileInfo, Storage
+from podreduce.storage.urls import parse
+
+HEAD_BYTES = 1024
+_TEXT_EXTENSIONS = ("", ".txt", ".text", ".log")
+
+
+def detect_format(path: str, storage: Storage, exclude: Sequence[str] = ()) -> str:
+    """By a table's markers, or else by the files' extensions, or else by their first bytes.
+
+    Of the partition folders of each level, only the first and the last are listed.
+    """
+    if table := table_format(storage.filesystem(path), str(parse(path))):
+        return table
+    given = InputSpec(path=path, exclude=tuple(exclude))
+    files = list_files(given, storage, _outermost_partitions)
+    if not any(file.size for file in files):
+        files = list_files(given, storage)
+    examples = {_extension(file): file for file in sorted(files, key=lambda file: file.size > 0)}
+    with_data = [file for file in examples.values() if file.size] or examples.values()
+    found = {_format_of(file, storage): file for file in with_data}
+    if len(found) > 1:
+        mix = " and ".join(f"{form.title} ({file.url})" for form, file in found.items())
+        raise bad_input(path, f"it holds {mix}. Choose files with a glob or with `exclude`")
+    return next(iter(found), TEXT).name
+
+
+def _outermost_partitions(folders: list[str]) -> list[str]:
+    partitions = [url for url in folders if "=" in url.rpartition("/")[2]]
+    return sorted(set(folders) - set(partitions[1:-1]))
+
+
+def _extension(file: FileInfo) -> str:
+    name = file.name.rpartition(".")[0] if codec_of(file.name) else file.name
+    return name[name.rindex(".") :].lower() if "." in name else ""
+
+
+def _format_of(file: FileInfo, storage: Storage) -> Format:
+    if named := format_by_extension(file.url):
+        return named
+    with storage.open(file, 0, min(HEAD_BYTES, file.size)) as reader:
+        head = reader.read(HEAD_BYTES)
+    for form in FORMATS.values():
+        if form.magic and re.match(form.magic, head, re.DOTALL):
+            return form
+    if _extension(file) not in _TEXT_EXTENSIONS:
+        problem = f"no format has the extension {_extension(file)}"
+        raise bad_input(file.url, f"{problem}. Set `format` to one of {', '.join(FORMATS)}")
+    return TEXT
