@@ -13,8 +13,8 @@ from podreduce import Step, aggregate, batch, testing
 from podreduce.model.errors import JobError
 from podreduce.model.quantity import GIB
 from podreduce.records.types.lossless import holds_pickles, to_python
+from podreduce.sql.engine import Engine, QueryError
 from podreduce.stages.tables import folds, mapping
-from podreduce.stages.tables.engine import Engine, QueryError
 
 COLUMNS = {
     "small": (pa.int8(), [100, -100, 7]),

@@ -170,7 +170,7 @@ def _partition(
 
 
 def _user_code(role: Role, declared: Declared) -> UserCode:
-    if isinstance(declared, Command | Aggregate):
+    if not callable(declared):
         raise invalid_job(f"{declared} can't be a {role}")
     return UserCode(role, declared)
 

@@ -1,12 +1,13 @@
 """How a job's code declares its steps. The spec's steps are turned into the same objects."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from podreduce.model.spec.steps import MAX_REDUCERS, MAX_REPEATS, SHUFFLE_SETTINGS
 from podreduce.model.spec.streaming import StreamingSpec
+from podreduce.stages.operations import Chain, TableReducer
 
 Role = Literal["mapper", "combiner", "reducer"]
 Marked = TypeVar("Marked", bound=Callable[..., Any])
@@ -54,6 +55,8 @@ class Measure(NamedTuple):
 class Aggregate:
     measures: tuple[Measure, ...]
     by: tuple[str, ...]
+    of_table: bool = False
+    """It takes rows that have no key, so without `by` it gives one row."""
 
     @property
     def has_expression(self) -> bool:
@@ -61,7 +64,8 @@ class Aggregate:
 
     @property
     def gives_pairs(self) -> bool:
-        return not self.by and [measure.name for measure in self.measures] == ["value"]
+        names = [measure.name for measure in self.measures]
+        return not (self.by or self.of_table) and names == ["value"]
 
     @property
     def is_combiner(self) -> bool:
@@ -89,10 +93,23 @@ def aggregate(*measures: str, by: str | Sequence[str] = (), **named: str) -> Agg
     parsed = list(map(_parse_measure, _split_at_commas(", ".join(texts))))
     if len(parsed) == 1 and parsed[0].name == parsed[0].function and not (columns or named):
         parsed = [parsed[0]._replace(name="value")]
-    names = [*(columns or ["key"]), *(measure.name for measure in parsed)]
+    return _with_distinct_names(Aggregate(tuple(parsed), columns))
+
+
+def table_aggregate(by: Sequence[str], measures: Mapping[str, str]) -> Aggregate:
+    """A pipeline's aggregate, from each measure's name and text. Raises ValueError."""
+    if not (by or measures):
+        raise ValueError('an aggregate needs `by` or a measure, such as rows="count(*)"')
+    parsed = [_parse_measure(f"{text} as _")._replace(name=name) for name, text in measures.items()]
+    return _with_distinct_names(Aggregate(tuple(parsed), tuple(by), of_table=True))
+
+
+def _with_distinct_names(declared: Aggregate) -> Aggregate:
+    keys = declared.by or ([] if declared.of_table else ["key"])
+    names = [*keys, *(measure.name for measure in declared.measures)]
     if len(set(names)) < len(names):
         raise ValueError(f"an aggregate's columns need different names, but they are {names}")
-    return Aggregate(tuple(parsed), columns)
+    return declared
 
 
 def _parse_measure(text: str) -> Measure:
@@ -129,7 +146,7 @@ def _split_at_commas(text: str) -> list[str]:
     return pieces
 
 
-Declared = Callable[..., Any] | Aggregate | Command
+Declared = Callable[..., Any] | Aggregate | Command | Chain | TableReducer
 """What can stand as a mapper, combiner or reducer. A callable is a function or a class."""
 
 

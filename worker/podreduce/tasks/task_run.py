@@ -15,13 +15,13 @@ from podreduce.model.reports import Outcome
 from podreduce.model.totals import Stat, Totals, exceeds_limits
 from podreduce.records.no_pandas import forgo_pandas
 from podreduce.shuffle.budget import shuffle_memory
+from podreduce.sql.engine import ENGINE_OVERHEAD
 from podreduce.stages import context as job_context
 from podreduce.stages.code import importable_by_children, job_module
 from podreduce.stages.commands.lines import as_text
 from podreduce.stages.declarations import Aggregate, Step
 from podreduce.stages.program import Program, normalise
 from podreduce.stages.stage import Batches, TaskContext
-from podreduce.stages.tables.engine import ENGINE_OVERHEAD
 from podreduce.storage import AttemptFolder, Storage
 from podreduce.storage.context import FileOffset
 from podreduce.tasks.host import Assignment

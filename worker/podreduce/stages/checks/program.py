@@ -11,6 +11,7 @@ from podreduce.formats.registry import format_named
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.model.spec.job import JobSpec
 from podreduce.records.types.declared import arrow_types
+from podreduce.sql.expressions import columns_in
 from podreduce.stages.blame import invalid_job, show
 from podreduce.stages.checks.counter_names import check_while_counter
 from podreduce.stages.commands.launching import split_command
@@ -18,7 +19,6 @@ from podreduce.stages.declarations import Aggregate, Command, Role, Step
 from podreduce.stages.functions.user_code import METHODS, UserCode
 from podreduce.stages.program import IMPLICIT_NAMES, Program, listed_steps
 from podreduce.stages.tables.columns import columns_read
-from podreduce.stages.tables.expressions import columns_in
 
 _NEAR_MISSES = {
     "mapper": ("map", "map_fn", "mapfn", "map_func", "map_function", "mappers"),

@@ -9,9 +9,9 @@ from podreduce.model.errors import JobError, Reason
 from podreduce.records.arrays import Flags, valid_rows
 from podreduce.records.shape import KEY, VALUE, is_pairs
 from podreduce.records.types.lossless import from_python, is_pickled, is_tuple, to_python
+from podreduce.sql.expressions import columns_in
 from podreduce.stages.blame import UsageError, show
 from podreduce.stages.declarations import Aggregate
-from podreduce.stages.tables.expressions import columns_in
 
 BY_KEY, BY_FIELDS = 1, 2
 """What `by` can mean after a mapper: names for its key's fields, or fields of its dict values."""

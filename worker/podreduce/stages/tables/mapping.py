@@ -14,6 +14,8 @@ from podreduce.records.arrays import Flags, from_numpy, is_text, offsets_of
 from podreduce.records.batches import gathered
 from podreduce.records.shape import KEY, VALUE, is_pairs
 from podreduce.records.types.lossless import tuple_column
+from podreduce.sql.engine import Engine
+from podreduce.sql.expressions import columns_in
 from podreduce.stages.blame import UsageError, blaming
 from podreduce.stages.context import input_file
 from podreduce.stages.declarations import Aggregate, Measure
@@ -27,8 +29,6 @@ from podreduce.stages.tables.columns import (
     meanings_of_by,
     settled_meaning,
 )
-from podreduce.stages.tables.engine import Engine
-from podreduce.stages.tables.expressions import columns_in
 from podreduce.stages.tables.measures import recipe_for
 from podreduce.stages.tables.numbers import NotANumberError
 from podreduce.stages.tables.summaries import evaluated, gains_from_engine, summarised

@@ -12,9 +12,9 @@ from podreduce.records.arrays import is_text
 from podreduce.records.types.decimals import DECIMAL_DIGITS
 from podreduce.records.types.lossless import holds_pickles
 from podreduce.records.types.nested import inner_fields
+from podreduce.sql.engine import Engine, QueryError, are_distinct_in_sql, quoted
 from podreduce.stages.blame import UsageError
 from podreduce.stages.declarations import Aggregate, Measure
-from podreduce.stages.tables.engine import Engine, QueryError, are_distinct_in_sql, quoted
 from podreduce.stages.tables.folds import whole_numbers
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from podreduce.stages.blame import invalid_job
-from podreduce.stages.tables.engine import Engine, are_distinct_in_sql
+from podreduce.model.errors import JobError, Reason
+from podreduce.sql.engine import Engine, are_distinct_in_sql
 
 _NOT_OF_ONE_ROW = ("SUBQUERY", "WINDOW", "STAR", "LAMBDA", "PARAMETER", "POSITIONAL_REFERENCE")
 _NOT_REPEATABLE = """
@@ -23,18 +23,18 @@ def columns_in(expression: str) -> tuple[str, ...]:
     statement = f"select ({expression}\n)".replace("'", "''")
     parsed = json.loads(engine.query(f"select json_serialize_sql('{statement}')")[0][0].as_py())
     if parsed["error"]:
-        raise invalid_job(f"{expression!r} is not a SQL expression: {parsed['error_message']}")
+        raise _invalid(f"{expression!r} is not a SQL expression: {parsed['error_message']}")
     refused = {*engine.query(_NOT_REPEATABLE)["name"].to_pylist(), *_NOT_OF_ONE_ROW}
     nodes = list(_nodes(parsed))
     for node in nodes:
         if found := refused & {node.get("class"), node.get("function_name")}:
-            raise invalid_job(
+            raise _invalid(
                 f"the expression {expression!r} can't use {found.pop().lower()}: its value has to "
                 "follow from the columns of one row"
             )
     columns = (node["column_names"][0] for node in nodes if node.get("class") == "COLUMN_REF")
     if not are_distinct_in_sql(names := tuple(dict.fromkeys(columns))):
-        raise invalid_job(f"the expression {expression!r} has names that differ only in case")
+        raise _invalid(f"the expression {expression!r} has names that differ only in case")
     return names
 
 
@@ -44,3 +44,7 @@ def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
     if isinstance(tree, dict | list):
         for child in tree.values() if isinstance(tree, dict) else tree:
             yield from _nodes(child)
+
+
+def _invalid(message: str) -> JobError:
+    return JobError(Reason.INVALID_JOB, message)

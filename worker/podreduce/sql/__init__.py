@@ -1,0 +1,1 @@
+"""DuckDB inside a slot, and the SQL expressions that jobs may use."""
