@@ -5,6 +5,7 @@ import random
 import threading
 import time
 from decimal import Decimal
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,7 @@ from podreduce.model.errors import JobError
 from podreduce.model.quantity import MIB
 from podreduce.model.totals import Stat
 from podreduce.stages.functions import calls
+from podreduce.stages.functions.arguments import Inputs, Several
 from podreduce.stages.functions.user_code import UserCode
 
 
@@ -251,8 +253,9 @@ def test_progress_is_reported_while_records_finish_and_not_while_one_hangs(monke
             pulsed.clear()
             seen.append(pulsed.wait(0.02))
 
-    with calls.Calls(UserCode("mapper", mapper), pa.array, pulsed.set) as running:
-        assert list(running.run(range(5003), range(5003), str)) == []
+    task = SimpleNamespace(pulse=pulsed.set)
+    with calls.Calls(UserCode("mapper", mapper), task, Several("")) as running:
+        assert list(running.run([Inputs(range(5003), (range(5003),), str)], iter)) == []
     assert seen == [True, False] * 3
 
 

@@ -15,13 +15,15 @@ if TYPE_CHECKING:
         params,
         status,
     )
-    from podreduce.stages.declarations import Command, Step, aggregate, batch
+    from podreduce.stages.declarations import Command, Step, aggregate
+    from podreduce.stages.functions.marks import batch, concurrent
 
 __all__ = [
     "Command",
     "Step",
     "aggregate",
     "batch",
+    "concurrent",
     "counters",
     "earlier_counters",
     "input_file",
@@ -34,6 +36,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"podreduce has no {name!r}. It has {', '.join(__all__)}")
-    home = "declarations" if name in ("Command", "Step", "aggregate", "batch") else "context"
+    home = "declarations" if name in ("Command", "Step", "aggregate") else "context"
+    home = "functions.marks" if name in ("batch", "concurrent") else home
     globals()[name] = getattr(import_module(f"podreduce.stages.{home}"), name)
     return globals()[name]

@@ -7,6 +7,7 @@ import copy
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
 
@@ -38,11 +39,13 @@ counters: dict[str, int] = defaultdict(int)
 """This task's counters: `podreduce.counters["skipped"] += 1`. The job shows their sums."""
 
 current = _Current()
+file_of_call: ContextVar[str | None] = ContextVar("file_of_call")
+"""Takes the place of `current.input_file` in async calls, which overlap."""
 
 
 def input_file() -> str | None:
     """The path of the file that the mapper's record came from. None in a reducer."""
-    return current.input_file
+    return file_of_call.get(current.input_file)
 
 
 def earlier_counters(step: int | None = None) -> Counter[str]:

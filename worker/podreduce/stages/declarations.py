@@ -3,16 +3,14 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 from podreduce.model.spec.steps import MAX_REDUCERS, MAX_REPEATS, SHUFFLE_SETTINGS
 from podreduce.model.spec.streaming import StreamingSpec
 from podreduce.stages.operations import Chain, TableReducer
 
 Role = Literal["mapper", "combiner", "reducer"]
-Marked = TypeVar("Marked", bound=Callable[..., Any])
 
-BATCH_MARK = "_podreduce_batch"
 AGGREGATE_FUNCTIONS = ("sum", "count", "min", "max", "mean", "count_distinct")
 
 _QUOTED = r""" "[^"]*" | '[^']*' """
@@ -26,12 +24,6 @@ _COLUMN = re.compile(
     (?(reading)\s*\))""",
     re.VERBOSE | re.IGNORECASE,
 )
-
-
-def batch(function: Marked) -> Marked:
-    """Marks a function that takes a `pyarrow.RecordBatch` and returns or yields Arrow data."""
-    setattr(function, BATCH_MARK, True)
-    return function
 
 
 class Measure(NamedTuple):

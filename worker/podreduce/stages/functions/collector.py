@@ -90,18 +90,18 @@ def _collect(pairs: Iterable[Any], keys: list[Any], values: list[Any]) -> None:
         if type(key) is tuple:
             for item in key:
                 if type(item) not in fixed and (type(item) not in sized or len(item) > short):
-                    key, room = _snapshot_within(key, room)
+                    key, room = snapshot_within(key, room)
                     break
         elif type(key) not in fixed and (type(key) not in sized or len(key) > short):
-            key, room = _snapshot_within(key, room)
+            key, room = snapshot_within(key, room)
         keys.append(key)
         if type(value) is tuple and len(value) <= _FEW_FIELDS:
             for item in value:
                 if type(item) not in fixed and (type(item) not in sized or len(item) > short):
-                    value, room = _snapshot_within(value, room)
+                    value, room = snapshot_within(value, room)
                     break
         elif type(value) not in fixed and (type(value) not in sized or len(value) > short):
-            value, room = _snapshot_within(value, room, keeps_pickle=True)
+            value, room = snapshot_within(value, room, keeps_pickle=True)
         values.append(value)
         if room < 0:
             return
@@ -137,10 +137,10 @@ def _not_a_pair(pair: object) -> UsageError:
 
 def snapshot(value: Any) -> Any:
     """The value as it is now, safe from later changes."""
-    return value if type(value) in _IMMUTABLE else _snapshot_within(value, 0)[0]
+    return value if type(value) in _IMMUTABLE else snapshot_within(value, 0)[0]
 
 
-def _snapshot_within(value: Any, room: int, keeps_pickle: bool = False) -> tuple[Any, int]:
+def snapshot_within(value: Any, room: int, keeps_pickle: bool = False) -> tuple[Any, int]:
     """Also gives what is left of `room` bytes, once about the value's size is taken."""
     kind = type(value)
     if kind not in _CONTAINERS:
@@ -154,7 +154,7 @@ def _snapshot_within(value: Any, room: int, keeps_pickle: bool = False) -> tuple
             continue
         if type(item) in _STRINGS:
             size += len(item)
-        elif type(item) is tuple and (inner := _snapshot_within(item, room))[0] is item:
+        elif type(item) is tuple and (inner := snapshot_within(item, room))[0] is item:
             room = inner[1]
         else:
             data = _pickle(value)

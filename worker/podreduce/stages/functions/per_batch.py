@@ -1,7 +1,8 @@
 """Functions marked `@podreduce.batch`, as stages."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +14,11 @@ from podreduce.records.shape import as_returned, is_pairs, keyed_rows_as_pairs
 from podreduce.records.types.lossless import from_python, is_tuple, to_python
 from podreduce.shuffle.groups import Groups
 from podreduce.stages.blame import UsageError, blaming, show
+from podreduce.stages.functions.arguments import Inputs
 from podreduce.stages.functions.batch_types import in_schema, plain, plain_groups, reducer_schema
+from podreduce.stages.functions.calls import Calls
 from podreduce.stages.functions.large_group import pieces_of_group
+from podreduce.stages.functions.marks import SIZE_MARK
 from podreduce.stages.functions.user_code import UserCode
 from podreduce.stages.stage import Batches, TaskContext
 
@@ -23,16 +27,52 @@ _MAX_GROUP_BYTES = 2**31 - 1
 
 
 def map_batches(code: UserCode, task: TaskContext, chunks: Iterator[Chunk]) -> Batches:
-    def place(chunk: Chunk) -> Callable[[], str]:
-        return lambda: f"in {chunk.file}, on {len(chunk)} rows from offset {chunk.positions()[0]}"
+    inputs = batch_inputs(code, chunks, code.mark(SIZE_MARK))
+    return map(as_returned, call_on_batches(code, task, inputs))
 
-    return _call(code, task, ((chunk.batch(), place(chunk)) for chunk in chunks if len(chunk)))
+
+def batch_inputs(code: UserCode, chunks: Iterator[Chunk], size: int | None) -> Iterator[Inputs]:
+    """With a size, a batch may hold rows of several files, so it has no `input_file()`."""
+    pieces = (_Piece(chunk.batch(), chunk, 0) for chunk in chunks if len(chunk))
+    for run in _runs_of(size, pieces) if size else ([piece] for piece in pieces):
+        batch = concat_batches([piece.rows for piece in run])
+        place = partial(_batch_place, run[0], len(batch))
+        with blaming(str(code), place):
+            given = plain(batch)
+        yield Inputs([given], (), place, None if size else run[0].chunk.file)
+
+
+class _Piece(NamedTuple):
+    rows: pa.RecordBatch
+    chunk: Chunk
+    start: int
+    """The index of the first of these rows in the chunk."""
+
+
+def _runs_of(size: int, pieces: Iterator[_Piece]) -> Iterator[list[_Piece]]:
+    """Each has `size` rows in all, except the last."""
+    run: list[_Piece] = []
+    lacking = size
+    for rows, chunk, start in pieces:
+        while len(taken := rows.slice(start, lacking)):
+            run.append(_Piece(taken, chunk, start))
+            start, lacking = start + len(taken), lacking - len(taken)
+            if not lacking:
+                yield run
+                run, lacking = [], size
+    if run:
+        yield run
+
+
+def _batch_place(first: _Piece, rows: int, _call: int = 0) -> str:
+    offset = first.chunk.positions()[first.start]
+    return f"in {first.chunk.file}, on {rows} rows from offset {offset}"
 
 
 def reduce_batches(code: UserCode, task: TaskContext, groups: Iterator[Groups]) -> Batches:
     """The function gets whole groups, sorted by key: usually many of them at once."""
 
-    def with_place(first: Groups) -> tuple[pa.RecordBatch, Callable[[], str]]:
+    def inputs(first: Groups) -> Inputs:
         def key() -> str:
             return show(to_python(first.keys)[0])
 
@@ -46,9 +86,17 @@ def reduce_batches(code: UserCode, task: TaskContext, groups: Iterator[Groups]) 
                     "can hold. A per-record reducer or an aggregate takes keys of any size",
                 )
         batch = concat_batches(pieces)
-        return batch, lambda: f"on {len(batch)} rows from the key {key()}"
 
-    return _call(code, task, map(with_place, groups))
+        def place(_call: int = 0) -> str:
+            return f"on {len(batch)} rows from the key {key()}"
+
+        with blaming(str(code), place):
+            given = plain_groups(batch)
+            given = in_schema(given, schema) if schema else given
+        return Inputs([_spread(given) if is_pairs(batch) else given], (), place)
+
+    schema = reducer_schema(task.findings) if code.role == "reducer" else None
+    return map(as_returned, call_on_batches(code, task, map(inputs, groups)))
 
 
 def keyed(code: UserCode, batches: Batches) -> Batches:
@@ -65,22 +113,10 @@ def as_pairs(code: UserCode, batches: Batches) -> Batches:
     return map(keyed_rows_as_pairs, keyed(code, batches))
 
 
-def _call(
-    code: UserCode, task: TaskContext, inputs: Iterable[tuple[pa.RecordBatch, Callable[[], str]]]
-) -> Batches:
-    function, teardown = code.start()
-    schema = reducer_schema(task.findings) if code.role == "reducer" else None
-    for batch, place in inputs:
-        with blaming(str(code), place):
-            given = plain(batch) if code.role == "mapper" else plain_groups(batch)
-            if schema:
-                given = in_schema(given, schema)
-            if code.role != "mapper" and is_pairs(batch):
-                given = _spread(given)
-            yield from _results(function(given))
-        task.pulse()
-    with blaming(f"tearing down {code}"):
-        yield from _results(teardown())
+def call_on_batches(code: UserCode, task: TaskContext, inputs: Iterable[Inputs]) -> Batches:
+    with Calls(code, task, _results) as calls:
+        yield from calls.run(inputs, iter)
+        yield from calls.finish(iter, _results)
 
 
 def _spread(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -111,11 +147,19 @@ def _as_batches(data: Any) -> Iterable[pa.RecordBatch]:
             f"gave a {type(data).__name__}. A batch function returns or yields a RecordBatch, "
             "a Table or a dict of columns, such as {'key': words, 'value': counts}"
         )
-    return map(as_returned, batches)
+    return batches
 
 
 def _as_column(column: Any) -> Any:
     if isinstance(column, list):
         return from_python(column)
     # Arrow would share the array's memory, which the function may go on to change.
-    return column.copy() if isinstance(column, np.ndarray) else column
+    return _from_array(column.copy(order="C")) if isinstance(column, np.ndarray) else column
+
+
+def _from_array(array: Any) -> pa.Array:
+    """Each dimension after the first becomes a fixed-size list."""
+    if array.ndim < 2:
+        return pa.array(array)
+    rows, width, *rest = array.shape
+    return pa.FixedSizeListArray.from_arrays(_from_array(array.reshape(rows * width, *rest)), width)

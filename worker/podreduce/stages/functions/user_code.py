@@ -1,15 +1,20 @@
-"""A job's function or class behind one face: set up, call, tear down."""
+"""A job's function or class behind one interface: set up, call, tear down."""
 
+import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from operator import call
+from typing import Any, Literal, NamedTuple
 
-from podreduce.stages.blame import blaming
-from podreduce.stages.declarations import BATCH_MARK, Declared, Role, batch
+from podreduce.stages.blame import UsageError, blaming
+from podreduce.stages.declarations import Declared, Role
+from podreduce.stages.functions.marks import BATCH_MARK, CONCURRENCY_MARK, batch
 
-METHODS: dict[Role, str] = {"mapper": "map", "combiner": "reduce", "reducer": "reduce"}
+METHODS: dict[Any, str] = {"mapper": "map", "combiner": "reduce", "reducer": "reduce"}
+Operation = Literal["map", "flat_map", "filter", "map_batches", "reduce"]
+"""A pipeline's calls that take Python code."""
 
 
 class Started(NamedTuple):
@@ -19,34 +24,62 @@ class Started(NamedTuple):
 
 @dataclass(frozen=True)
 class UserCode:
-    role: Role
+    role: Role | Operation
     target: Callable[..., Any]
+    declared_concurrency: int | None = None
+    """A pipeline's `concurrency=`, which goes before the function's own mark."""
 
     def __str__(self) -> str:
+        if self.role not in METHODS:
+            return f"{self.role}({getattr(self.target, '__name__', type(self.target).__name__)})"
         name = getattr(self.target, "__name__", self.role)
         return f"the {self.role}" if name == self.role else f"the {self.role} {name}"
 
     @property
-    def is_batch(self) -> bool:
-        method = getattr(self.target, METHODS[self.role], None)
-        return hasattr(self.target, BATCH_MARK) or hasattr(method, BATCH_MARK)
+    def _method_name(self) -> str:
+        if self.role in METHODS:
+            return METHODS[self.role]
+        return self.role if hasattr(self.target, self.role) else "__call__"
 
-    def start(self) -> Started:
-        """A class gets a new instance each time."""
-        if not isinstance(self.target, type):
+    def mark(self, name: str) -> Any:
+        """A decorator may be on a class or on its method."""
+        method = getattr(self.target, self._method_name, None)
+        return getattr(self.target, name, None) or getattr(method, name, None)
+
+    @property
+    def is_batch(self) -> bool:
+        return self.mark(BATCH_MARK) is not None
+
+    @property
+    def is_async(self) -> bool:
+        names = ("__call__", self._method_name, "setup", "teardown")
+        functions = [self.target, *(getattr(self.target, name, None) for name in names)]
+        return any(map(_is_async, functions))
+
+    @property
+    def concurrency(self) -> int:
+        return self.declared_concurrency or self.mark(CONCURRENCY_MARK) or 1
+
+    def start(self, run: Callable[[Callable[[], Any]], Any] = call) -> Started:
+        """A class gets a new instance each time. `run` makes the calls that set it up."""
+        if self.concurrency > 1 and not self.is_async:
+            with blaming(str(self)):
+                raise UsageError("can't make concurrent calls, because it is not `async def`")
+        is_class = isinstance(self.target, type)
+        if not is_class and (self.role in METHODS or not hasattr(self.target, "setup")):
             return Started(self.target, _nothing)
         with blaming(f"setting up {self}"):
-            instance = self.target()
-            getattr(instance, "setup", _nothing)()
-        return Started(
-            getattr(instance, METHODS[self.role]), getattr(instance, "teardown", _nothing)
-        )
+            instance = run(self.target) if is_class else self.target
+            run(getattr(instance, "setup", _nothing))
+            if not (method := getattr(instance, self._method_name, None)):
+                raise UsageError(f"failed: the class needs a method {self._method_name}")
+        return Started(method, getattr(instance, "teardown", _nothing))
 
     @contextmanager
     def as_function(self) -> Iterator[Callable[..., Any]]:
         """One instance's method, under the class's name, until it is torn down."""
-        call, teardown = self.start()
-        function = partial(call)
+        method, teardown = self.start()
+        function = partial(method)
         vars(function).update({"__name__": self.target.__name__})
         yield batch(function) if self.is_batch else function
         with blaming(f"tearing down {self}"):
@@ -62,5 +95,13 @@ def is_batch(stage: Declared | None, role: Role) -> bool:
     return callable(stage) and UserCode(role, stage).is_batch
 
 
-def _nothing() -> Iterator[Any]:
-    yield from ()
+def _is_async(function: Any) -> bool:
+    """Also under a decorator whose wrapper is a plain function."""
+    return any(
+        inspect.iscoroutinefunction(each) or inspect.isasyncgenfunction(each)
+        for each in (function, inspect.unwrap(function))
+    )
+
+
+def _nothing() -> None:
+    pass

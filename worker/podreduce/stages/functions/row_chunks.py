@@ -1,0 +1,114 @@
+"""The rows between a pipeline's Python operations, which become Arrow only when that is needed."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import repeat
+from typing import Any
+
+import pyarrow as pa
+
+from podreduce.formats.chunks import Chunk, RowChunk
+from podreduce.formats.faults import bad_input
+from podreduce.formats.registry import format_named
+from podreduce.formats.text.reader import LineChunk
+from podreduce.model.spec.output import OutputSpec
+from podreduce.records.shape import as_rows, pairs
+from podreduce.records.types.conversion import convert
+from podreduce.records.types.lossless import from_python, rows_to_python
+from podreduce.records.types.widening import field_order
+from podreduce.stages.stage import Batches
+
+Row = dict[str, Any]
+Types = Mapping[str, pa.DataType]
+
+_MAX_CELLS = 2**21
+"""In a batch, each field of any row takes room in every row."""
+
+
+@dataclass
+class PythonRows(Chunk):
+    rows: list[Row]
+    file: str = field()
+    places: Sequence[int]
+    """The position of the input record that each row came from."""
+    like: Types
+    """The types of the columns that the rows were made from. Python has forgotten them."""
+    table: pa.RecordBatch | None = None
+    """The same rows, where a filter has kept them from Arrow data."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def positions(self) -> Sequence[int]:
+        return self.places
+
+    def values(self) -> Sequence[Row]:
+        return self.rows
+
+    def record(self, index: int) -> Row:
+        return self.rows[index]
+
+    def batch(self) -> pa.RecordBatch:
+        """Values that no column type holds are still pickled: see `batch_types.plain`."""
+        if self.table is not None:
+            return self.table
+        try:
+            names = field_order(self.rows)
+        except ValueError as error:
+            raise bad_input(self.file, str(error), self.places[0]) from None
+        columns = list(map(self._column, names))
+        return pa.record_batch(columns or [pa.nulls(len(self))], names or [""]).select(names)
+
+    def _column(self, name: str) -> pa.Array:
+        column = from_python(list(map(dict.get, self.rows, repeat(name))))
+        like = self.like.get(name, column.type)
+        with suppress(ValueError):
+            if like != column.type and (typed := convert(column, None, name, like)).type == like:
+                return typed
+        return column
+
+    def dense_batches(self) -> Batches:
+        """They are small even if every row has fields of its own."""
+        step = _MAX_CELLS // (len(set().union(*self.rows)) + 1) + 1
+        if self.table is not None or step >= len(self):
+            yield self.batch()
+            return
+        for run in (slice(start, start + step) for start in range(0, len(self), step)):
+            yield PythonRows(self.rows[run], self.file, self.places[run], self.like).batch()
+
+
+def rows_of(chunk: Chunk) -> Sequence[Row]:
+    if isinstance(chunk, LineChunk):
+        return [{"line": line} for line in chunk.values()]
+    return rows_to_python(chunk.exact_batch()) if chunk.is_pairs else chunk.values()
+
+
+def table_of(chunk: Chunk) -> pa.RecordBatch | None:
+    """The chunk's rows, if they are at hand as Arrow data."""
+    if isinstance(chunk, RowChunk):
+        return as_rows(chunk.batch())
+    return chunk.table if isinstance(chunk, PythonRows) else None
+
+
+def as_chunks(batches: Iterable[pa.RecordBatch], name: str) -> Iterator[Chunk]:
+    """Errors name a row by `name` and its number."""
+    count = 0
+    for batch in filter(len, batches):
+        numbers = range(count, count := count + len(batch))
+        chunk = RowChunk(as_rows(batch), lambda numbers=numbers: numbers)  # type: ignore[misc]
+        chunk.file = name
+        yield chunk
+
+
+def as_batches(chunks: Iterable[Chunk], output: OutputSpec | None = None) -> Batches:
+    """Give `output` if the batches go straight to it, since JSON rows keep their own fields."""
+    wants_objects = output and format_named(output.format).has_objects and not output.columns
+    for chunk in chunks:
+        if not isinstance(chunk, PythonRows):
+            yield as_rows(chunk.exact_batch())
+        elif wants_objects and chunk.table is None:
+            yield pairs(pa.nulls(len(chunk)), from_python(chunk.rows))
+        else:
+            yield from chunk.dense_batches()
+        del chunk  # It may be huge, and so may the next.
