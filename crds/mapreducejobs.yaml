@@ -56,13 +56,108 @@ spec:
         properties:
           spec:
             type: object
-            required:
-            - inputs
-            - output
+            x-kubernetes-validations:
+            - message: set output or outputs, not both
+              rule: '!has(self.output) || !has(self.outputs)'
+            - message: a job needs inputs and an output, or else code that defines a pipeline as job
+              rule: has(self.inputs) == (has(self.output) || has(self.outputs)) && (has(self.inputs) ||
+                has(self.code))
+            - rule: 'has(self.inputs) ? has(oldSelf.inputs) && self.inputs == oldSelf.inputs : !(has(oldSelf.inputs))'
+              message: 'inputs can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.output) ? has(oldSelf.output) && self.output == oldSelf.output : !(has(oldSelf.output))'
+              message: 'output can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.outputs) ? has(oldSelf.outputs) && self.outputs == oldSelf.outputs : !(has(oldSelf.outputs))'
+              message: 'outputs can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.code) ? has(oldSelf.code) && self.code == oldSelf.code : !(has(oldSelf.code))'
+              message: 'code can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.steps) ? has(oldSelf.steps) && self.steps == oldSelf.steps : !(has(oldSelf.steps))'
+              message: 'steps can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.params) ? has(oldSelf.params) && self.params == oldSelf.params : !(has(oldSelf.params))'
+              message: 'params can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.files) ? has(oldSelf.files) && self.files == oldSelf.files : !(has(oldSelf.files))'
+              message: 'files can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.requirements) ? has(oldSelf.requirements) && self.requirements == oldSelf.requirements
+                : !(has(oldSelf.requirements))'
+              message: 'requirements can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.splitSize) ? has(oldSelf.splitSize) && self.splitSize == oldSelf.splitSize
+                : !(has(oldSelf.splitSize))'
+              message: 'splitSize can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.maxRecordSize) ? has(oldSelf.maxRecordSize) && self.maxRecordSize == oldSelf.maxRecordSize
+                : !(has(oldSelf.maxRecordSize))'
+              message: 'maxRecordSize can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.maxBadRecords) ? has(oldSelf.maxBadRecords) && self.maxBadRecords == oldSelf.maxBadRecords
+                : !(has(oldSelf.maxBadRecords))'
+              message: 'maxBadRecords can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.maxAttempts) ? has(oldSelf.maxAttempts) && self.maxAttempts == oldSelf.maxAttempts
+                : !(has(oldSelf.maxAttempts))'
+              message: 'maxAttempts can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.maxLostWorkers) ? has(oldSelf.maxLostWorkers) && self.maxLostWorkers ==
+                oldSelf.maxLostWorkers : !(has(oldSelf.maxLostWorkers))'
+              message: 'maxLostWorkers can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.taskTimeoutSeconds) ? has(oldSelf.taskTimeoutSeconds) && self.taskTimeoutSeconds
+                == oldSelf.taskTimeoutSeconds : !(has(oldSelf.taskTimeoutSeconds))'
+              message: 'taskTimeoutSeconds can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.localityWaitSeconds) ? has(oldSelf.localityWaitSeconds) && self.localityWaitSeconds
+                == oldSelf.localityWaitSeconds : !(has(oldSelf.localityWaitSeconds))'
+              message: 'localityWaitSeconds can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.speculation) ? has(oldSelf.speculation) && self.speculation == oldSelf.speculation
+                : !(has(oldSelf.speculation))'
+              message: 'speculation can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.startDeadlineSeconds) ? has(oldSelf.startDeadlineSeconds) && self.startDeadlineSeconds
+                == oldSelf.startDeadlineSeconds : !(has(oldSelf.startDeadlineSeconds))'
+              message: 'startDeadlineSeconds can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.hdfs) ? has(oldSelf.hdfs) && self.hdfs == oldSelf.hdfs : !(has(oldSelf.hdfs))'
+              message: 'hdfs can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.s3) ? has(oldSelf.s3) && self.s3 == oldSelf.s3 : !(has(oldSelf.s3))'
+              message: 's3 can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.workers) && has(self.workers.slots) ? has(oldSelf.workers) && has(oldSelf.workers.slots)
+                && self.workers.slots == oldSelf.workers.slots : !(has(oldSelf.workers) && has(oldSelf.workers.slots))'
+              message: 'workers.slots can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.workers) && has(self.workers.slotMemory) ? has(oldSelf.workers) && has(oldSelf.workers.slotMemory)
+                && self.workers.slotMemory == oldSelf.workers.slotMemory : !(has(oldSelf.workers) && has(oldSelf.workers.slotMemory))'
+              message: 'workers.slotMemory can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.workers) && has(self.workers.resources) ? has(oldSelf.workers) && has(oldSelf.workers.resources)
+                && self.workers.resources == oldSelf.workers.resources : !(has(oldSelf.workers) && has(oldSelf.workers.resources))'
+              message: 'workers.resources can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.workers) && has(self.workers.image) ? has(oldSelf.workers) && has(oldSelf.workers.image)
+                && self.workers.image == oldSelf.workers.image : !(has(oldSelf.workers) && has(oldSelf.workers.image))'
+              message: 'workers.image can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.workers) && has(self.workers.imagePullSecrets) ? has(oldSelf.workers) &&
+                has(oldSelf.workers.imagePullSecrets) && self.workers.imagePullSecrets == oldSelf.workers.imagePullSecrets
+                : !(has(oldSelf.workers) && has(oldSelf.workers.imagePullSecrets))'
+              message: 'workers.imagePullSecrets can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.workers) && has(self.workers.scratch) ? has(oldSelf.workers) && has(oldSelf.workers.scratch)
+                && self.workers.scratch == oldSelf.workers.scratch : !(has(oldSelf.workers) && has(oldSelf.workers.scratch))'
+              message: 'workers.scratch can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.workers) && has(self.workers.volumes) ? has(oldSelf.workers) && has(oldSelf.workers.volumes)
+                && self.workers.volumes == oldSelf.workers.volumes : !(has(oldSelf.workers) && has(oldSelf.workers.volumes))'
+              message: 'workers.volumes can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.workers) && has(self.workers.env) ? has(oldSelf.workers) && has(oldSelf.workers.env)
+                && self.workers.env == oldSelf.workers.env : !(has(oldSelf.workers) && has(oldSelf.workers.env))'
+              message: 'workers.env can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.workers) && has(self.workers.labels) ? has(oldSelf.workers) && has(oldSelf.workers.labels)
+                && self.workers.labels == oldSelf.workers.labels : !(has(oldSelf.workers) && has(oldSelf.workers.labels))'
+              message: 'workers.labels can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.workers) && has(self.workers.annotations) ? has(oldSelf.workers) && has(oldSelf.workers.annotations)
+                && self.workers.annotations == oldSelf.workers.annotations : !(has(oldSelf.workers) &&
+                has(oldSelf.workers.annotations))'
+              message: 'workers.annotations can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.workers) && has(self.workers.nodeSelector) ? has(oldSelf.workers) && has(oldSelf.workers.nodeSelector)
+                && self.workers.nodeSelector == oldSelf.workers.nodeSelector : !(has(oldSelf.workers)
+                && has(oldSelf.workers.nodeSelector))'
+              message: 'workers.nodeSelector can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.workers) && has(self.workers.tolerations) ? has(oldSelf.workers) && has(oldSelf.workers.tolerations)
+                && self.workers.tolerations == oldSelf.workers.tolerations : !(has(oldSelf.workers) &&
+                has(oldSelf.workers.tolerations))'
+              message: 'workers.tolerations can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.workers) && has(self.workers.serviceAccountName) ? has(oldSelf.workers)
+                && has(oldSelf.workers.serviceAccountName) && self.workers.serviceAccountName == oldSelf.workers.serviceAccountName
+                : !(has(oldSelf.workers) && has(oldSelf.workers.serviceAccountName))'
+              message: 'workers.serviceAccountName can''t be changed: delete the job and apply it again'
             properties:
               inputs:
                 type: array
-                description: What the first step reads.
+                description: What the job reads.
                 minItems: 1
                 maxItems: 256
                 items:
@@ -90,6 +185,11 @@ spec:
                   - message: csv is only for format csv
                     rule: '!has(self.csv) || (has(self.format) ? self.format : ''text'') in [''csv'']'
                   properties:
+                    name:
+                      type: string
+                      description: What steps call it in their `inputs`.
+                      minLength: 1
+                      maxLength: 253
                     path:
                       type: string
                       description: 'A file, a folder (read recursively) or a glob: `hdfs://`, `webhdfs://`,
@@ -111,7 +211,7 @@ spec:
                     mapper:
                       type: object
                       description: This input's own mapper, in place of the first step's.
-                      x-kubernetes-validations: &id001
+                      x-kubernetes-validations: &id005
                       - message: set exactly one of function, command, aggregate
                         rule: '[has(self.function), has(self.command), has(self.aggregate)].exists_one(isSet,
                           isSet)'
@@ -268,10 +368,10 @@ spec:
                             one. Default: `true`.'
               output:
                 type: object
-                description: What the last step writes.
-                required:
+                description: What the job writes.
+                required: &id001
                 - path
-                x-kubernetes-validations:
+                x-kubernetes-validations: &id002
                 - message: separator is only for format text
                   rule: '!has(self.separator) || (has(self.format) ? self.format : ''text'') in [''text'']'
                 - message: csv is only for format csv
@@ -283,6 +383,11 @@ spec:
                   rule: '!has(self.compression) || !(self.compression in (has(self.format) && self.format
                     == ''parquet'' ? [''bzip2'', ''xz''] : [''snappy'']))'
                 properties:
+                  step:
+                    type: string
+                    description: The name of the step whose result is written. By default the last step.
+                    minLength: 1
+                    maxLength: 253
                   path:
                     type: string
                     description: The folder for the parts and `_SUCCESS`. On a cluster, a plain path must
@@ -292,7 +397,7 @@ spec:
                   format:
                     type: string
                     description: 'How the parts are written. Default: `text`.'
-                    enum:
+                    enum: &id003
                     - text
                     - csv
                     - jsonl
@@ -304,7 +409,7 @@ spec:
                   compression:
                     type: string
                     description: By default `snappy` for Parquet, and `none` for the rest.
-                    enum:
+                    enum: &id004
                     - none
                     - gzip
                     - bzip2
@@ -367,15 +472,107 @@ spec:
                         description: What to do with text that a spreadsheet would run as a formula, which
                           by default fails the job. `true` puts an apostrophe before it, and a BOM at
                           the start. `false` writes it exactly.
+              outputs:
+                type: array
+                description: Several outputs, in place of `output`. None is published until every step
+                  has succeeded.
+                minItems: 1
+                maxItems: 32
+                items:
+                  type: object
+                  required: *id001
+                  x-kubernetes-validations: *id002
+                  properties:
+                    step:
+                      type: string
+                      description: The name of the step whose result is written. By default the last step.
+                      minLength: 1
+                      maxLength: 253
+                    path:
+                      type: string
+                      description: The folder for the parts and `_SUCCESS`. On a cluster, a plain path
+                        must be on a volume.
+                      minLength: 1
+                      maxLength: 4096
+                    format:
+                      type: string
+                      description: 'How the parts are written. Default: `text`.'
+                      enum: *id003
+                    overwrite:
+                      type: boolean
+                      description: Replace an earlier job's output, once the new output is complete. With
+                        `partitionBy`, only the partitions that this job writes are replaced.
+                    compression:
+                      type: string
+                      description: By default `snappy` for Parquet, and `none` for the rest.
+                      enum: *id004
+                    columns:
+                      type: array
+                      description: Names for the key's fields and then the value's. A dict's fields are
+                        matched by name.
+                      maxItems: 2000
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                    types:
+                      type: object
+                      description: Types by column, named as for an input. By default they follow the
+                        data.
+                      maxProperties: 2000
+                      additionalProperties:
+                        type: string
+                        pattern: ^(string|binary|bool|int|int8|int16|int32|int64|float|float32|float64|date|timestamp|timestamptz|decimal\([0-9]{1,2},
+                          ?[0-9]{1,2}\)|(list|map|struct)<.+>)$
+                        maxLength: 1024
+                    partitionBy:
+                      type: array
+                      description: Columns that become `column=value` folders.
+                      maxItems: 16
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                    separator:
+                      type: string
+                      description: What stands between the fields of a line of text. By default a tab.
+                      minLength: 1
+                      maxLength: 253
+                    allowLineBreaks:
+                      type: boolean
+                      description: Write text that holds line breaks as it is. By default that fails the
+                        job, because one record would read back as several.
+                    skipEmptyParts:
+                      type: boolean
+                      description: Write no file for a task that has no records. CSV and Parquet never
+                        do.
+                    csv:
+                      type: object
+                      description: How CSV parts are laid out.
+                      properties:
+                        delimiter:
+                          type: string
+                          description: 'What stands between cells. Default: `,`.'
+                          pattern: ^[\x01-\t\x0b\x0c\x0e-!#-~]$
+                          maxLength: 1
+                        header:
+                          type: boolean
+                          description: 'Each part starts with the columns'' names. Default: `true`.'
+                        forSpreadsheets:
+                          type: boolean
+                          description: What to do with text that a spreadsheet would run as a formula,
+                            which by default fails the job. `true` puts an apostrophe before it, and a
+                            BOM at the start. `false` writes it exactly.
               code:
                 type: string
                 description: Python source. A job of one step takes whichever of `mapper`, `combiner`
-                  and `reducer` it doesn't name from here.
+                  and `reducer` it doesn't name from here. If it defines a pipeline as `job`, the spec
+                  needs no inputs, outputs or steps.
                 maxLength: 200000
               steps:
                 type: array
-                description: The steps, each reading the one before. By default there is one, taken from
-                  `code`.
+                description: The steps, in the order in which they run. By default there is one, taken
+                  from `code`.
                 maxItems: 32
                 items:
                   type: object
@@ -387,10 +584,27 @@ spec:
                     rule: '!has(self.reducers) || self.reducers > 0 || !(has(self.reducer) || has(self.combiner)
                       || has(self.partitioner) || has(self.groupFields) || (has(self.totalOrder) && self.totalOrder))'
                   properties:
+                    name:
+                      type: string
+                      description: What later steps, outputs and `redo` call it. By default `steps[0]`
+                        and so on.
+                      minLength: 1
+                      maxLength: 253
+                    inputs:
+                      type: array
+                      description: The names of the job's inputs and the earlier steps that it reads.
+                        By default the first step reads all of the job's inputs, and each other step reads
+                        the one before.
+                      minItems: 1
+                      maxItems: 256
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
                     mapper:
                       type: object
                       description: Turns each record into any number of keys and values.
-                      x-kubernetes-validations: *id001
+                      x-kubernetes-validations: *id005
                       properties:
                         function:
                           type: string
@@ -427,7 +641,7 @@ spec:
                     combiner:
                       type: object
                       description: Shrinks map output before the shuffle. It may run any number of times.
-                      x-kubernetes-validations: *id001
+                      x-kubernetes-validations: *id005
                       properties:
                         function:
                           type: string
@@ -464,7 +678,7 @@ spec:
                     reducer:
                       type: object
                       description: Turns each key and its values into any number of records.
-                      x-kubernetes-validations: *id001
+                      x-kubernetes-validations: *id005
                       properties:
                         function:
                           type: string
@@ -947,7 +1161,7 @@ spec:
                             secretKeyRef:
                               type: object
                               description: A key of a Secret.
-                              required: &id002
+                              required: &id006
                               - name
                               - key
                               properties:
@@ -964,7 +1178,7 @@ spec:
                             configMapKeyRef:
                               type: object
                               description: A key of a ConfigMap.
-                              required: *id002
+                              required: *id006
                               properties:
                                 name:
                                   type: string
@@ -1077,97 +1291,6 @@ spec:
                     minLength: 1
                     maxLength: 253
             description: What to run, on what data.
-            x-kubernetes-validations:
-            - rule: 'has(self.inputs) ? has(oldSelf.inputs) && self.inputs == oldSelf.inputs : !(has(oldSelf.inputs))'
-              message: 'inputs can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.output) ? has(oldSelf.output) && self.output == oldSelf.output : !(has(oldSelf.output))'
-              message: 'output can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.code) ? has(oldSelf.code) && self.code == oldSelf.code : !(has(oldSelf.code))'
-              message: 'code can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.steps) ? has(oldSelf.steps) && self.steps == oldSelf.steps : !(has(oldSelf.steps))'
-              message: 'steps can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.params) ? has(oldSelf.params) && self.params == oldSelf.params : !(has(oldSelf.params))'
-              message: 'params can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.files) ? has(oldSelf.files) && self.files == oldSelf.files : !(has(oldSelf.files))'
-              message: 'files can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.requirements) ? has(oldSelf.requirements) && self.requirements == oldSelf.requirements
-                : !(has(oldSelf.requirements))'
-              message: 'requirements can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.splitSize) ? has(oldSelf.splitSize) && self.splitSize == oldSelf.splitSize
-                : !(has(oldSelf.splitSize))'
-              message: 'splitSize can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.maxRecordSize) ? has(oldSelf.maxRecordSize) && self.maxRecordSize == oldSelf.maxRecordSize
-                : !(has(oldSelf.maxRecordSize))'
-              message: 'maxRecordSize can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.maxBadRecords) ? has(oldSelf.maxBadRecords) && self.maxBadRecords == oldSelf.maxBadRecords
-                : !(has(oldSelf.maxBadRecords))'
-              message: 'maxBadRecords can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.maxAttempts) ? has(oldSelf.maxAttempts) && self.maxAttempts == oldSelf.maxAttempts
-                : !(has(oldSelf.maxAttempts))'
-              message: 'maxAttempts can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.maxLostWorkers) ? has(oldSelf.maxLostWorkers) && self.maxLostWorkers ==
-                oldSelf.maxLostWorkers : !(has(oldSelf.maxLostWorkers))'
-              message: 'maxLostWorkers can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.taskTimeoutSeconds) ? has(oldSelf.taskTimeoutSeconds) && self.taskTimeoutSeconds
-                == oldSelf.taskTimeoutSeconds : !(has(oldSelf.taskTimeoutSeconds))'
-              message: 'taskTimeoutSeconds can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.localityWaitSeconds) ? has(oldSelf.localityWaitSeconds) && self.localityWaitSeconds
-                == oldSelf.localityWaitSeconds : !(has(oldSelf.localityWaitSeconds))'
-              message: 'localityWaitSeconds can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.speculation) ? has(oldSelf.speculation) && self.speculation == oldSelf.speculation
-                : !(has(oldSelf.speculation))'
-              message: 'speculation can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.startDeadlineSeconds) ? has(oldSelf.startDeadlineSeconds) && self.startDeadlineSeconds
-                == oldSelf.startDeadlineSeconds : !(has(oldSelf.startDeadlineSeconds))'
-              message: 'startDeadlineSeconds can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.hdfs) ? has(oldSelf.hdfs) && self.hdfs == oldSelf.hdfs : !(has(oldSelf.hdfs))'
-              message: 'hdfs can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.s3) ? has(oldSelf.s3) && self.s3 == oldSelf.s3 : !(has(oldSelf.s3))'
-              message: 's3 can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.workers) && has(self.workers.slots) ? has(oldSelf.workers) && has(oldSelf.workers.slots)
-                && self.workers.slots == oldSelf.workers.slots : !(has(oldSelf.workers) && has(oldSelf.workers.slots))'
-              message: 'workers.slots can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.workers) && has(self.workers.slotMemory) ? has(oldSelf.workers) && has(oldSelf.workers.slotMemory)
-                && self.workers.slotMemory == oldSelf.workers.slotMemory : !(has(oldSelf.workers) && has(oldSelf.workers.slotMemory))'
-              message: 'workers.slotMemory can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.workers) && has(self.workers.resources) ? has(oldSelf.workers) && has(oldSelf.workers.resources)
-                && self.workers.resources == oldSelf.workers.resources : !(has(oldSelf.workers) && has(oldSelf.workers.resources))'
-              message: 'workers.resources can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.workers) && has(self.workers.image) ? has(oldSelf.workers) && has(oldSelf.workers.image)
-                && self.workers.image == oldSelf.workers.image : !(has(oldSelf.workers) && has(oldSelf.workers.image))'
-              message: 'workers.image can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.workers) && has(self.workers.imagePullSecrets) ? has(oldSelf.workers) &&
-                has(oldSelf.workers.imagePullSecrets) && self.workers.imagePullSecrets == oldSelf.workers.imagePullSecrets
-                : !(has(oldSelf.workers) && has(oldSelf.workers.imagePullSecrets))'
-              message: 'workers.imagePullSecrets can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.workers) && has(self.workers.scratch) ? has(oldSelf.workers) && has(oldSelf.workers.scratch)
-                && self.workers.scratch == oldSelf.workers.scratch : !(has(oldSelf.workers) && has(oldSelf.workers.scratch))'
-              message: 'workers.scratch can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.workers) && has(self.workers.volumes) ? has(oldSelf.workers) && has(oldSelf.workers.volumes)
-                && self.workers.volumes == oldSelf.workers.volumes : !(has(oldSelf.workers) && has(oldSelf.workers.volumes))'
-              message: 'workers.volumes can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.workers) && has(self.workers.env) ? has(oldSelf.workers) && has(oldSelf.workers.env)
-                && self.workers.env == oldSelf.workers.env : !(has(oldSelf.workers) && has(oldSelf.workers.env))'
-              message: 'workers.env can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.workers) && has(self.workers.labels) ? has(oldSelf.workers) && has(oldSelf.workers.labels)
-                && self.workers.labels == oldSelf.workers.labels : !(has(oldSelf.workers) && has(oldSelf.workers.labels))'
-              message: 'workers.labels can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.workers) && has(self.workers.annotations) ? has(oldSelf.workers) && has(oldSelf.workers.annotations)
-                && self.workers.annotations == oldSelf.workers.annotations : !(has(oldSelf.workers) &&
-                has(oldSelf.workers.annotations))'
-              message: 'workers.annotations can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.workers) && has(self.workers.nodeSelector) ? has(oldSelf.workers) && has(oldSelf.workers.nodeSelector)
-                && self.workers.nodeSelector == oldSelf.workers.nodeSelector : !(has(oldSelf.workers)
-                && has(oldSelf.workers.nodeSelector))'
-              message: 'workers.nodeSelector can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.workers) && has(self.workers.tolerations) ? has(oldSelf.workers) && has(oldSelf.workers.tolerations)
-                && self.workers.tolerations == oldSelf.workers.tolerations : !(has(oldSelf.workers) &&
-                has(oldSelf.workers.tolerations))'
-              message: 'workers.tolerations can''t be changed: delete the job and apply it again'
-            - rule: 'has(self.workers) && has(self.workers.serviceAccountName) ? has(oldSelf.workers)
-                && has(oldSelf.workers.serviceAccountName) && self.workers.serviceAccountName == oldSelf.workers.serviceAccountName
-                : !(has(oldSelf.workers) && has(oldSelf.workers.serviceAccountName))'
-              message: 'workers.serviceAccountName can''t be changed: delete the job and apply it again'
           status:
             type: object
             properties:

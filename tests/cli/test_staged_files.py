@@ -22,7 +22,7 @@ def spec(tmp_path):
 @pytest.fixture
 def staged(tmp_path, spec):
     (tmp_path / "table").write_text("rows")
-    staged = StagedFiles(spec, [FileSpec(path=str(tmp_path / "table"))], None)
+    staged = StagedFiles(spec, [FileSpec(path=str(tmp_path / "table"))], str(tmp_path))
     staged.upload()
     return staged
 

@@ -82,7 +82,7 @@ def write(root, *tasks, memory=2**26, shape=ROWS, **options):
     for index, batches in enumerate(tasks):
         sink.write(PlainFolder(root), index, batches, shape)
     replacements = root.with_name(f"{root.name}-finished")
-    sink.finish(lambda: shape, storage.filesystem("/").tree(str(root)), PlainFolder(replacements))
+    sink.finish(shape, storage.filesystem("/").tree(str(root)), PlainFolder(replacements))
     for path, file in _files(replacements).items():
         file.replace(root / path)
     return _files(root)

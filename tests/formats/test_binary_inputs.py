@@ -9,7 +9,7 @@ import pytest
 from podreduce.formats.intermediate import write_intermediate
 from podreduce.formats.scan import ReadOptions
 from podreduce.inputs.custom import ReaderSource
-from podreduce.inputs.files import PartsSource
+from podreduce.inputs.parts import PartsSource
 from podreduce.inputs.source import plan_splits
 from podreduce.inputs.splits import sample_splits
 from podreduce.model.errors import JobError

@@ -53,8 +53,8 @@ class SimulatedOutput:
         previous = briefing.previous
         match attempt.kind:
             case Kind.PLAN:
-                staging.parts(previous) if previous else staging.open()
-                staging.write_plan(attempt, b"plan", previous)
+                staging.parts(staging.files(previous)) if previous else staging.open()
+                staging.write_plan(attempt, b"plan")
             case Kind.MAP | Kind.REDUCE if self._writes_a_part(attempt):
                 folder = staging.folder(attempt)
                 with folder.create(self._path(attempt.task)) as part:

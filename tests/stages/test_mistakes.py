@@ -28,7 +28,7 @@ INVALID = [
     (REDUCER + "class SalesMapper:\n def map(s, a, b): pass", "'SalesMapper' but no 'mapper'"),
     (MAPPER + "reducer = sum", "write podreduce.aggregate('sum')"),
     ("def mapper(batch): return batch", "mark it @podreduce.batch"),
-    ("x = 1", "defines no mapper, reducer or steps"),
+    ("x = 1", "defines no mapper, reducer, steps or job"),
     ("def mapper(offset, line)\n    pass", "line 1\n    def mapper(offset, line)"),
     ("import missing_module", "No module named 'missing_module'"),
     ("raise SystemExit(3)", "SystemExit: 3"),

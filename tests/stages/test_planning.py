@@ -10,7 +10,8 @@ from podreduce.model.reports import SPLITS_PER_PAGE
 from podreduce.stages.declarations import Command
 from podreduce.storage import FileInfo, Replica
 from podreduce.tasks import plans
-from podreduce.tasks.plan import count_reducers, split_page
+from podreduce.tasks.plan import split_page
+from podreduce.tasks.rounds import count_reducers
 from podreduce.testing import driver
 
 

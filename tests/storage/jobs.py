@@ -55,7 +55,7 @@ class Job:
     def start(self, before_call=None, plan=PLAN):
         staging = self.staging(before_call)
         staging.open()
-        staging.write_plan(plan, b"the plan", None)
+        staging.write_plan(plan, b"the plan")
 
     def write(self, parts):
         """The first task is run twice, and only its second attempt is accepted."""

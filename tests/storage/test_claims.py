@@ -76,7 +76,6 @@ def test_a_suspended_job_whose_claim_was_taken_can_do_nothing(place, expire_clai
     taker, staging = place.job("b", PARTS), suspended.staging()
     for act in (
         lambda: staging.read_plan(0, 0),
-        lambda: staging.parts(suspended.result),
         lambda: staging.folder(LATE).create("part-00000").close(),
         suspended.commit,
     ):

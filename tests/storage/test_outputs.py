@@ -1,12 +1,10 @@
 import pyarrow.parquet as pq
 import pytest
 
-from podreduce.model.attempts import Attempt, Kind
 from podreduce.model.errors import JobError
 from podreduce.model.orders import RoundResult
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.job import JobSpec
-from podreduce.model.totals import Stat, Totals
 from podreduce.testing.driver import Driver
 from tests.storage.jobs import markers
 
@@ -66,16 +64,11 @@ def test_no_path_leads_out_of_the_output(place, path):
         place.job("a", {path: "x"})
 
 
-def test_bad_records_of_earlier_rounds_are_published_and_their_parts_are_not(place):
+def test_files_of_earlier_rounds_are_published_only_if_they_are_listed(place):
     job = place.job("a", {"_bad_records/0-0.jsonl": "bad", "part-00000": "intermediate"})
-    totals = Totals(stats={Stat.BAD_RECORDS: 1, Stat.STAGED_FILES: 2})
-    first = job.result.model_copy(update={"totals": totals})
-    for number in range(2):
-        job.staging().write_plan(Attempt(1, Kind.PLAN, 0, number), b"plan", first)
-    second = RoundResult(round=1, plan=0)
-    job.staging().write_plan(Attempt(2, Kind.PLAN, 0, 0), b"plan", second)
-    job.result = RoundResult(round=2, plan=0)
-    job.commit()
+    earlier = job.staging().files(job.result)
+    del earlier["part-00000"]
+    job.staging().commit(0, RoundResult(round=1, plan=0), {}, None, earlier)
     assert place.published() == {"_bad_records/0-0.jsonl": "bad"} | markers("a")
 
 

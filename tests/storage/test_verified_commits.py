@@ -73,7 +73,7 @@ def test_damage_fails_the_job_before_the_old_output_is_touched(
     [path] = staged(place, ending)
     damage(place, path)
     with pytest.raises(JobError, match=message):
-        job.staging().parts(job.result)
+        job.staging().parts(job.staging().files(job.result))
     with pytest.raises(JobError, match=message):
         job.commit()
     assert place.published() == case.old

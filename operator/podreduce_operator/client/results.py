@@ -27,7 +27,11 @@ def _results_of_job(name: str, connection: dict[str, str | None]) -> Results:
     view, spec = JobView.of(job), JobSpec.model_validate(job["spec"])
     if view.status.phase is not JobPhase.SUCCEEDED:
         raise ClientError(f"{view.name} is {view.status.phase}, so it has no output")
-    path = spec.output.path
+    if len(spec.all_outputs) != 1:
+        raise ClientError(
+            f"name one of {view.name}'s outputs by its path. {view.status.conditions[0].message}"
+        )
+    path = spec.all_outputs[0].path
     results = Results(path, spec)
     try:
         is_its_own = results.history().get("uid") == view.uid

@@ -17,6 +17,7 @@ from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.shipping import FileSpec
 from podreduce.model.spec.workers import Volume
 from podreduce.storage.submitted import remove_submitted
+from podreduce.storage.urls import parent_of
 from podreduce_operator.client.errors import InvalidJobError
 from podreduce_operator.client.following import Notify
 from podreduce_operator.client.kube import Cluster
@@ -122,7 +123,8 @@ def prepare_shipment(spec: JobSpec, staging: str | None = None) -> Shipment:
         archives = _archives(files)
         if sum(len(content) for _, content in archives) <= MAX_CONFIG_MAP_BYTES:
             return _InConfigMap(spec, archives, digest)
-    if is_plain(staging or spec.output.path):
+    staging = staging or next((parent_of(output.path) for output in spec.all_outputs), None)
+    if not staging or is_plain(staging):
         raise InvalidJobError(
             f"the job's files ({describe_bytes(size)}) are too large for a ConfigMap: "
             "name a folder in HDFS or S3 for them with --staging"

@@ -136,7 +136,8 @@ def _digest(spec: JobSpec, files: str) -> str:
 
 
 def _refuse_relative_paths(spec: JobSpec) -> None:
-    for path in (*(source.path for source in spec.inputs if not source.reader), spec.output.path):
+    inputs = (source.path for source in spec.inputs if not source.reader)
+    for path in (*inputs, *(output.path for output in spec.all_outputs)):
         if is_relative(path):
             raise InvalidJobError(
                 f"{path} is a path on this machine, which the cluster's pods can't reach: "

@@ -52,10 +52,10 @@ def local_files(entry: FileSpec) -> list[LocalFile]:
 
 
 class StagedFiles:
-    """A hidden folder in `staging`, or beside the output. The job's last task removes it."""
+    """A hidden folder in `staging`. The job's last task removes it."""
 
-    def __init__(self, spec: JobSpec, entries: list[FileSpec], staging: str | None) -> None:
-        self.folder = new_folder(staging or parent_of(spec.output.path))
+    def __init__(self, spec: JobSpec, entries: list[FileSpec], staging: str) -> None:
+        self.folder = new_folder(staging)
         self._storage = workers_storage(spec)
         self._files = {
             join(self.folder, str(number)): (entry, local_files(entry))

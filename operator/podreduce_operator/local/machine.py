@@ -48,7 +48,7 @@ def local_tracker(
     )
     tracker = Tracker(worker, "127.0.0.1", 0, on_news)
     try:
-        with keep_claim(worker):
+        with keep_claim(worker, lambda: tracker.orders.briefing):
             yield tracker
     finally:
         tracker.close()

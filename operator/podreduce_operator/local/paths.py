@@ -39,7 +39,8 @@ def anchor_paths(spec: JobSpec, folder: Path) -> JobSpec:
     return spec.model_copy(
         update={
             "inputs": tuple(map(anchor, spec.inputs)),
-            "output": anchor(spec.output),
+            "output": spec.output and anchor(spec.output),
+            "outputs": tuple(map(anchor, spec.outputs)),
             "files": tuple(map(anchor, spec.files)),
         }
     )

@@ -21,7 +21,7 @@ class Results:
         """With the job's `spec`, its storage settings are used, and its CSV header is known."""
         self._path = str(parse(path))
         self._storage = workers_storage(spec) if spec else Storage()
-        output = spec and spec.output
+        output = spec and spec.all_outputs[0]
         self._has_header = (
             output and output.format == "csv" and (not output.csv or output.csv.header)
         )

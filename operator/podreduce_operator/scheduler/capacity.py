@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from podreduce.model.quantity import MIB
-from podreduce.model.reports import MAX_SLOTS
+from podreduce.model.spec.workers import MAX_SLOTS
 from podreduce_operator.scheduler.fleet import Fleet, Worker
 from podreduce_operator.scheduler.round import Round
 

@@ -20,6 +20,8 @@ class Checkpoint(Model):
     """None while the job is suspended."""
     began: bool = False
     """A worker has been given a task, so there may be staging to remove."""
+    outputs: tuple[str, ...] = ()
+    """The paths that the first plan task claimed."""
 
     round: int = 0
     plan: int | None = None

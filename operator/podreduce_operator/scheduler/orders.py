@@ -16,6 +16,7 @@ def next_orders(state: JobState, worker: Worker, packed_history: Callable[[], st
     local, in_rack = state.round.splits.datanodes_near(worker.node)
     briefing = Briefing(
         plan=state.checkpoint.plan,
+        outputs=state.checkpoint.outputs,
         previous=state.checkpoint.previous if kinds & {Kind.PLAN, Kind.COMMIT} else None,
         history=packed_history() if Kind.COMMIT in kinds else "",
         may_have_committed=state.may_be_publishing,

@@ -73,6 +73,8 @@ def _accept_splits(state: JobState, run: Run, result: Result) -> None:
     _accept(state, run, result)
     if run.task.kind is Kind.PLAN:
         state.record(plan=run.attempt.number, shape=shape, last_step=shape.step)
+        if state.round.number == 0:
+            state.record(outputs=outcome.outputs)
         state.round.lay_out(shape, state.now)
         tasks = f"{shape.maps} map and {shape.reduces} reduce tasks"
         state.notify("Planned", f"Step {shape.step + 1} has {tasks}")

@@ -81,7 +81,8 @@ def _conditions(state: JobState, phase: JobPhase) -> tuple[Condition, ...]:
     if phase is JobPhase.SUSPENDED:
         kind, reason, message = "Suspended", "Suspended", "spec.suspend is set"
     elif phase is JobPhase.SUCCEEDED:
-        kind, reason, message = "Complete", "Committed", f"Wrote {state.spec.output.path}"
+        paths = state.checkpoint.outputs or [output.path for output in state.spec.all_outputs]
+        kind, reason, message = "Complete", "Committed", f"Wrote {', '.join(paths)}"
     elif phase is JobPhase.FAILED and failure:
         kind, reason, message = "Failed", failure.reason.value, failure.message
     else:

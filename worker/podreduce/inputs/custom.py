@@ -2,7 +2,7 @@
 
 import pickle
 import sys
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator
 from itertools import islice
 from typing import Any, Protocol
 
@@ -14,7 +14,7 @@ from podreduce.inputs.source import Source, SplitSize
 from podreduce.inputs.splits import Split
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.reports import MAX_TASKS
-from podreduce.model.spec.job import JobSpec
+from podreduce.model.spec.inputs import InputSpec
 from podreduce.records.shape import Shape, as_returned
 
 RECORDS_PER_CHUNK = 1000
@@ -61,22 +61,11 @@ class ReaderSource(Source):
             count += len(item)
 
 
-def silent_readers(readers: Mapping[int, ReaderClass], splits: Iterable[Split]) -> list[int]:
-    """The inputs whose readers gave no splits, and don't declare that they may be empty."""
-    with_splits = {split.input for split in splits}
-    return [
-        index
-        for index, reader in readers.items()
-        if index not in with_splits and not getattr(reader, "may_be_empty", False)
-    ]
-
-
-def no_splits_error(spec: JobSpec, index: int) -> JobError:
-    given = spec.inputs[index]
+def no_splits_error(given: InputSpec, output: str) -> JobError:
     return JobError(
         Reason.INPUT_NOT_FOUND,
-        f"reader {given.reader} gave no splits for inputs[{index}], so the output at "
-        f"{spec.output.path} was left as it is. Check the input's path. If the input can really "
+        f"reader {given.reader} gave no splits for {given.path}, so the output at "
+        f"{output} was left as it is. Check the input's path. If the input can really "
         "be empty, set `may_be_empty = True` on the reader's class",
     )
 

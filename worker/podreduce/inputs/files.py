@@ -1,6 +1,6 @@
-"""The sources that are files: an input's own, or the parts that an earlier round wrote."""
+"""The source that is a file, a folder or a glob."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
@@ -12,7 +12,6 @@ from podreduce.formats.chunks import Chunk
 from podreduce.formats.columns import partition_values
 from podreduce.formats.faults import TooLongError, bad_input, named_faults
 from podreduce.formats.input_file import InputFile, open_ahead
-from podreduce.formats.intermediate import read_intermediate
 from podreduce.formats.pieces import Piece
 from podreduce.formats.registry import Splitting, format_by_extension, format_named, load
 from podreduce.formats.scan import INTERPRETER_BYTES, FileScan, ReadOptions, StoredSchema
@@ -78,7 +77,7 @@ class FileSource(Source):
         )
 
     def weight(self) -> int:
-        return 0 if self._given.lines_per_split else _weight(self.files)
+        return 0 if self._given.lines_per_split else weight_of(self.files)
 
     def splits(self, size: SplitSize) -> Iterable[Split]:
         located = zip(self.files, self._storage.locate(self.files), strict=True)
@@ -108,7 +107,7 @@ class FileSource(Source):
                     error.offset,
                 ) from None
 
-        return _read_pieces(self._storage, split, chunks)
+        return read_pieces(self._storage, split, chunks)
 
     def _whole(self, file: InputFile, chunk_bytes: int) -> FileScan:
         options = ReadOptions(max_record_size=self._limit, chunk_bytes=chunk_bytes)
@@ -162,30 +161,11 @@ class FileSource(Source):
                 yield Split(self._index, (piece,), in_one_place(piece, blocks).replicas)
 
 
-class PartsSource(Source):
-    def __init__(self, storage: Storage, parts: Sequence[FileInfo] = ()) -> None:
-        """Only planning needs the parts."""
-        self._storage, self._parts = storage, parts
-
-    def weight(self) -> int:
-        return _weight(self._parts)
-
-    def splits(self, size: SplitSize) -> Iterable[Split]:
-        located = zip(self._parts, self._storage.locate(self._parts), strict=True)
-        extents = [own for file, blocks in located for own in by_block(file, blocks, coarse=True)]
-        return pack_extents(None, extents, size.size, exact=size.is_exact)
-
-    def read(self, split: Split, shape: Shape | None, options: ReadOptions) -> Generator[Chunk]:
-        return _read_pieces(
-            self._storage, split, lambda file, piece: read_intermediate(file, piece, options)
-        )
-
-
-def _weight(files: Iterable[FileInfo]) -> int:
+def weight_of(files: Iterable[FileInfo]) -> int:
     return sum(max(file.size, COST_OF_A_FILE) for file in files)
 
 
-def _read_pieces(
+def read_pieces(
     storage: Storage, split: Split, read: Callable[[InputFile, Piece], Iterator[Chunk]]
 ) -> Generator[Chunk]:
     total, done = split.size or 1, 0

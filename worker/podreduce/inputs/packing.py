@@ -62,7 +62,7 @@ def default_split_size(total: int, slots: int, job_slots: int) -> int:
 
 
 def pack_extents(
-    input_index: int | None, extents: Sequence[Extent], size: int, *, exact: bool
+    input_index: int, extents: Sequence[Extent], size: int, *, exact: bool
 ) -> Iterator[Split]:
     """Splits of `size` bytes, or unless `exact`, of the nearest size that leaves no remainder."""
     refuse_too_many(sum(piece.size for piece, _, _ in extents if piece.splittable) / size)

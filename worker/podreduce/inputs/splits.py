@@ -11,8 +11,8 @@ SAMPLE_BYTES = 64 * 1024
 
 @dataclass(frozen=True, slots=True)
 class Split:
-    input: int | None
-    """An index into `spec.inputs`, or None for the result of the round before."""
+    input: int
+    """Which of its step's inputs it is part of."""
     pieces: tuple[Piece, ...] = ()
     replicas: tuple[Replica, ...] = ()
     """The datanodes that hold all of the pieces."""

@@ -35,6 +35,8 @@ class Briefing(Model):
 
     plan: int | None = None
     """The number of this round's accepted plan attempt, once there is one."""
+    outputs: tuple[str, ...] = ()
+    """The paths of the job's outputs, once its first plan is accepted."""
     previous: RoundResult | None = None
     """For plan tasks after the first, and for the commit."""
     history: str = ""

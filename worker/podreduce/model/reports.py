@@ -8,12 +8,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from podreduce.model.base import Model, Name
+from podreduce.model.base import Location, Model, Name
 from podreduce.model.errors import Reason
+from podreduce.model.spec.output import MAX_OUTPUTS
+from podreduce.model.spec.workers import MAX_SLOTS
 from podreduce.model.totals import Count, Totals
 
 MAX_TASKS = 250_000
-MAX_SLOTS = 256
 MAX_ATTEMPTS_HELD = 512
 MAX_MESSAGE = 6000
 MAX_WARNING = 1000
@@ -63,11 +64,15 @@ class RoundShape(Model):
     """All that the JobTracker needs to know of a round's plan."""
 
     step: int = Field(ge=0, le=1000)
+    name: str = Field(default="", max_length=300)
+    """The step's."""
+    strategy: str = Field(default="", max_length=200)
+    """What the plan chose from the data's sizes, such as to broadcast one side of a join."""
     maps: int = Field(ge=0, le=MAX_TASKS)
     reduces: int = Field(ge=0, le=MAX_TASKS)
     input_bytes: Count = 0
     last: bool = False
-    """This round writes the job's output."""
+    """The commit follows this round."""
 
 
 class Failure(Model):
@@ -90,6 +95,8 @@ class Outcome(Model):
     """Of a map's output. A reducer gives the sum, modulo 2**63, for the maps that it read."""
     shape: RoundShape | None = None
     """From a plan task."""
+    outputs: tuple[Location, ...] = Field(default=(), max_length=MAX_OUTPUTS)
+    """From the first plan task: the paths that the job has claimed."""
     page: SplitPage | None = None
     """From a locate task. A plan task gives the first page."""
     warning: str = Field(default="", max_length=MAX_WARNING)

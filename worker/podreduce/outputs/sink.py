@@ -25,6 +25,7 @@ from podreduce.records.batches import decoded_slices
 from podreduce.records.shape import KEY, VALUE, Shape
 from podreduce.records.types.declared import arrow_types
 from podreduce.storage import AttemptFolder, FileInfo, Staging, Storage
+from podreduce.storage.staging.manifest import Manifest
 
 _BATCH_BYTES = MIB
 """What is rendered at once: little enough to stay in the processor's cache."""
@@ -54,10 +55,11 @@ class Sink(ABC):
         staging: Staging,
         attempt: int,
         result: RoundResult,
+        earlier: Manifest,
         history: Mapping[str, Any],
-        shape: Callable[[], Shape],
+        shape: Shape,
     ) -> None:
-        """Publishes the parts that `result` lists. It may be repeated, or run twice at once."""
+        """Publishes the parts of `result` and `earlier`. It may be repeated, even at once."""
 
 
 def sink_for(spec: OutputSpec, resources: Resources) -> Sink:
@@ -96,15 +98,15 @@ class FolderSink(Sink):
         staging: Staging,
         attempt: int,
         result: RoundResult,
+        earlier: Manifest,
         history: Mapping[str, Any],
-        shape: Callable[[], Shape],
+        shape: Shape,
     ) -> None:
         has_work = isinstance(self._writer, TableWriter) or self._spec.partition_by
-        staging.commit(attempt, result, history, partial(self.finish, shape) if has_work else None)
+        finish = partial(self.finish, shape) if has_work else None
+        staging.commit(attempt, result, history, finish, earlier)
 
-    def finish(
-        self, shape: Callable[[], Shape], parts: Mapping[str, FileInfo], folder: AttemptFolder
-    ) -> None:
+    def finish(self, shape: Shape, parts: Mapping[str, FileInfo], folder: AttemptFolder) -> None:
         """Checks the parts together. What it writes to `folder` is published in their place."""
         spec, writer, lent = self._spec, self._writer, self._resources
         with _as_bad_output():
@@ -114,10 +116,10 @@ class FolderSink(Sink):
                 return
             if not parts and not (spec.partition_by or spec.skip_empty_parts):
                 with folder.create(part_name(0) + writer.suffix) as file:
-                    writer.write(self._empty_schema(shape()), file, [])
+                    writer.write(self._empty_schema(shape), file, [])
             elif parts and not writer.is_fixed:
                 threads = max(1, min(lent.threads, lent.memory // MEMORY_PER_THREAD - 1))
-                reconcile(writer, lent.storage, parts, folder, threads, self._known_types(shape()))
+                reconcile(writer, lent.storage, parts, folder, threads, self._known_types(shape))
 
     def _known_types(self, shape: Shape) -> dict[str, pa.DataType]:
         stored = {field.name: field.type for field in shape.schema or ()}

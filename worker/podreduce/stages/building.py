@@ -124,8 +124,7 @@ def reduces_batches(step: Step) -> bool:
 
 def ready_to_sort(step: Step, task: TaskContext, batches: Batches) -> Batches:
     """The values of several inputs are seldom of one type, and a per-record reducer needs none."""
-    is_join = len(task.spec.inputs) > 1 and task.attempt.round == 0
-    if not is_join or not is_per_record(step.reducer, "reducer"):
+    if len(task.node.feeds) == 1 or not is_per_record(step.reducer, "reducer"):
         return batches
     return (pairs(batch[KEY], as_union(batch[VALUE])) for batch in batches)
 

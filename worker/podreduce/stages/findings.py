@@ -11,10 +11,10 @@ from itertools import combinations
 import pyarrow as pa
 
 from podreduce.model.errors import JobError, Reason
-from podreduce.model.spec.inputs import InputSpec
 from podreduce.records.keys.definition import key_kinds
 from podreduce.records.shape import KEY
 from podreduce.shuffle.scheme import KeyScheme
+from podreduce.stages.graph import Feed
 from podreduce.stages.stage import Batches, Findings
 
 
@@ -49,7 +49,7 @@ def noting_key_kinds(
         yield batch
 
 
-def check_join(findings: Findings, inputs: Sequence[InputSpec]) -> None:
+def check_join(findings: Findings, inputs: Sequence[Feed]) -> None:
     """Fails if two inputs' keys can never meet, such as numbers from Parquet and text from CSV."""
     kinds: dict[int, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for index, place, kind in sorted(findings.key_kinds):
@@ -64,8 +64,8 @@ def check_join(findings: Findings, inputs: Sequence[InputSpec]) -> None:
                 one, other = (" or ".join(sorted(own[place])) for own in (ours, theirs))
                 raise JobError(
                     Reason.BAD_INPUT,
-                    f"the keys{place} from {inputs[first].path} are of type {one}, and those from "
-                    f"{inputs[second].path} are of type {other}, so no two can be equal. Convert "
+                    f"the keys{place} from {inputs[first].label} are of type {one}, and those from "
+                    f"{inputs[second].label} are of type {other}, so no two can be equal. Convert "
                     "one side in its mapper, or declare the column in its input's `types`. If they "
                     "are meant to stay apart, wrap one side's keys in a tuple",
                 )

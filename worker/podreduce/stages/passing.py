@@ -43,16 +43,15 @@ def _unchanged(task: TaskContext, chunk: Chunk) -> pa.RecordBatch:
     """JSON objects stay whole where the output allows, since each has its own fields and order."""
     source = task.source
     are_objects = source and format_named(source.format).has_objects and not source.columns
-    output = task.spec.output
-    written = format_named(output.format)
-    needs_types = written.has_schema and not written.is_untyped and not output.columns
-    if are_objects and task.is_last_round and not needs_types:
-        return pairs(pa.nulls(len(chunk)), from_python(chunk.values()))
+    if are_objects and (output := task.node.output):
+        written = format_named(output.format)
+        if not written.has_schema or written.is_untyped or output.columns:
+            return pairs(pa.nulls(len(chunk)), from_python(chunk.values()))
     return chunk.exact_batch()
 
 
 def _keyed(step: Step, task: TaskContext, chunks: Iterator[Chunk]) -> Batches:
-    meets_code = step.reducer or any(source.mapper for source in task.spec.inputs)
+    meets_code = step.reducer or any(feed.mapper for feed in task.node.feeds)
     next_number = task.attempt.task * _ROWS_PER_TASK
     for chunk in chunks:
         if isinstance(chunk, PairChunk):

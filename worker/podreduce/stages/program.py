@@ -1,56 +1,87 @@
-"""Normalises a spec and its code into steps, so that nothing later asks where a part came from."""
+"""Normalises a spec and its code into a graph, so nothing later asks where a part came from."""
 
-from dataclasses import dataclass, replace
+import difflib
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
+from podreduce.model.spec.inputs import InputSpec
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.steps import MAX_STEPS, StageSpec, StepSpec
 from podreduce.stages.blame import invalid_job, show
 from podreduce.stages.code import resolve
 from podreduce.stages.declarations import Aggregate, Command, Declared, Step, aggregate
+from podreduce.stages.graph import Feed, Graph, Node, Pipeline, connect
 
 IMPLICIT_NAMES = ("mapper", "combiner", "reducer", "partitioner")
 """What a job of one step takes from its code. A class may have the name with a capital."""
 
 
-@dataclass(frozen=True)
-class Program:
-    steps: tuple[Step, ...]
-    input_mappers: dict[int, Declared]
-    """By the input's index, for those that have their own."""
-    readers: dict[int, Any]
-    """Reader classes, by the input's index."""
-
-    def mapper_of(self, step: int, input_index: int | None) -> Declared | None:
-        """`input_index` is None when the map task reads an earlier round."""
-        own = None if input_index is None else self.input_mappers.get(input_index)
-        return own or self.steps[step].mapper
-
-    def reads_bytes(self, step: int, input_index: int | None = None) -> bool:
-        """Whether the records reach a command without any Python code seeing them."""
-        mapper = self.mapper_of(step, input_index)
-        return self.steps[step].has_byte_keys if mapper is None else isinstance(mapper, Command)
-
-    def mappers_of(self, step: int) -> list[Declared | None]:
-        return [self.steps[step].mapper, *(self.input_mappers.values() if step == 0 else ())]
+def normalise(spec: JobSpec, module: ModuleType) -> Graph:
+    if pipeline := pipeline_of(module):
+        if spec.steps:
+            raise invalid_job("the code defines a pipeline as `job`, so the spec can't list steps")
+        return connect(pipeline.nodes(spec))
+    if not spec.inputs:
+        raise invalid_job(
+            "the job has no inputs or output. Give both, or define a pipeline in the code: "
+            "job = podreduce.Job(...)"
+        )
+    nodes = _nodes(spec, module)
+    names = [node.name for node in nodes]
+    outputs = [(_known(o.step or names[-1], names, "an output"), o) for o in spec.all_outputs]
+    graph = connect(nodes, outputs)
+    for node in graph.nodes:
+        if not any(each.output for each in graph.downstream(node.name)):
+            raise invalid_job(f"step {node.name} leads to no output. Read its result, or remove it")
+    return graph
 
 
-def normalise(spec: JobSpec, module: ModuleType) -> Program:
-    # A combiner may run no times at all, and an aggregate brings a better one of its own.
-    steps = [
-        replace(step, combiner=None) if isinstance(step.reducer, Aggregate) else step
-        for step in _steps(spec, module)
-    ]
-    if steps[-1].repeat > 1:
-        # A round must know that it is the last before it runs, and a repeated one can't.
-        steps.append(Step())
-    inputs = list(enumerate(spec.inputs))
-    return Program(
-        tuple(steps),
-        {index: _declared(module, source.mapper) for index, source in inputs if source.mapper},
-        {index: resolve(module, source.reader) for index, source in inputs if source.reader},
-    )
+def pipeline_of(module: ModuleType) -> Pipeline | None:
+    job = vars(module).get("job")
+    return job if isinstance(job, Pipeline) else None
+
+
+def _nodes(spec: JobSpec, module: ModuleType) -> list[Node]:
+    inputs = [_feed(module, source) for source in spec.inputs]
+    steps = _steps(spec, module)
+    specs = spec.steps if len(spec.steps) == len(steps) else [StepSpec()] * len(steps)
+    names = [given.name or f"steps[{index}]" for index, given in enumerate(specs)]
+    _refuse_repeated([*filter(None, (source.name for source in spec.inputs)), *names])
+    known = {
+        source.name: feed for source, feed in zip(spec.inputs, inputs, strict=True) if source.name
+    }
+    nodes, before = [], inputs
+    for name, given, step in zip(names, specs, steps, strict=True):
+        read = [known[_known(each, known, f"step {name}")] for each in given.inputs or ()]
+        # A combiner may run no times at all, and an aggregate brings a better one of its own.
+        own = replace(step, combiner=None) if isinstance(step.reducer, Aggregate) else step
+        nodes.append(Node(name, tuple(read or before), own))
+        known[name] = Feed(name)
+        before = [known[name]]
+    for feed in inputs:
+        if not any(feed is read for node in nodes for read in node.feeds):
+            raise invalid_job(f"no step reads {feed.label}. List its name in a step's inputs")
+    return nodes
+
+
+def _feed(module: ModuleType, source: InputSpec) -> Feed:
+    mapper = _declared(module, source.mapper) if source.mapper else None
+    return Feed(source, mapper, resolve(module, source.reader) if source.reader else None)
+
+
+def _refuse_repeated(names: Sequence[str]) -> None:
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise invalid_job(f"two inputs or steps are named {twice!r}")
+
+
+def _known(name: str, known: Collection[str], user: str) -> str:
+    if name not in known:
+        close = difflib.get_close_matches(name, list(known), n=1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"It can read {list(known)}"
+        raise invalid_job(f"{user} reads {name!r}, but nothing before it has that name. {hint}")
+    return name
 
 
 def listed_steps(spec: JobSpec, module: ModuleType) -> list[Step]:

@@ -17,6 +17,7 @@ from podreduce.model.spec.inputs import InputSpec
 from podreduce.model.spec.job import JobSpec
 from podreduce.shuffle.groups import Groups
 from podreduce.stages.bad_records import BadRecords
+from podreduce.stages.graph import Node
 
 Batches = Iterator[pa.RecordBatch]
 Mapper = Callable[[Iterator[Chunk]], Batches]
@@ -40,6 +41,8 @@ class Findings:
 @dataclass(frozen=True, kw_only=True)
 class TaskContext:
     spec: JobSpec
+    node: Node
+    """The step that the attempt is part of."""
     job_name: str
     job_uid: str
     attempt: Attempt
@@ -50,8 +53,8 @@ class TaskContext:
     maps: int = 0
     reducers: int = 0
     """How many tasks of each kind the round has. They are 0 while it is being planned."""
-    is_last_round: bool = False
-    """Its result is the job's output."""
+    started_at: float
+    """When the job was first planned, in seconds since the epoch. It is SQL's `now()`."""
     split: Split | None = None
     """What a map task reads."""
     bad_records: BadRecords | None = None
@@ -61,6 +64,5 @@ class TaskContext:
 
     @property
     def source(self) -> InputSpec | None:
-        """The input that the split is part of. None for the result of an earlier round."""
-        index = self.split.input if self.split else None
-        return None if index is None else self.spec.inputs[index]
+        """The input that the split is part of. None for the result of an earlier step."""
+        return self.node.feeds[self.split.input].external if self.split else None

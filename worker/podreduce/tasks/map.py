@@ -30,15 +30,15 @@ from podreduce.tasks.task_run import TaskRun, task_run, with_infrequent_gc
 @with_infrequent_gc
 def run_map(assignment: Assignment) -> Outcome:
     with task_run(assignment) as run:
-        split = run.plan.splits[assignment.attempt.task]
+        split = run.plan.tasks.splits[assignment.attempt.task]
         task = run.context(split=split, bad_records=bad_records_for(assignment))
-        declared = run.program.mapper_of(run.plan.step, split.input)
+        declared = run.node.mapper_of(split.input)
         mapper = build_mapper(run.step, declared, task)
         stats = {Stat.INPUT_RECORDS: 0}
-        chunks = read_chunks(run.program, run.plan.step, run.storage, task, split, run.plan.shapes)
+        chunks = read_chunks(run.graph, run.storage, task, split, run.plan.tasks.shapes)
         with closing(chunks):
             batches = mapper(_counted(assignment, chunks, stats))
-            if run.plan.reducers:
+            if run.plan.tasks.reducers:
                 written, digest = _write_to_shuffle(run, task, batches)
             else:
                 written, digest = run.write_result(batches), 0
@@ -63,17 +63,17 @@ def _write_to_shuffle(
     run: TaskRun, task: TaskContext, batches: Batches
 ) -> tuple[dict[Stat, int], int]:
     assignment, worker = run.assignment, run.assignment.worker
-    scheme = build_scheme(run.step, run.plan.boundaries)
+    scheme = build_scheme(run.step, run.plan.tasks.boundaries)
     findings, memory = task.findings, run.shuffle_memory
-    index = task.split.input or 0 if task.split else 0
-    if task.source and len(worker.spec.inputs) > 1:
+    index = task.split.input if task.split else 0
+    if len(run.node.feeds) > 1:
         batches = noting_key_kinds(findings, index, scheme, batches)
     with (
         with_combiner_set_up(run.step) as step,
         MapOutputWriter(
             worker.map_outputs / str(assignment.attempt),
             scheme,
-            run.plan.reducers,
+            run.plan.tasks.reducers,
             memory,
             combine=build_combiner(step, scheme, task),
             pulse=assignment.pulse,

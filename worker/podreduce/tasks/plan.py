@@ -1,134 +1,130 @@
-"""A plan task picks the round's step, and works out its splits and reducers. It runs once a round.
+"""A plan task picks the round's step, and writes the round's plan. It runs once a round.
 
-The first one checks the code, the inputs and the output before it changes anything.
+The first one checks the code, all of the inputs and all of the outputs before it changes anything.
 """
 
-import math
 import pickle
+import time
 from collections.abc import Sequence
-from contextlib import nullcontext
+from dataclasses import replace
 
-from podreduce.inputs.custom import no_splits_error, silent_readers
-from podreduce.inputs.files import PartsSource
-from podreduce.inputs.source import Source, plan_splits
+from podreduce.inputs.custom import no_splits_error
 from podreduce.inputs.splits import Split
-from podreduce.model.quantity import MIB
+from podreduce.model.orders import RoundResult
 from podreduce.model.reports import SPLITS_PER_PAGE, Datanode, Outcome, RoundShape, SplitPage
-from podreduce.stages.blame import blaming
+from podreduce.stages import context
 from podreduce.stages.checks.program import check_program
 from podreduce.stages.context import EarlierRound
-from podreduce.stages.declarations import Aggregate, Command, Step
-from podreduce.stages.program import Program
-from podreduce.stages.shapes import result_shape
-from podreduce.storage import Replica, Staging
+from podreduce.stages.graph import Graph
+from podreduce.stages.shapes import result_shapes
+from podreduce.storage import Replica, Staging, Storage
+from podreduce.storage.staging.layout import is_bad_records
 from podreduce.tasks.host import Assignment, Worker
-from podreduce.tasks.plans import Plan, read_plan
-from podreduce.tasks.reading import resolve_shapes, source_of
+from podreduce.tasks.plans import JobPlan, Plan, node_to_run, read_plan
 from podreduce.tasks.repeats import convergence_warning, next_step
-from podreduce.tasks.sampling import sample_boundaries
-from podreduce.tasks.storage import staging_for, storage_for
+from podreduce.tasks.rounds import list_inputs, plan_round
+from podreduce.tasks.storage import home_staging, staging_for, storage_for
 from podreduce.tasks.task_run import job_loaded, with_infrequent_gc
-
-MIN_BYTES_PER_REDUCER = 4 * MIB
-"""With less, another reducer saves no time, and leaves one more file."""
-MAX_DEFAULT_REDUCERS = 2000
-ASSUMED_COMBINING = 4
-"""How many times smaller than its input a step's shuffle is taken to be, if it combines."""
 
 
 @with_infrequent_gc
 def run_plan(assignment: Assignment) -> Outcome:
     worker, previous = assignment.worker, assignment.briefing.previous
-    spec, storage = worker.spec, storage_for(assignment)
-    staging = staging_for(worker, storage)
-    earlier = _earlier_rounds(assignment, staging)
-    with job_loaded(assignment, earlier[-1].step if earlier else 0, earlier) as (module, program):
-        if not earlier:
-            check_program(spec, module, program)
-        warning = convergence_warning(program.steps, earlier)
-        index = next_step(program.steps, earlier)
-        sources: Sequence[Source]
-        if previous:
-            sources = [PartsSource(storage, staging.parts(previous))]
-            shapes = read_plan(worker, staging, previous.round, previous.plan).shapes
-        else:
-            sources = [source_of(spec, program, storage, n) for n in range(len(spec.inputs))]
-            shapes = resolve_shapes(spec, program, sources)
-        splits = _splits(worker, program, sources, is_first_round=not previous)
-        size = sum(split.size for split in splits)
-        reducers = count_reducers(program.steps[index], program.mappers_of(index), size, worker)
-        plan = Plan(
-            step=index,
-            splits=splits,
-            reducers=reducers,
-            boundaries=sample_boundaries(
-                assignment, storage, program, index, splits, shapes, reducers
-            ),
-            shapes=shapes,
-            result=result_shape(spec, program, shapes),
-            last=index == len(program.steps) - 1,
-            earlier=earlier,
-        )
-        if not earlier:
-            staging.open({piece.file.url for split in splits for piece in split.pieces})
-            silent = silent_readers(program.readers, splits)
-            if silent and staging.holds_earlier_output():
-                raise no_splits_error(spec, silent[0])
-        staging.write_plan(assignment.attempt, pickle.dumps(plan), previous)
+    storage = storage_for(assignment)
+    job = _after_round(assignment, storage, previous) if previous else None
+    earlier = job.earlier if job else ()
+    with job_loaded(assignment, earlier[-1].step if earlier else 0, earlier) as (module, graph):
+        if job is None:
+            check_program(worker.spec, module, graph)
+            job = _survey(worker, storage, graph)
+        home = staging_for(worker, next(iter(job.outputs.values())), storage)
+        warning = convergence_warning(graph.steps, earlier)
+        index = context.current.step = next_step(graph.steps, earlier)
+        node = node_to_run(graph, job, index)
+        tasks = plan_round(assignment, storage, home, graph, node, job)
+        if not previous:
+            _claim_outputs(worker, storage, graph, job)
+    job = _without_what_is_done(home, graph, job, index)
+    home.write_plan(assignment.attempt, pickle.dumps(Plan(job=job, step=index, tasks=tasks)))
     shape = RoundShape(
-        step=index, maps=len(splits), reduces=reducers, input_bytes=size, last=plan.last
+        step=index,
+        name=node.name,
+        strategy=tasks.strategy,
+        maps=len(tasks.splits),
+        reduces=tasks.reducers,
+        input_bytes=sum(split.size for split in tasks.splits),
+        last=index == len(graph.nodes) - 1,
     )
-    return Outcome(shape=shape, page=split_page(splits, 0), warning=warning)
+    outputs = () if previous else tuple(output.path for output in job.outputs.values())
+    return Outcome(shape=shape, outputs=outputs, page=split_page(tasks.splits, 0), warning=warning)
 
 
 def run_locate(assignment: Assignment) -> Outcome:
     worker, attempt = assignment.worker, assignment.attempt
-    staging = staging_for(worker, storage_for(assignment))
-    plan = read_plan(worker, staging, attempt.round, assignment.briefing.plan)
-    return Outcome(page=split_page(plan.splits, attempt.task))
+    home = home_staging(assignment, storage_for(assignment))
+    plan = read_plan(worker, home, attempt.round, assignment.briefing.plan)
+    return Outcome(page=split_page(plan.tasks.splits, attempt.task))
 
 
-def count_reducers(step: Step, mappers: Sequence[object], size: int, worker: Worker) -> int:
-    """By default enough to fill the slots, and then whole waves, each of which fits in memory."""
-    if not step.shuffles:
-        return 0
-    if step.reducers is not None:
-        return step.reducers
-    has_command = any(isinstance(stage, Command) for stage in (*mappers, step.reducer))
-    if has_command and not step.command_options.scale_reducers:
-        return 1
-    slots = worker.job_slots
-    if size < slots * MIN_BYTES_PER_REDUCER:
-        return max(1, size // MIN_BYTES_PER_REDUCER)
-    # Sorting takes several times the records' size, and slows down once it leaves the cache.
-    bytes_per_reducer = min(max(worker.slot_memory // 10, 16 * MIB), 64 * MIB)
-    if step.combiner or isinstance(step.reducer, Aggregate):
-        bytes_per_reducer *= ASSUMED_COMBINING
-    return min(slots * math.ceil(size / (slots * bytes_per_reducer)), MAX_DEFAULT_REDUCERS)
+def _survey(worker: Worker, storage: Storage, graph: Graph) -> JobPlan:
+    """Every input is listed now, so that steps which read the same one see the same files."""
+    listings = {node.name: list_inputs(worker, storage, graph, node) for node in graph.nodes}
+    return JobPlan(
+        started_at=time.time(),
+        steps=tuple(listings),
+        outputs=graph.outputs,
+        shapes=result_shapes(graph, {name: each.shapes for name, each in listings.items()}),
+        listings=listings,
+    )
 
 
-def _earlier_rounds(assignment: Assignment, staging: Staging) -> tuple[EarlierRound, ...]:
-    previous = assignment.briefing.previous
-    if previous is None:
-        return ()
-    plan = read_plan(assignment.worker, staging, previous.round, previous.plan)
-    return (*plan.earlier, EarlierRound(plan.step, previous.totals.counters))
+def _claim_outputs(worker: Worker, storage: Storage, graph: Graph, job: JobPlan) -> None:
+    splits = (split for listing in job.listings.values() for split in listing.splits)
+    inputs = {piece.file.url for split in splits for piece in split.pieces}
+    stagings = {step: staging_for(worker, output, storage) for step, output in job.outputs.items()}
+    for staging in stagings.values():
+        staging.open(inputs)
+    for node in graph.nodes:
+        with_splits = {split.input for split in job.listings[node.name].splits}
+        for number, feed in enumerate(node.feeds):
+            is_silent = feed.reader and number not in with_splits
+            if is_silent and feed.external and not getattr(feed.reader, "may_be_empty", False):
+                for later in graph.downstream(node.name):
+                    if later.output and stagings[later.name].holds_earlier_output():
+                        raise no_splits_error(feed.external, later.output.path)
 
 
-def _splits(
-    worker: Worker, program: Program, sources: Sequence[Source], is_first_round: bool
-) -> list[Split]:
-    whole_up_to = None
-    if is_first_round and any(isinstance(mapper, Command) for mapper in program.mappers_of(0)):
-        whole_up_to = program.steps[0].command_options.min_split_size or 0
-    with blaming("the reader") if is_first_round and program.readers else nullcontext():
-        return plan_splits(
-            sources,
-            worker.spec.split_size,
-            slots=worker.slots,
-            job_slots=worker.job_slots,
-            whole_up_to=whole_up_to,
-        )
+def _after_round(assignment: Assignment, storage: Storage, result: RoundResult) -> JobPlan:
+    """The job's plan, with what the round wrote."""
+    home = home_staging(assignment, storage)
+    plan = read_plan(assignment.worker, home, result.round, result.plan)
+    job, name = plan.job, plan.job.steps[plan.step]
+    if output := job.outputs.get(name):
+        files, bad = staging_for(assignment.worker, output, storage).files(result), {}
+    else:
+        files = home.files(result)
+        bad = {path: files.pop(path) for path in list(filter(is_bad_records, files))}
+    home.remove(job.files.get(name, {}))  # What a repeated step wrote the time before.
+    return replace(
+        job,
+        earlier=(*job.earlier, EarlierRound(plan.step, result.totals.counters)),
+        files=job.files | {name: files},
+        bad_records=job.bad_records | bad,
+    )
+
+
+def _without_what_is_done(home: Staging, graph: Graph, job: JobPlan, index: int) -> JobPlan:
+    """Removes the results that no step will read again."""
+    nodes = [node_to_run(graph, job, later) for later in range(index, len(graph.nodes))]
+    needed = {feed.source for node in nodes for feed in node.feeds if not feed.external}
+    needed.update(job.outputs)
+    for name in job.files.keys() - needed:
+        home.remove(job.files[name])
+    return replace(
+        job,
+        listings={node.name: job.listings[node.name] for node in nodes[1:]},
+        files={name: files for name, files in job.files.items() if name in needed},
+    )
 
 
 def split_page(splits: Sequence[Split], number: int) -> SplitPage:

@@ -1,29 +1,73 @@
 """A round's plan, which is written to staging once and then read by all of the round's tasks."""
 
 import pickle
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from podreduce.inputs.splits import Split
+from podreduce.model.spec.output import OutputSpec
 from podreduce.records.shape import Shape
 from podreduce.stages.context import EarlierRound
+from podreduce.stages.graph import Graph, Node
 from podreduce.storage import Staging
+from podreduce.storage.staging.manifest import Manifest
 from podreduce.tasks.host import Worker
+
+
+class Listing(NamedTuple):
+    """The files and tables that one step reads, as they were when the job started."""
+
+    shapes: dict[int, Shape]
+    """By the number of the step's feed. A reader class has none."""
+    splits: list[Split]
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobPlan:
+    """What the first plan task finds out, and each later one brings up to date. Keys are steps."""
+
+    started_at: float
+    steps: tuple[str, ...]
+    outputs: dict[str, OutputSpec]
+    shapes: dict[str, Shape]
+    """Of each step's result."""
+    listings: dict[str, Listing]
+    """Of the steps that have yet to run."""
+    earlier: tuple[EarlierRound, ...] = ()
+    files: dict[str, Manifest] = field(default_factory=dict)
+    """The results of finished steps, for as long as a step or the commit needs them."""
+    bad_records: Manifest = field(default_factory=dict)
+    """Those of the steps without an output, which are published with the first output."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoundTasks:
+    """A round's tasks."""
+
+    splits: list[Split]
+    shapes: dict[int, Shape]
+    reducers: int
+    boundaries: list[Any]
+    """For a total order."""
+    strategy: str = ""
+    """What was chosen from the data's sizes, in words."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
+    job: JobPlan
     step: int
-    splits: list[Split]
-    reducers: int
-    boundaries: list[Any]
-    """For a total order."""
-    shapes: dict[int, Shape]
-    """Of the job's inputs, by index, as the first round resolved them. A reader class has none."""
-    result: Shape
-    """Of the job's output."""
-    last: bool
-    earlier: tuple[EarlierRound, ...]
+    tasks: RoundTasks
+
+    def node_in(self, graph: Graph) -> Node:
+        return node_to_run(graph, self.job, self.step)
+
+
+def node_to_run(graph: Graph, job: JobPlan, step: int) -> Node:
+    node = graph.nodes[step]
+    if any(run.step == step for run in job.earlier):
+        node = node.repeated()
+    return replace(node, output=job.outputs.get(node.name))
 
 
 _last_read: dict[tuple[str, int, int], Plan] = {}

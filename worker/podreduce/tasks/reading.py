@@ -1,16 +1,17 @@
 """Chooses the source of each input, and reads a split for the job's code."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing, nullcontext
 
 import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk
 from podreduce.formats.faults import fail_job
-from podreduce.formats.registry import format_named
+from podreduce.formats.registry import Format, format_named
 from podreduce.formats.scan import ReadOptions
 from podreduce.inputs.custom import ReaderSource
-from podreduce.inputs.files import FileSource, PartsSource
+from podreduce.inputs.files import FileSource
+from podreduce.inputs.parts import PartsSource
 from podreduce.inputs.source import Source
 from podreduce.inputs.splits import Split
 from podreduce.model.spec.job import JobSpec
@@ -21,7 +22,7 @@ from podreduce.stages.blame import blaming
 from podreduce.stages.building import chunk_bytes_for, input_for
 from podreduce.stages.declarations import Aggregate
 from podreduce.stages.functions.user_code import is_batch, is_per_record
-from podreduce.stages.program import Program
+from podreduce.stages.graph import Graph, Node
 from podreduce.stages.stage import TaskContext
 from podreduce.storage import Storage
 from podreduce.tasks.host import Assignment
@@ -32,75 +33,80 @@ def bad_records_for(assignment: Assignment) -> BadRecords | None:
     return BadRecords(assignment.scratch / "bad-records.jsonl", allowance) if allowance else None
 
 
-def source_of(spec: JobSpec, program: Program, storage: Storage, index: int | None) -> Source:
-    """The input with that index, or with None the result of the round before."""
-    if index is None:
+def source_of(spec: JobSpec, graph: Graph, node: Node, index: int, storage: Storage) -> Source:
+    """The step's feed with that index."""
+    feed, mapper = node.feeds[index], node.mapper_of(index)
+    if not feed.external:
         return PartsSource(storage)
-    if index in program.readers:
-        return ReaderSource(program.readers[index], spec.inputs[index].path, index)
-    mapper, first = program.mapper_of(0, index), program.steps[0]
-    only_converts = not any(step.mapper or step.reducer for step in program.steps)
-    to_table = only_converts and format_named(spec.output.format).has_columns
+    if feed.reader:
+        return ReaderSource(feed.reader, feed.external.path, index)
+    later = graph.downstream(node.name)
+    only_converts = not any(each.step.mapper or each.step.reducer for each in later)
+    to_table = only_converts and any(form.has_columns for form in _written(graph, node))
     return FileSource(
-        input_for(first, mapper, spec.inputs[index]),
+        input_for(node.step, mapper, feed.external),
         index,
         storage,
         spec.max_record_size,
         has_mapper=is_per_record(mapper, "mapper"),
-        needs_columns=mapper is None and (to_table or isinstance(first.reducer, Aggregate)),
+        needs_columns=mapper is None and (to_table or isinstance(node.step.reducer, Aggregate)),
     )
 
 
-def resolve_shapes(spec: JobSpec, program: Program, sources: Sequence[Source]) -> dict[int, Shape]:
+def _written(graph: Graph, node: Node) -> list[Format]:
+    """The formats of the outputs that the step leads to."""
+    return [format_named(n.output.format) for n in graph.downstream(node.name) if n.output]
+
+
+def resolve_shapes(node: Node, sources: Mapping[int, Source]) -> dict[int, Shape]:
     """Inputs with no mapper and the same columns all get the first one's order."""
-    shapes = {index: shape for index, source in enumerate(sources) if (shape := source.shape())}
+    shapes = {index: shape for index, source in sources.items() if (shape := source.shape())}
     orders: dict[frozenset[str], list[str]] = {}
     for index, shape in shapes.items():
-        if (schema := shape.schema) and not (
-            program.mapper_of(0, index) or spec.inputs[index].columns
-        ):
+        given = node.feeds[index].external
+        if (schema := shape.schema) and given and not (node.mapper_of(index) or given.columns):
             order = orders.setdefault(frozenset(schema.names), schema.names)
             shapes[index] = shape._replace(schema=pa.schema(map(schema.field, order)))
     return shapes
 
 
 def read_chunks(
-    program: Program,
-    step: int,
+    graph: Graph,
     storage: Storage,
     task: TaskContext,
     split: Split,
-    shapes: dict[int, Shape],
+    shapes: Mapping[int, Shape],
     is_sample: bool = False,
 ) -> Generator[Chunk]:
-    mapper = program.mapper_of(step, split.input)
+    node = task.node
+    mapper, written = node.mapper_of(split.input), _written(graph, node)
     options = ReadOptions(
         chunk_bytes=chunk_bytes_for(mapper),
         memory=task.memory,
-        record_copies=_record_copies(task.spec, program, step, split.input),
+        record_copies=_record_copies(node, split.input, written),
         scratch=task.scratch,
         reject=task.bad_records.add_unreadable if task.bad_records else fail_job,
-        for_command=program.reads_bytes(step, split.input),
+        for_command=node.reads_bytes(split.input),
         for_records=is_per_record(mapper, "mapper"),
-        keeps_dictionaries=mapper is None and isinstance(program.steps[step].reducer, Aggregate),
-        keeps_surrogates=format_named(task.spec.output.format).has_objects,
+        keeps_dictionaries=mapper is None and isinstance(node.step.reducer, Aggregate),
+        keeps_surrogates=all(form.has_objects for form in written),
         is_sample=is_sample,
     )
-    shape = None if split.input is None else shapes.get(split.input)
-    chunks = source_of(task.spec, program, storage, split.input).read(split, shape, options)
+    source = source_of(task.spec, graph, node, split.input, storage)
+    chunks = source.read(split, shapes.get(split.input), options)
     with closing(chunks), blaming("the reader") if split.custom else nullcontext():
         for chunk in chunks:
-            if split.input is None:  # A staging file's name would mean nothing to the user.
-                chunk.file = f"the input of steps[{step}]"
+            if not task.source:  # A staging file's name would mean nothing to the user.
+                chunk.file = f"the input of {node.name}"
             context.current.input_file = chunk.file
             yield chunk
             del chunk  # It may be a huge record, and the next one is about to be read.
 
 
-def _record_copies(spec: JobSpec, program: Program, step: int, index: int | None) -> int:
+def _record_copies(node: Node, index: int, written: Sequence[Format]) -> int:
     """As measured with records of 60 MB. Parsing, batches and table writers each make more."""
-    mapper = program.mapper_of(step, index)
-    if not (mapper or program.steps[step].reducer) and format_named(spec.output.format).has_schema:
+    mapper, source = node.mapper_of(index), node.feeds[index].external
+    if not (mapper or node.step.reducer) and any(form.has_schema for form in written):
         return 11
-    is_parsed = format_named(spec.inputs[index or 0].format).has_columns
+    is_parsed = bool(source and format_named(source.format).has_columns)
     return 3 + is_parsed + 2 * is_batch(mapper, "mapper")

@@ -18,13 +18,13 @@ from podreduce.tasks.task_run import task_run, with_infrequent_gc
 @with_infrequent_gc
 def run_reduce(assignment: Assignment) -> Outcome:
     with task_run(assignment) as run:
-        worker, pulse = assignment.worker, assignment.pulse
-        scheme = build_scheme(run.step, run.plan.boundaries)
-        fetcher = Fetcher(assignment, len(run.plan.splits))
+        pulse = assignment.pulse
+        scheme = build_scheme(run.step, run.plan.tasks.boundaries)
+        fetcher = Fetcher(assignment, len(run.plan.tasks.splits))
         sorter = Sorter(scheme, assignment.scratch, run.shuffle_memory, pulse)
         sorter.add_all(ready_to_sort(run.step, run.context(), iter(fetcher)))
         findings = from_tags(fetcher.tags)
-        check_join(findings, worker.spec.inputs)
+        check_join(findings, run.node.feeds)
         schema = reducer_schema(findings)
         padding = padded_row_bytes(schema) if schema else 0
         groups = _with_progress(sorter.groups(padding), fetcher.records, pulse)

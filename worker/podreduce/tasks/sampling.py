@@ -14,12 +14,12 @@ from podreduce.records.keys.definition import keys_to_python
 from podreduce.records.shape import Shape
 from podreduce.records.types.joining import concat_columns
 from podreduce.shuffle.partitioners import choose_boundaries
-from podreduce.stages import context
 from podreduce.stages.building import build_mapper, build_scheme
-from podreduce.stages.program import Program
+from podreduce.stages.graph import Graph, Node
 from podreduce.stages.stage import TaskContext
 from podreduce.storage import Storage
 from podreduce.tasks.host import Assignment
+from podreduce.tasks.plans import JobPlan, RoundTasks
 from podreduce.tasks.reading import bad_records_for, read_chunks
 from podreduce.tasks.task_run import task_context
 
@@ -34,24 +34,22 @@ _MEMORY_PER_SAMPLED_BYTE = 32
 def sample_boundaries(
     assignment: Assignment,
     storage: Storage,
-    program: Program,
-    index: int,
-    splits: Sequence[Split],
-    shapes: dict[int, Shape],
-    reducers: int,
+    graph: Graph,
+    node: Node,
+    job: JobPlan,
+    tasks: RoundTasks,
 ) -> list[Any]:
-    step = program.steps[index]
+    step, reducers = node.step, tasks.reducers
     if not step.total_order or reducers < 2:
         return []
-    context.current.step = index
     sample = _Sample(min(_KEYS_PER_REDUCER * reducers, _MAX_KEYS), assignment.worker.slot_memory)
-    places = sample_splits(splits, min(_PLACES_PER_REDUCER * reducers, _MAX_PLACES))
+    places = sample_splits(tasks.splits, min(_PLACES_PER_REDUCER * reducers, _MAX_PLACES))
     bad_records = bad_records_for(assignment)
     for input_index, run in groupby(places, lambda split: split.input):
         some = list(run)
-        task = task_context(assignment, split=some[0], bad_records=bad_records)
-        mapper = build_mapper(step, program.mapper_of(index, input_index), task)
-        for batch in mapper(_first_chunks(program, index, storage, task, some, shapes)):
+        task = task_context(assignment, node, job, split=some[0], bad_records=bad_records)
+        mapper = build_mapper(step, node.mapper_of(input_index), task)
+        for batch in mapper(_first_chunks(graph, storage, task, some, tasks.shapes)):
             sample.add(batch["key"])
     if not sample.size:
         return []
@@ -60,15 +58,14 @@ def sample_boundaries(
 
 
 def _first_chunks(
-    program: Program,
-    step: int,
+    graph: Graph,
     storage: Storage,
     task: TaskContext,
     splits: Sequence[Split],
     shapes: dict[int, Shape],
 ) -> Iterator[Chunk]:
     for split in splits:
-        chunks = read_chunks(program, step, storage, task, split, shapes, is_sample=True)
+        chunks = read_chunks(graph, storage, task, split, shapes, is_sample=True)
         with closing(chunks):
             yield from islice(chunks, 2)  # The first may be the short rest of a buffer.
         task.pulse()

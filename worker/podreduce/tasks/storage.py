@@ -1,10 +1,13 @@
 """A worker's way to the job's storage and staging."""
 
 import os
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from podreduce.model.errors import JobError, Reason
+from podreduce.model.orders import Briefing
 from podreduce.model.spec.job import JobSpec
+from podreduce.model.spec.output import OutputSpec
 from podreduce.storage import Staging, Storage, StorageContext
 from podreduce.storage.urls import parse
 from podreduce.tasks.host import Assignment, Worker
@@ -27,17 +30,28 @@ def storage_for(assignment: Assignment) -> Storage:
     return Storage(worker.spec.hdfs, worker.spec.s3, context)
 
 
-def staging_for(worker: Worker, storage: Storage | None = None) -> Staging:
-    """The tracker, which renews and discards outside any attempt, gives no `storage`."""
+def output_paths(worker: Worker, briefing: Briefing) -> Sequence[str]:
+    """Empty until the first plan is accepted, if only the job's code knows them."""
+    return briefing.outputs or [output.path for output in worker.spec.all_outputs]
+
+
+def home_staging(assignment: Assignment, storage: Storage) -> Staging:
+    """That of the first output. It also holds the plans, and what steps pass to each other."""
+    path = output_paths(assignment.worker, assignment.briefing)[0]
+    return staging_for(assignment.worker, OutputSpec(path=path), storage)
+
+
+def staging_for(worker: Worker, output: OutputSpec, storage: Storage | None = None) -> Staging:
+    """The tracker, which renews the claims outside any attempt, gives no `storage`."""
     spec = worker.spec
     if worker.in_pod:
-        _refuse_unshared_output(spec)
+        _refuse_unshared_output(spec, output.path)
     context = StorageContext(in_pod=worker.in_pod, local_datanodes=worker.node_names)
-    return Staging(storage or Storage(spec.hdfs, spec.s3, context), spec.output, worker.job_uid)
+    return Staging(storage or Storage(spec.hdfs, spec.s3, context), output, worker.job_uid)
 
 
-def _refuse_unshared_output(spec: JobSpec) -> None:
-    url = parse(spec.output.path)
+def _refuse_unshared_output(spec: JobSpec, output: str) -> None:
+    url = parse(output)
     if url.scheme:
         return
     path = PurePosixPath(os.path.realpath(url.path))
@@ -54,4 +68,4 @@ def _refuse_unshared_output(spec: JobSpec) -> None:
         problem = f"is a volume's mount point: name a folder in it, such as {path / 'output'}"
     else:
         return
-    raise JobError(Reason.BAD_OUTPUT, f"output {spec.output.path} {problem}")
+    raise JobError(Reason.BAD_OUTPUT, f"output {output} {problem}")

@@ -20,14 +20,15 @@ from podreduce.stages import context as job_context
 from podreduce.stages.code import importable_by_children, job_module
 from podreduce.stages.commands.lines import as_text
 from podreduce.stages.declarations import Aggregate, Step
-from podreduce.stages.program import Program, normalise
+from podreduce.stages.graph import Graph, Node
+from podreduce.stages.program import normalise
 from podreduce.stages.stage import Batches, TaskContext
 from podreduce.storage import AttemptFolder, Storage
 from podreduce.storage.context import FileOffset
 from podreduce.tasks.host import Assignment
-from podreduce.tasks.plans import Plan, read_plan
+from podreduce.tasks.plans import JobPlan, Plan, read_plan
 from podreduce.tasks.result import sink_of
-from podreduce.tasks.storage import staging_for, storage_for
+from podreduce.tasks.storage import home_staging, staging_for, storage_for
 
 Task = Callable[[Assignment], Outcome]
 
@@ -55,21 +56,23 @@ def with_infrequent_gc(task: Task) -> Task:
 @contextmanager
 def job_loaded(
     assignment: Assignment, step: int, earlier: Sequence[job_context.EarlierRound]
-) -> Iterator[tuple[ModuleType, Program]]:
+) -> Iterator[tuple[ModuleType, Graph]]:
     spec = assignment.worker.spec
     job_context.enter(spec.params, step, earlier, lambda text: assignment.pulse(status=text))
     code = spec.code or ""
     with importable_by_children(code, assignment.scratch / "code"), job_module(code) as module:
         job_context.counters.clear()  # What loading counted would be counted once for each task.
-        program = normalise(spec, module)
+        graph = normalise(spec, module)
         forgo_pandas()
-        yield module, program
+        yield module, graph
 
 
-def task_context(assignment: Assignment, **more: Any) -> TaskContext:
+def task_context(assignment: Assignment, node: Node, job: JobPlan, **more: Any) -> TaskContext:
     worker = assignment.worker
     return TaskContext(
         spec=worker.spec,
+        node=node,
+        started_at=job.started_at,
         job_name=worker.job_name,
         job_uid=worker.job_uid,
         attempt=assignment.attempt,
@@ -88,42 +91,42 @@ class TaskRun:
     storage: Storage
     folder: AttemptFolder
     plan: Plan
-    program: Program
+    graph: Graph
+    node: Node
 
     @property
     def step(self) -> Step:
-        return self.program.steps[self.plan.step]
+        return self.node.step
 
     @property
     def shuffle_memory(self) -> int:
         """Once an expression has loaded DuckDB, it stays in the slot for all later tasks."""
-        reducers = (step.reducer for step in self.program.steps)
+        reducers = (step.reducer for step in self.graph.steps)
         has_engine = any(isinstance(each, Aggregate) and each.has_expression for each in reducers)
         return shuffle_memory(self.assignment.worker.slot_memory - has_engine * ENGINE_OVERHEAD)
 
     def context(self, **more: Any) -> TaskContext:
-        plan = self.plan
-        shape = {"maps": len(plan.splits), "reducers": plan.reducers, "is_last_round": plan.last}
-        return task_context(self.assignment, **shape, **more)
+        tasks = self.plan.tasks
+        counts = {"maps": len(tasks.splits), "reducers": tasks.reducers}
+        return task_context(self.assignment, self.node, self.plan.job, **counts, **more)
 
     @property
     def _result_may_be_bytes(self) -> bool:
-        if self.plan.last:
-            return not format_named(self.assignment.worker.spec.output.format).has_columns
-        index = self.plan.step
-        readers = (index, index + 1) if self.step.repeat > 1 else (index + 1,)
-        return all(i < len(self.program.steps) and self.program.reads_bytes(i) for i in readers)
+        if self.node.output:
+            return not format_named(self.node.output.format).has_columns
+        readers = list(self.graph.readers_of(self.node.name))
+        return bool(readers) and all(node.reads_bytes(feed) for node, feed in readers)
 
     def write_result(self, batches: Batches) -> dict[Stat, int]:
-        """Writes this task's part: of the job's output, or of what the next round reads."""
-        attempt = self.assignment.attempt
+        """Writes this task's part: of an output, or of what later steps read."""
+        attempt, node = self.assignment.attempt, self.node
         if self.step.has_byte_keys and not self._result_may_be_bytes:
             batches = map(as_text, batches)
-        if not self.plan.last:
+        if not node.output:
             write_intermediate(self.folder, attempt.task, batches)
             return {}
-        sink = sink_of(self.assignment, self.storage)
-        written = sink.write(self.folder, attempt.task, batches, self.plan.result)
+        sink = sink_of(self.assignment, self.storage, node.output)
+        written = sink.write(self.folder, attempt.task, batches, self.plan.job.shapes[node.name])
         return {Stat.OUTPUT_RECORDS: written.records, Stat.OUTPUT_BYTES: written.size}
 
     def outcome(self, stats: Mapping[Stat, int], digest: int) -> Outcome:
@@ -138,16 +141,18 @@ class TaskRun:
 
 @contextmanager
 def task_run(assignment: Assignment) -> Iterator[TaskRun]:
-    storage = storage_for(assignment)
-    staging = staging_for(assignment.worker, storage)
-    plan = read_plan(assignment.worker, staging, assignment.attempt.round, assignment.briefing.plan)
+    worker, attempt, storage = assignment.worker, assignment.attempt, storage_for(assignment)
+    home = home_staging(assignment, storage)
+    plan = read_plan(worker, home, attempt.round, assignment.briefing.plan)
     storage.context.local_block = _local_block(plan, assignment.briefing.local_datanodes)
-    with job_loaded(assignment, plan.step, plan.earlier) as (_, program):
-        yield TaskRun(assignment, storage, staging.folder(assignment.attempt), plan, program)
+    with job_loaded(assignment, plan.step, plan.job.earlier) as (_, graph):
+        node = plan.node_in(graph)
+        staging = staging_for(worker, node.output, storage) if node.output else home
+        yield TaskRun(assignment, storage, staging.folder(attempt), plan, graph, node)
 
 
 def _local_block(plan: Plan, datanodes: tuple[str, ...]) -> FileOffset | None:
-    for split in plan.splits if datanodes else ():
+    for split in plan.tasks.splits if datanodes else ():
         if any(replica.address in datanodes for replica in split.replicas):
             piece = max(split.pieces, key=lambda piece: piece.size)
             return FileOffset(piece.file.url, piece.start)

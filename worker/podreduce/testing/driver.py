@@ -10,17 +10,19 @@ from pathlib import Path
 
 from podreduce.formats.chunks import Chunk
 from podreduce.formats.scan import ReadOptions
-from podreduce.inputs.files import PartsSource
+from podreduce.inputs.parts import PartsSource
 from podreduce.inputs.source import plan_splits
 from podreduce.model.attempts import Attempt, Kind, pack_attempts
 from podreduce.model.errors import AttemptError, JobError, Reason
 from podreduce.model.orders import Briefing, RoundResult
 from podreduce.model.reports import Outcome, RoundShape
 from podreduce.model.spec.job import JobSpec
+from podreduce.model.spec.output import OutputSpec
 from podreduce.model.totals import Stat, Totals, add_totals
 from podreduce.shuffle.server import ShuffleServer
 from podreduce.stages.code import job_module
-from podreduce.storage import Storage
+from podreduce.storage import Staging, Storage
+from podreduce.storage.staging.layout import is_bad_records
 from podreduce.tasks.commit import run_abort, run_commit
 from podreduce.tasks.host import Assignment, Worker
 from podreduce.tasks.map import run_map
@@ -48,6 +50,7 @@ class Driver:
         )
         self._worker.map_outputs.mkdir(parents=True)
         self._port = 0
+        self._outputs: tuple[str, ...] = ()
 
     def run_to_output(self) -> None:
         """Runs the job as it is specified, and commits its output."""
@@ -61,12 +64,18 @@ class Driver:
     def run_to_memory(self) -> Iterator[Iterator[Chunk]]:
         """The last round's parts, as a further step would get them: with their types."""
         spec, storage = self._worker.spec, Storage()
-        parts = staging_for(self._worker).parts(self._run_rounds(keep_types=True))
+        result = self._run_rounds(keep_types=True)
+        files = self._home.files(result).items()
+        parts = self._home.parts({path: file for path, file in files if not is_bad_records(path)})
         with job_module(spec.code or ""):  # Values may be of the job's own classes.
             for part in parts:
                 source = PartsSource(storage, [part])
                 splits = plan_splits([source], None, slots=1, job_slots=1)
                 yield (c for split in splits for c in source.read(split, None, ReadOptions()))
+
+    @property
+    def _home(self) -> Staging:
+        return staging_for(self._worker, OutputSpec(path=self._outputs[0]))
 
     def _run_rounds(self, keep_types: bool) -> RoundResult:
         worker, result = self._worker, None
@@ -76,19 +85,20 @@ class Driver:
             self._port = server.port
             while True:
                 attempt = Attempt(result.round + 1 if result else 0, Kind.PLAN, 0, 0)
-                shape = self._run(run_plan, attempt, Briefing(previous=result)).shape
+                outcome = self._run(run_plan, attempt, Briefing(previous=result))
+                shape, self._outputs = outcome.shape, self._outputs or outcome.outputs
                 assert shape
                 if shape.last and keep_types:
-                    attempt = self._plan_as_if_not_last(attempt)
+                    attempt = self._plan_without_output(attempt)
                 server.offer(attempt.round, dict.fromkeys(range(shape.maps), 0))
                 result = self._run_round(attempt, shape)
                 if shape.last:
                     return result
 
-    def _plan_as_if_not_last(self, attempt: Attempt) -> Attempt:
-        staging, second = staging_for(self._worker), attempt._replace(number=1)
+    def _plan_without_output(self, attempt: Attempt) -> Attempt:
+        staging, second = self._home, attempt._replace(number=1)
         plan = read_plan(self._worker, staging, attempt.round, attempt.number)
-        staging.write_plan(second, pickle.dumps(replace(plan, last=False)), None)
+        staging.write_plan(second, pickle.dumps(replace(plan, job=replace(plan.job, outputs={}))))
         return second
 
     def _run_round(self, plan: Attempt, shape: RoundShape) -> RoundResult:
@@ -119,7 +129,7 @@ class Driver:
             Assignment(
                 worker=self._worker,
                 attempt=attempt,
-                briefing=briefing,
+                briefing=briefing.model_copy(update={"outputs": self._outputs}),
                 scratch=scratch,
                 pulse=lambda phase=None, fraction=None, status=None: None,
                 own_shuffle_port=self._port,

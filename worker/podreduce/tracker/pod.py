@@ -9,7 +9,7 @@ from pathlib import Path
 
 from podreduce.model import mounts
 from podreduce.model.attempts import Attempt, Kind
-from podreduce.model.orders import Orders
+from podreduce.model.orders import Briefing, Orders
 from podreduce.model.pod import GRACE_SECONDS, SETTINGS_VARIABLE, SHUFFLE_PORT, PodSettings
 from podreduce.tasks.host import Worker
 from podreduce.tracker.channel import REQUEST_SECONDS, Channel
@@ -38,7 +38,7 @@ class Pod:
         signal.signal(signal.SIGTERM, lambda *_: self._leaving.set())
         for loop in (self._follow_orders, self._send_heartbeats):
             threading.Thread(target=loop, daemon=True).start()
-        with keep_claim(self._worker):
+        with keep_claim(self._worker, lambda: self._tracker.orders.briefing):
             self._leaving.wait()
         if self._channel.job_was_abandoned():
             self._remove_staging()
@@ -73,7 +73,8 @@ class Pod:
     def _remove_staging(self) -> None:
         log.info("The job was deleted or has failed: removing its staging files")
         abort = Attempt(round=0, kind=Kind.ABORT, task=1, number=0)
-        self._tracker.obey(Orders(serial=2**62, attempts=str(abort)))
+        briefing = Briefing(outputs=self._tracker.orders.briefing.outputs)
+        self._tracker.obey(Orders(serial=2**62, attempts=str(abort), briefing=briefing))
         give_up_at = time.monotonic() + ABORT_SECONDS
         while not (results := self._tracker.report().results) and time.monotonic() < give_up_at:
             time.sleep(0.02)

@@ -90,6 +90,11 @@ spec:
                   plan:
                     type: integer
                     description: The number of this round's accepted plan attempt, once there is one.
+                  outputs:
+                    type: array
+                    description: The paths of the job's outputs, once its first plan is accepted.
+                    items:
+                      type: string
                   previous:
                     type: object
                     description: For plan tasks after the first, and for the commit.
@@ -316,6 +321,15 @@ spec:
                               type: integer
                               minimum: 0
                               maximum: 1000
+                            name:
+                              type: string
+                              description: The step's.
+                              maxLength: 300
+                            strategy:
+                              type: string
+                              description: What the plan chose from the data's sizes, such as to broadcast
+                                one side of a join.
+                              maxLength: 200
                             maps:
                               type: integer
                               minimum: 0
@@ -328,7 +342,15 @@ spec:
                               type: integer
                             last:
                               type: boolean
-                              description: This round writes the job's output.
+                              description: The commit follows this round.
+                        outputs:
+                          type: array
+                          description: 'From the first plan task: the paths that the job has claimed.'
+                          maxItems: 32
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 4096
                         page:
                           type: object
                           description: From a locate task. A plan task gives the first page.

@@ -69,6 +69,8 @@ class CsvInputSpec(Model):
 
 
 class InputSpec(Model):
+    name: Name | None = None
+    """What steps call it in their `inputs`."""
     path: Location
     """A file, a folder (read recursively) or a glob: `hdfs://`, `webhdfs://`, `swebhdfs://`,
     `s3://`, `s3a://` or a plain path. With `reader`, whatever that class takes."""

@@ -4,10 +4,10 @@ from typing import Any
 
 from pydantic import Field
 
-from podreduce.model.base import Model
+from podreduce.model.base import Model, Rule
 from podreduce.model.quantity import MIB, Size
 from podreduce.model.spec.inputs import InputSpec
-from podreduce.model.spec.output import OutputSpec
+from podreduce.model.spec.output import MAX_OUTPUTS, OutputSpec
 from podreduce.model.spec.shipping import FileSpec, RequirementsSpec
 from podreduce.model.spec.steps import StepSpec
 from podreduce.model.spec.storage import HdfsSpec, S3Spec
@@ -15,15 +15,18 @@ from podreduce.model.spec.workers import WorkersSpec
 
 
 class JobSpec(Model):
-    inputs: tuple[InputSpec, ...] = Field(min_length=1, max_length=256)
-    """What the first step reads."""
-    output: OutputSpec
-    """What the last step writes."""
+    inputs: tuple[InputSpec, ...] = Field(default=(), min_length=1, max_length=256)
+    """What the job reads."""
+    output: OutputSpec | None = None
+    """What the job writes."""
+    outputs: tuple[OutputSpec, ...] = Field(default=(), min_length=1, max_length=MAX_OUTPUTS)
+    """Several outputs, in place of `output`. None is published until every step has succeeded."""
     code: str | None = Field(default=None, max_length=200_000)
     """Python source. A job of one step takes whichever of `mapper`, `combiner` and `reducer`
-    it doesn't name from here."""
+    it doesn't name from here. If it defines a pipeline as `job`, the spec needs no inputs,
+    outputs or steps."""
     steps: tuple[StepSpec, ...] = Field(default=(), max_length=32)
-    """The steps, each reading the one before. By default there is one, taken from `code`."""
+    """The steps, in the order in which they run. By default there is one, taken from `code`."""
     params: dict[str, Any] = Field(default={})
     """Values that the code reads from `podreduce.params`."""
     files: tuple[FileSpec, ...] = Field(default=(), max_length=256)
@@ -62,3 +65,22 @@ class JobSpec(Model):
     """How to reach HDFS."""
     s3: S3Spec = S3Spec()
     """How to reach S3."""
+
+    rules = (
+        Rule(
+            "set output or outputs, not both",
+            "!has(self.output) || !has(self.outputs)",
+            lambda job: not (job.output and job.outputs),
+        ),
+        Rule(
+            "a job needs inputs and an output, or else code that defines a pipeline as job",
+            "has(self.inputs) == (has(self.output) || has(self.outputs))"
+            " && (has(self.inputs) || has(self.code))",
+            lambda job: bool(job.inputs) == bool(job.all_outputs) and (job.inputs or job.code),
+        ),
+    )
+
+    @property
+    def all_outputs(self) -> tuple[OutputSpec, ...]:
+        """Empty if only the job's code knows them."""
+        return (self.output,) if self.output else self.outputs

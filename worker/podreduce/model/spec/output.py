@@ -7,6 +7,8 @@ from pydantic import Field
 from podreduce.model.base import Location, Model, Name, Rule
 from podreduce.model.spec.inputs import MAX_COLUMNS, ColumnType, Delimiter, only_for
 
+MAX_OUTPUTS = 32
+
 
 class CsvOutputSpec(Model):
     delimiter: Delimiter = ","
@@ -19,6 +21,8 @@ class CsvOutputSpec(Model):
 
 
 class OutputSpec(Model):
+    step: Name | None = None
+    """The name of the step whose result is written. By default the last step."""
     path: Location
     """The folder for the parts and `_SUCCESS`. On a cluster, a plain path must be on a volume."""
     format: Literal["text", "csv", "jsonl", "parquet"] = "text"

@@ -55,6 +55,11 @@ class RepeatSpec(Model):
 
 
 class StepSpec(Model):
+    name: Name | None = None
+    """What later steps, outputs and `redo` call it. By default `steps[0]` and so on."""
+    inputs: tuple[Name, ...] | None = Field(default=None, min_length=1, max_length=256)
+    """The names of the job's inputs and the earlier steps that it reads. By default the first
+    step reads all of the job's inputs, and each other step reads the one before."""
     mapper: StageSpec | None = None
     """Turns each record into any number of keys and values."""
     combiner: StageSpec | None = None

@@ -6,7 +6,8 @@ from pydantic import Field
 
 from podreduce.model.base import Model, Name, Rule, Text, exactly_one_of
 from podreduce.model.quantity import Quantity, Size
-from podreduce.model.reports import MAX_SLOTS
+
+MAX_SLOTS = 256
 
 
 class Resources(Model):

@@ -17,7 +17,8 @@ from podreduce.stages.checks.counter_names import check_while_counter
 from podreduce.stages.commands.launching import split_command
 from podreduce.stages.declarations import Aggregate, Command, Role, Step
 from podreduce.stages.functions.user_code import METHODS, UserCode
-from podreduce.stages.program import IMPLICIT_NAMES, Program, listed_steps
+from podreduce.stages.graph import Feed, Graph, Node
+from podreduce.stages.program import IMPLICIT_NAMES, listed_steps, pipeline_of
 from podreduce.stages.tables.columns import columns_read
 
 _NEAR_MISSES = {
@@ -34,26 +35,17 @@ _HOOK_MISSES = {
 }
 
 
-def check_program(spec: JobSpec, module: ModuleType, program: Program) -> None:
+def check_program(spec: JobSpec, module: ModuleType, graph: Graph) -> None:
     tree = ast.parse((spec.code or "").removeprefix("\ufeff"))
-    _check_unused_names(spec, tree, module, program)
-    if spec.code and program.steps == (Step(),) and not (program.input_mappers or program.readers):
-        raise invalid_job("the code defines no mapper, reducer or steps")
-    first = program.steps[0]
-    if hasattr(first.mapper, "reduce") and first.reducers != 0 and _lacks(program, "reducer"):
-        raise invalid_job(
-            "the mapper's class has a method reduce, but the job has no reducer. "
-            "Name the class as the reducer too"
-        )
-    arrow_types(spec.output.types)
-    for index, source in enumerate(spec.inputs):
-        arrow_types(source.types)
-        _check_stage("mapper", program.input_mappers.get(index), f"inputs[{index}]: ")
-        reducer = program.steps[0].reducer
-        if isinstance(reducer, Aggregate) and program.mapper_of(0, index) is None:
-            _check_columns_are_typed(reducer, source)
-    for index, step in enumerate(program.steps):
-        where = f"steps[{index}]: " if len(program.steps) > 1 else ""
+    if not pipeline_of(module):
+        _check_unused_names(spec, tree, module, graph)
+        _check_has_stages(spec, graph)
+    for output in graph.outputs.values():
+        arrow_types(output.types)
+    for node in graph.nodes:
+        step, where = node.step, f"{node.name}: " if len(graph.nodes) > 1 else ""
+        for feed in node.feeds:
+            _check_feed(spec, node, feed, where)
         if problem := step.contradiction():
             raise invalid_job(f"{where or 'the step is wrong: '}{problem}")
         check_while_counter(spec, tree, step)
@@ -61,6 +53,33 @@ def check_program(spec: JobSpec, module: ModuleType, program: Program) -> None:
             _check_stage(role, getattr(step, role), where)
         if step.partitioner is not None:
             _check_call(step.partitioner, ("key", "reducers"), f"{where}the partitioner")
+
+
+def _check_has_stages(spec: JobSpec, graph: Graph) -> None:
+    first = graph.nodes[0]
+    has_code = any(feed.mapper or feed.reader for feed in first.feeds)
+    if spec.code and graph.steps == (Step(),) and not has_code:
+        raise invalid_job("the code defines no mapper, reducer, steps or job")
+    if (
+        hasattr(first.step.mapper, "reduce")
+        and first.step.reducers != 0
+        and _lacks(graph, "reducer")
+    ):
+        raise invalid_job(
+            "the mapper's class has a method reduce, but the job has no reducer. "
+            "Name the class as the reducer too"
+        )
+
+
+def _check_feed(spec: JobSpec, node: Node, feed: Feed, where: str) -> None:
+    source, reducer = feed.external, node.step.reducer
+    if source in spec.inputs:
+        where = f"inputs[{spec.inputs.index(source)}]: "
+    _check_stage("mapper", feed.mapper, where)
+    if source:
+        arrow_types(source.types)
+        if isinstance(reducer, Aggregate) and not (feed.mapper or node.step.mapper):
+            _check_columns_are_typed(reducer, source)
 
 
 def _check_columns_are_typed(declared: Aggregate, source: InputSpec) -> None:
@@ -86,12 +105,10 @@ def _check_columns_are_typed(declared: Aggregate, source: InputSpec) -> None:
             )
 
 
-def _check_unused_names(
-    spec: JobSpec, tree: ast.Module, module: ModuleType, program: Program
-) -> None:
+def _check_unused_names(spec: JobSpec, tree: ast.Module, module: ModuleType, graph: Graph) -> None:
     """A name that nothing uses, and that is nearly one of ours, was meant to be used."""
     implicit = len(spec.steps) <= 1 and not listed_steps(spec, module)
-    missing = [name for name in IMPLICIT_NAMES if implicit and not getattr(program.steps[0], name)]
+    missing = [name for name in IMPLICIT_NAMES if implicit and not getattr(graph.steps[0], name)]
     for name in _unused_names(spec, tree):
         value = vars(module).get(name)
         if isinstance(value, Step) and name != "steps":
@@ -111,7 +128,7 @@ def _check_unused_names(
             for meant in missing:
                 if _is_near(name.lower(), value, meant):
                     raise invalid_job(f"the code has {name!r} but no {meant!r}. Rename it")
-        elif not implicit and _lacks(program, name.lower()):
+        elif not implicit and _lacks(graph, name.lower()):
             raise invalid_job(
                 f"{name} is never used. Listed steps each name their own {name.lower()}"
             )
@@ -126,10 +143,10 @@ def _is_near(name: str, value: object, meant: str) -> bool:
     return meant in ("mapper", "reducer") and bool(words & {meant, _NEAR_MISSES[meant][0]})
 
 
-def _lacks(program: Program, role: str) -> bool:
+def _lacks(graph: Graph, role: str) -> bool:
     if role == "mapper":
-        return not any(program.mappers_of(0))
-    return role == "reducer" and not any(step.reducer for step in program.steps)
+        return not any(graph.nodes[0].mappers)
+    return role == "reducer" and not any(step.reducer for step in graph.steps)
 
 
 def _unused_names(spec: JobSpec, tree: ast.Module) -> list[str]:

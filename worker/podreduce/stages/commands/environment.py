@@ -56,9 +56,10 @@ class Environment:
         job = f"{zlib.crc32(task.job_uid.encode())}_{attempt.round + 1:04}"
         task_id = f"{job}_{'m' if is_map else 'r'}_{attempt.task:06}"
         inputs = ",".join(source.path for source in spec.inputs)
+        outputs = filter(None, (task.node.output, *spec.all_outputs))
         return {
             "mapreduce.input.fileinputformat.inputdir": inputs[:MAX_VARIABLE_LENGTH],
-            "mapreduce.output.fileoutputformat.outputdir": spec.output.path,
+            "mapreduce.output.fileoutputformat.outputdir": next((o.path for o in outputs), ""),
             "mapreduce.job.id": f"job_{job}",
             "mapreduce.job.name": task.job_name,
             "mapreduce.job.maps": task.maps,

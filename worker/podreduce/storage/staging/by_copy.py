@@ -118,7 +118,7 @@ class CopyPublisher:
     def _decide(self, commit: Commit) -> str:
         store, layout = self._store, self._layout
         entries = store.children(layout.folder)
-        files = accepted_files(store, layout.folder, entries, commit.result)
+        files = commit.earlier | accepted_files(store, layout.folder, entries, commit.result)
         files |= commit.stage_replacements(layout, layout.folder, entries, files)
         self._refuse_too_large(files)
         self._verify(files)

@@ -97,7 +97,7 @@ class RenamePublisher:
         names = {entry.name for entry in entries}
         if NEW not in names:
             raise FileNotFoundError(new)
-        files = accepted_files(filesystem, held, entries, commit.result)
+        files = commit.earlier | accepted_files(filesystem, held, entries, commit.result)
         if REPLACEMENTS in names:
             files |= read_manifests(
                 filesystem, (e for e in entries if e.name == REPLACEMENTS and e.size)

@@ -10,7 +10,6 @@ from podreduce.model.attempts import Attempt
 from podreduce.model.errors import JobError, Reason, StorageError
 from podreduce.model.orders import RoundResult
 from podreduce.model.spec.output import OutputSpec
-from podreduce.model.totals import Stat
 from podreduce.storage.filesystem import FileInfo
 from podreduce.storage.object_store import ObjectStore
 from podreduce.storage.router import Storage
@@ -18,7 +17,7 @@ from podreduce.storage.staging import accepted, claims, output
 from podreduce.storage.staging.attempt_folder import AttemptFolder, StagedWriter
 from podreduce.storage.staging.by_copy import CopyPublisher
 from podreduce.storage.staging.by_rename import RenamePublisher
-from podreduce.storage.staging.layout import Layout, is_bad_records, job_of, run_name
+from podreduce.storage.staging.layout import Layout, job_of, run_name
 from podreduce.storage.staging.manifest import Manifest, by_path, verified
 from podreduce.storage.staging.publisher import Commit, Finish, Publisher
 from podreduce.storage.streams import FileChangedError
@@ -74,39 +73,56 @@ class Staging:
         """Keeps the claim alive. Does nothing before there is one, or after."""
         self._filesystem.touch(self._layout.claim)
 
-    def write_plan(self, attempt: Attempt, plan: bytes, previous: RoundResult | None) -> None:
-        """Stores a round's plan, with the list of earlier rounds' bad records for the commit."""
-        layout, bad_records = self._layout, {}
-        if previous and previous.totals.stats.get(Stat.BAD_RECORDS):
-            files, _ = self._accepted_files(previous)
-            bad_records = {path: file for path, file in files.items() if is_bad_records(path)}
-        elif previous:
-            bad_records, _ = self._read_plan(previous.round, previous.plan)
-        with StagedWriter(layout, join(layout.folder, str(attempt))) as writer:
-            writer.write(accepted.pack_plan(bad_records, plan))
+    def write_plan(self, attempt: Attempt, plan: bytes) -> None:
+        with StagedWriter(self._layout, join(self._layout.folder, str(attempt))) as writer:
+            writer.write(plan)
 
     def read_plan(self, round_number: int, number: int) -> bytes:
         self._refuse_foreign_root()
-        return self._read_plan(round_number, number)[1]
+        layout, name = self._layout, accepted.plan_name(round_number, number)
+        with suppress(FileNotFoundError, FileChangedError):
+            return self._filesystem.read_bytes(join(layout.folder, name))
+        for entry in self._filesystem.children(layout.root):
+            if entry.is_folder and entry.url.startswith(f"{layout.folder}."):  # A commit holds it.
+                with suppress(FileNotFoundError, FileChangedError):
+                    return self._filesystem.read_bytes(join(entry.url, name))
+        raise layout.lost()
 
     def folder(self, attempt: Attempt) -> AttemptFolder:
         return AttemptFolder(self._layout, self._layout.folder, str(attempt))
 
-    def parts(self, result: RoundResult) -> list[FileInfo]:
-        """What a finished round wrote, in the order of its paths, without the bad records."""
-        files, entries = self._accepted_files(result)
-        found = verified(files, by_path(files, entries))
-        return [found[path] for path in sorted(found) if not is_bad_records(path)]
+    def files(self, result: RoundResult) -> Manifest:
+        """What a finished round's accepted attempts wrote here."""
+        filesystem, folder = self._filesystem, self._layout.folder
+        try:
+            return accepted.accepted_files(filesystem, folder, filesystem.children(folder), result)
+        except FileNotFoundError:
+            raise self._layout.lost() from None
+
+    def parts(self, files: Manifest) -> list[FileInfo]:
+        """Verifies the files, and returns them in the order of their paths."""
+        found = verified(files, by_path(files, self._filesystem.children(self._layout.folder)))
+        return [found[path] for path in sorted(found)]
+
+    def remove(self, files: Manifest) -> None:
+        urls = [join(self._layout.folder, file.name) for file in files.values()]
+        self._filesystem.each(self._filesystem.delete, urls)
 
     def commit(
-        self, number: int, result: RoundResult, history: Mapping[str, Any], finish: Finish | None
+        self,
+        number: int,
+        result: RoundResult,
+        history: Mapping[str, Any],
+        finish: Finish | None,
+        earlier: Manifest | None = None,
     ) -> None:
-        """Publishes the last round as commit attempt `number`. It can be repeated."""
+        """Publishes a round's files and `earlier` ones, as attempt `number`. It can be repeated."""
         self._refuse_foreign_root()
         commit = Commit(
             number=number,
             spec=self._spec,
             result=result,
+            earlier=earlier or {},
             history=json.dumps({**history, "uid": self._layout.job_uid}).encode() + b"\n",
             finish=finish,
         )
@@ -164,25 +180,6 @@ class Staging:
                 message = f"output {self._layout.output} lies under a file, not a folder"
                 raise JobError(Reason.BAD_OUTPUT, message) from None
         raise StorageError(f"{self._layout.root} keeps being removed")
-
-    def _read_plan(self, round_number: int, number: int) -> tuple[Manifest, bytes]:
-        layout, name = self._layout, accepted.plan_name(round_number, number)
-        with suppress(FileNotFoundError):
-            return accepted.read_plan(self._filesystem, join(layout.folder, name))
-        for entry in self._filesystem.children(layout.root):
-            if entry.is_folder and entry.url.startswith(f"{layout.folder}."):  # A commit holds it.
-                with suppress(FileNotFoundError):
-                    return accepted.read_plan(self._filesystem, join(entry.url, name))
-        raise layout.lost()
-
-    def _accepted_files(self, result: RoundResult) -> tuple[Manifest, list[FileInfo]]:
-        """With all that the staging folder holds."""
-        filesystem, folder = self._filesystem, self._layout.folder
-        try:
-            entries = filesystem.children(folder)
-            return accepted.accepted_files(filesystem, folder, entries, result), entries
-        except FileNotFoundError:
-            raise self._layout.lost() from None
 
     def _explain(self, error: Exception) -> Exception:
         """Why a commit broke off."""

@@ -21,6 +21,8 @@ class Commit:
     """The commit attempt's number. A higher one supersedes a lower."""
     spec: OutputSpec
     result: RoundResult
+    earlier: Manifest
+    """Files of the rounds before that one."""
     history: bytes
     finish: Finish | None
 

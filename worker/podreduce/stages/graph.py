@@ -1,0 +1,122 @@
+"""A job as a graph of steps. A manifest's `steps` and a Python pipeline both become one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from podreduce.model.spec.inputs import InputSpec
+from podreduce.model.spec.job import JobSpec
+from podreduce.model.spec.output import OutputSpec
+from podreduce.stages.declarations import Command, Declared, Step
+
+
+@dataclass(frozen=True)
+class Feed:
+    """One input of a step."""
+
+    source: InputSpec | str
+    """Files or a table, or the name of an earlier step."""
+    mapper: Declared | None = None
+    """In place of the step's."""
+    reader: Any = None
+    """The class that the source's `reader` names."""
+
+    @property
+    def external(self) -> InputSpec | None:
+        """None for the result of a step."""
+        return None if isinstance(self.source, str) else self.source
+
+    @property
+    def label(self) -> str:
+        return f"step {self.source}" if isinstance(self.source, str) else self.source.path
+
+
+@dataclass(frozen=True)
+class Node:
+    """A step, with what it reads and where its result goes."""
+
+    name: str
+    feeds: tuple[Feed, ...]
+    step: Step
+    after: Declared | None = None
+    """Row-wise work on what the reducer gives. A step that repeats has none."""
+    output: OutputSpec | None = None
+    """Without one, the result is stored in staging for later steps."""
+
+    def mapper_of(self, feed: int) -> Declared | None:
+        return self.feeds[feed].mapper or self.step.mapper
+
+    @property
+    def mappers(self) -> list[Declared | None]:
+        return [self.mapper_of(feed) for feed in range(len(self.feeds))]
+
+    def reads_bytes(self, feed: int) -> bool:
+        """Whether the records reach a command without any Python code seeing them."""
+        mapper = self.mapper_of(feed)
+        return self.step.has_byte_keys if mapper is None else isinstance(mapper, Command)
+
+    def repeated(self) -> "Node":
+        """The step as it runs from the second time on, when it reads its own result."""
+        return replace(self, feeds=(Feed(self.name),))
+
+
+class Pipeline(ABC):
+    """What a job's code may define as `job`."""
+
+    @abstractmethod
+    def nodes(self, spec: JobSpec) -> Sequence[Node]:
+        """Each step comes after those that it reads."""
+
+
+@dataclass(frozen=True)
+class Graph:
+    """The steps in the order in which they run. No step both has an output and is read."""
+
+    nodes: tuple[Node, ...]
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return tuple(node.step for node in self.nodes)
+
+    @property
+    def outputs(self) -> dict[str, OutputSpec]:
+        """By the name of the step that writes each."""
+        return {node.name: node.output for node in self.nodes if node.output}
+
+    def readers_of(self, name: str) -> Iterator[tuple[Node, int]]:
+        """The steps that read this one's result, each with the number of that feed."""
+        for node in self.nodes:
+            for number, feed in enumerate(node.feeds):
+                if feed.source == name:
+                    yield node, number
+            if node.name == name and node.step.repeat > 1:
+                yield node.repeated(), 0
+
+    def downstream(self, *names: str) -> list[Node]:
+        """These steps, and all that depend on them."""
+        found: dict[str, Node] = {}
+        for node in self.nodes:
+            read = (feed.source for feed in node.feeds if not feed.external)
+            if node.name in names or any(name in found for name in read):
+                found[node.name] = node
+        return list(found.values())
+
+
+def connect(nodes: Sequence[Node], more_outputs: Sequence[tuple[str, OutputSpec]] = ()) -> Graph:
+    """Gives a step of its own to each output that its step can't write directly.
+
+    A result with two readers is stored first, so that a task that runs again can't give them
+    different versions. A step that repeats doesn't know which run is its last.
+    """
+    wanted = [*((node.name, node.output) for node in nodes if node.output), *more_outputs]
+    graph = Graph(tuple(replace(node, output=None) for node in nodes))
+    connected = {node.name: node for node in graph.nodes}
+    writers = [name for name, _ in wanted]
+    for number, (name, output) in enumerate(wanted):
+        if writers.count(name) == 1 and not any(graph.readers_of(name)):
+            connected[name] = replace(connected[name], output=output)
+        else:
+            copy = f"{name}/output-{writers[: number + 1].count(name)}"
+            connected[copy] = Node(copy, (Feed(name),), Step(), output=output)
+    return Graph(tuple(connected.values()))
