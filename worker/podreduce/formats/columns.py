@@ -55,7 +55,8 @@ class _OwnColumnsChunk(RowChunk):
 class InputColumns:
     def __init__(self, scan: FileScan) -> None:
         self.declared = arrow_types(scan.spec.types)
-        self.partitions = partition_values(scan.file.url)
+        given = scan.partitions
+        self.partitions = partition_values(scan.file.url) if given is None else dict(given)
         self._schema, self._chunk_bytes = scan.schema, scan.options.chunk_bytes
 
     @cached_property

@@ -1,6 +1,6 @@
 """A piece: the range of a file that a format reads in one go."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from podreduce.storage import FileInfo
 
@@ -16,7 +16,13 @@ class Piece(NamedTuple):
     """It is known to start and end between records."""
     coarse: bool = False
     """Records come in large runs, such as row groups, so a small range may own none."""
+    detail: Any = None
+    """What a table's log says about the file, such as its partition values and deleted rows."""
 
     @property
     def size(self) -> int:
         return self.end - self.start
+
+    def owns(self, span: range) -> bool:
+        """A row group or stripe belongs to the piece in which its middle lies."""
+        return self.start <= (span.start + span.stop) // 2 < self.end

@@ -37,6 +37,8 @@ class Format:
     """A function that takes a `FileScan` and yields chunks."""
     schema_reader: str | None = None
     """A function that takes a `FileScan` and gives a `StoredSchema`, if the file has one."""
+    statistics_reader: str | None = None
+    """A function that takes a `FileScan` and gives `pruning.Statistics`."""
     missing_column_hint: str = ""
     writer: str | None = None
     """A subclass of `LineWriter` or `TableWriter`, in `formats.writer`."""
@@ -102,6 +104,7 @@ FORMATS = {
             splitting=Splitting.AT_BLOCKS,
             reader="parquet.reader:read_parquet",
             schema_reader="parquet.reader:read_parquet_schema",
+            statistics_reader="parquet.statistics:read_parquet_statistics",
             writer="parquet.writer:ParquetWriter",
             has_columns=True,
         ),

@@ -1,6 +1,6 @@
 """What a format's reader is given: one piece of a file, and how to read it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -53,6 +53,8 @@ class FileScan(NamedTuple):
     options: ReadOptions
     schema: pa.Schema | None = None
     """The columns that the plan resolved for the whole input."""
+    partitions: Mapping[str, str | None] | None = None
+    """Values for columns that the file lacks. By default, those of its `column=value` folders."""
 
 
 class StoredSchema(NamedTuple):

@@ -19,13 +19,9 @@ _NOT_REPEATABLE = """
 @cache
 def columns_in(expression: str) -> tuple[str, ...]:
     """Refuses an expression that could give a task's second attempt other values than its first."""
-    engine = Engine()
-    statement = f"select ({expression}\n)".replace("'", "''")
-    parsed = json.loads(engine.query(f"select json_serialize_sql('{statement}')")[0][0].as_py())
-    if parsed["error"]:
-        raise _invalid(f"{expression!r} is not a SQL expression: {parsed['error_message']}")
+    engine, parsed = Engine(), parse_tree(expression)
     refused = {*engine.query(_NOT_REPEATABLE)["name"].to_pylist(), *_NOT_OF_ONE_ROW}
-    nodes = list(_nodes(parsed))
+    nodes = list(nodes_in(parsed))
     for node in nodes:
         if found := refused & {node.get("class"), node.get("function_name")}:
             raise _invalid(
@@ -38,12 +34,22 @@ def columns_in(expression: str) -> tuple[str, ...]:
     return names
 
 
-def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
+def parse_tree(expression: str) -> Any:
+    """DuckDB's tree for a statement that selects the expression."""
+    engine = Engine()
+    statement = f"select ({expression}\n)".replace("'", "''")
+    parsed = json.loads(engine.query(f"select json_serialize_sql('{statement}')")[0][0].as_py())
+    if parsed["error"]:
+        raise _invalid(f"{expression!r} is not a SQL expression: {parsed['error_message']}")
+    return parsed
+
+
+def nodes_in(tree: Any) -> Iterator[dict[str, Any]]:
     if isinstance(tree, dict):
         yield tree
     if isinstance(tree, dict | list):
         for child in tree.values() if isinstance(tree, dict) else tree:
-            yield from _nodes(child)
+            yield from nodes_in(child)
 
 
 def _invalid(message: str) -> JobError:

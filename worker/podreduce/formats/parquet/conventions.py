@@ -1,32 +1,23 @@
 """What Spark, Hive and pandas mean by a Parquet file, beyond what its column types say."""
 
 import json
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from podreduce.formats.calendars import EPOCH, day_ranges, from_julian, refuse_legacy_day
 from podreduce.formats.faults import MalformedError
 from podreduce.formats.input_file import InputFile
 from podreduce.formats.parquet.row_groups import open_parquet
-from podreduce.records.arrays import is_any_list, items_of, to_numpy, valid_rows
 from podreduce.records.batches import decoded_type
 from podreduce.records.types.lossless import UTC_TIMESTAMP, holds_pickles
 from podreduce.records.types.nested import retyped
 
-_EPOCH = date(1970, 1, 1)
-_FIRST_GREGORIAN_DAY = (date(1582, 10, 15) - _EPOCH).days
-_FIRST_SAFE_DAY = (date(1900, 1, 1) - _EPOCH).days
-"""Before it, old Java and today's disagree on the offsets of time zones too."""
-_JULIAN_YEAR_0 = -719_470
-"""The first of March, so that a leap day ends its year."""
-_INT96_DAYS = range((date.min - _EPOCH).days - 3, (date.max - _EPOCH).days + 2)
+_INT96_DAYS = range((date.min - EPOCH).days - 3, (date.max - EPOCH).days + 2)
 """The years 1 to 9999, in any calendar and time zone."""
-_TICKS_A_DAY = {"s": 86_400, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 
 
 class Conventions:
@@ -67,46 +58,21 @@ class Conventions:
 
     def _in_our_calendar(self, column: pa.Array, name: str) -> pa.Array:
         if self._has_julian_dates and column.type == pa.date32():
-            return _from_julian(column)
+            return from_julian(column)
         is_int96 = name in self._int96
-        for days, is_date in _day_ranges(column):
+        for days, is_date in day_ranges(column):
             if is_int96 and not is_date and not all(day in _INT96_DAYS for day in days):
                 raise ValueError(f"column {name!r} holds an INT96 outside the years 1 to 9999")
             is_julian = (
                 self._has_julian_int96 if is_int96 and not is_date else self._has_julian_dates
             )
-            if is_julian and days[0] < (_FIRST_GREGORIAN_DAY if is_date else _FIRST_SAFE_DAY):
-                raise ValueError(
-                    f"column {name!r} holds a time before 1900 in the legacy calendar of Spark 2 "
-                    "and Hive. Rewrite the file with Spark's rebase modes set to CORRECTED, or "
-                    "leave the column out of `columns`"
-                )
+            if is_julian:
+                refuse_legacy_day(days[0], is_date, name)
         return column.cast(self._types[name]) if is_int96 else column
 
 
 def _instant(kind: pa.DataType) -> pa.DataType:
     return UTC_TIMESTAMP if kind == pa.timestamp("s") else kind
-
-
-def _day_ranges(column: pa.Array) -> Iterator[tuple[list[int], bool]]:
-    """For each date or timestamp at any depth: its first and last day, and whether it is a date."""
-    kind = column.type
-    if pa.types.is_struct(kind):
-        for field in column.flatten():
-            yield from _day_ranges(field)
-    elif is_any_list(kind) or pa.types.is_map(kind):
-        yield from _day_ranges(items_of(column)[0])
-    elif (kind == pa.date32() or pa.types.is_timestamp(kind)) and column.null_count < len(column):
-        ticks = 1 if kind == pa.date32() else _TICKS_A_DAY[kind.unit]
-        yield [end.value // ticks for end in pc.min_max(column).values()], ticks == 1
-
-
-def _from_julian(column: pa.Array) -> pa.Array:
-    """The Gregorian dates that have the same year, month and day."""
-    days = to_numpy(column).astype(np.int64)
-    century = (4 * (days - _JULIAN_YEAR_0) + 3) // 1461 // 100
-    days -= np.where(days < _FIRST_GREGORIAN_DAY, century - century // 4 - 2, 0)
-    return pa.array(days.astype(np.int32), pa.date32(), mask=~valid_rows(column))
 
 
 def _range_index(metadata: dict[bytes, bytes], rows: int, names: list[str]) -> dict[str, range]:
