@@ -87,7 +87,8 @@ class LocalRun:
             self._interrupted = True
 
         with ExitStack() as restore:
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            is_main = threading.current_thread() is threading.main_thread()
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if is_main else ():
                 if signal.getsignal(number) is not signal.SIG_IGN:
                     restore.callback(signal.signal, number, signal.signal(number, interrupt))
             yield

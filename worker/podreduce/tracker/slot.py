@@ -14,13 +14,22 @@ from podreduce.model.quantity import describe_bytes
 from podreduce.model.reports import Failure, Outcome
 from podreduce.model.terminal import plain
 from podreduce.tasks.host import Worker
-from podreduce.tracker.forking import CONTEXT
+from podreduce.tracker.forking import CONTEXT, slot_environment, start_slot
 from podreduce.tracker.messages import Beat, News, Sources, Start
 
 LOG_TAIL_BYTES = 2000
 
 
-def _serve(worker: Worker, shuffle_port: int, tracker: Connection, log: Connection) -> None:
+def _serve(
+    environment: dict[str, str],
+    worker: Worker,
+    shuffle_port: int,
+    tracker: Connection,
+    log: Connection,
+) -> None:
+    # The fork server may be older than this job, whose caller has since changed its variables.
+    os.environ.clear()
+    os.environ.update(environment)
     # Imported here, so that the tracker's own process stays without pyarrow.
     from podreduce.tracker.slot_process import serve
 
@@ -35,10 +44,10 @@ class Slot:
         self._pipe, far_pipe = CONTEXT.Pipe()
         self._log, far_log = CONTEXT.Pipe(duplex=False)
         self._process = CONTEXT.Process(
-            target=_serve, args=(worker, shuffle_port, far_pipe, far_log)
+            target=_serve, args=(slot_environment(), worker, shuffle_port, far_pipe, far_log)
         )
         with far_pipe, far_log:
-            self._process.start()
+            start_slot(self._process)
         self._pid = self._process.pid or 0
         self._sending = threading.Lock()
         self._log_tail = b""

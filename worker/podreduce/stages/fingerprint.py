@@ -1,0 +1,166 @@
+"""A digest of declarations and functions, with the values that the functions have captured."""
+
+import argparse
+import dataclasses
+import datetime
+import decimal
+import dis
+import enum
+import functools
+import hashlib
+import re
+import sys
+import uuid
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import PurePath
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pydantic import BaseModel
+
+from podreduce.stages import context
+from podreduce.stages.code import MODULE_NAME
+
+_SCALARS = (
+    *(type(None), int, float, complex, str, bytes, range, decimal.Decimal, enum.Enum, np.generic),
+    *(datetime.date, datetime.time, datetime.timedelta, PurePath, uuid.UUID, pa.DataType),
+)
+_SCRIPTS = ("__main__", MODULE_NAME)
+
+
+def fingerprint(
+    value: object, modules: Collection[str] = (), *, code: bool = False, state: bool = True
+) -> str:
+    """Follows closures and defaults, and the globals of the job's code and of its `modules`.
+
+    It is the same in every version of Python, unless `code` adds the functions' bodies. Without
+    `state` it leaves out the captured lists, dicts and objects, which a task may have changed.
+    """
+    return _Walk(modules, code, state).digest(value)[:32]
+
+
+def instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    """With those of the functions and comprehensions inside it."""
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from instructions(constant)
+
+
+class _Walk:
+    def __init__(self, modules: Collection[str], code: bool, state: bool) -> None:
+        self._modules, self._code, self._state = {*modules, *_SCRIPTS}, code, state
+        self._inside: set[int] = set()
+        self._definitions: dict[object, str] = {}
+
+    def digest(self, value: Any) -> str:
+        if isinstance(value, _SCALARS):
+            return _hashed(value if isinstance(value, bytes) else ascii(str(value)).encode(), value)
+        if id(value) in self._inside or value is context.params or value is context.counters:
+            return ""
+        is_definition = isinstance(value, FunctionType | type)
+        if is_definition and value in self._definitions:
+            return self._definitions[value]
+        self._inside.add(id(value))
+        digest = _hashed(" ".join(self._parts(value)).encode(), None)
+        self._inside.remove(id(value))
+        if is_definition:
+            self._definitions[value] = digest
+        return digest
+
+    def _parts(self, value: Any) -> list[str]:
+        if isinstance(value, dict):
+            return sorted(self.digest(key) + self.digest(item) for key, item in value.items())
+        if isinstance(value, set | frozenset):
+            return sorted(map(self.digest, value))
+        return [self.digest(part) for part in self._contents(value)]
+
+    def _contents(self, value: Any) -> Any:
+        match value:
+            case list() | tuple():
+                return value
+            case FunctionType():
+                return self._function(value)
+            case type():
+                return self._class(value)
+            case CodeType():
+                return value.co_code, value.co_consts, value.co_names
+            case functools.partial():
+                return value.func, value.args, value.keywords
+            case MethodType():
+                return value.__func__, self._captured(value.__self__)
+            case BaseModel():
+                return [value.model_dump(exclude_defaults=True)]
+            case re.Pattern():
+                return value.pattern, value.flags
+            case np.ndarray() if not value.dtype.hasobject:
+                return value.shape, value.tobytes()
+            case pa.Table() | pa.RecordBatch() | pa.Array() | pa.ChunkedArray():
+                return value.to_pylist()
+        return self._object(value)
+
+    def _object(self, value: Any) -> list[Any]:
+        """Of a library's object only the name counts, as the rest may differ between versions."""
+        kind = type(value)
+        if dataclasses.is_dataclass(kind):
+            return [kind, *(getattr(value, f.name, None) for f in dataclasses.fields(kind))]
+        if self._is_own(kind) or isinstance(value, argparse.Namespace | SimpleNamespace):
+            attributes = getattr(value, "__dict__", {})
+            return [kind, {name: self._captured(own) for name, own in attributes.items()}]
+        if isinstance(value, property):
+            return [value.fget]
+        name = value.__name__ if isinstance(value, ModuleType) else kind.__name__
+        return [name, getattr(value, "__dict__", {}).get("__wrapped__")]
+
+    def _function(self, function: FunctionType) -> Iterator[Any]:
+        yield function.__name__
+        for cell in function.__closure__ or ():
+            with suppress(ValueError):  # It is still empty.
+                yield self._captured(cell.cell_contents)
+        if not self._is_own(function):
+            return
+        yield [*map(self._captured, function.__defaults__ or ())]
+        yield {name: self._captured(own) for name, own in (function.__kwdefaults__ or {}).items()}
+        yield function.__code__ if self._code else None
+        names: dict[str, set[str]] = {"LOAD_GLOBAL": set(), "STORE_GLOBAL": set(), "": set()}
+        for instruction in instructions(function.__code__):
+            if instruction.opcode in dis.hasname:
+                names.get(instruction.opname, names[""]).add(instruction.argval)
+        # A global that the function sets is its working state, such as a model that it loads.
+        for name in sorted(names["LOAD_GLOBAL"] - names["STORE_GLOBAL"]):
+            value = function.__globals__.get(name)
+            if isinstance(value, ModuleType) and value.__name__.split(".")[0] in self._modules:
+                value = {own: vars(value)[own] for own in vars(value).keys() & names[""]}
+            yield None if name.startswith("__") else self._captured(value)
+
+    def _class(self, kind: type) -> Iterator[Any]:
+        yield kind.__name__
+        for own in filter(self._is_own, kind.__mro__):
+            yield {
+                name: self._captured(getattr(value, "__func__", value))
+                for name, value in vars(own).items()
+                if not name.startswith("_")
+                or _is_written_in(own, getattr(value, "__func__", value))
+            }
+
+    def _captured(self, value: Any) -> Any:
+        is_fixed = isinstance(value, (*_SCALARS, tuple, frozenset, FunctionType, type, re.Pattern))
+        return value if self._state or is_fixed else None
+
+    def _is_own(self, definition: FunctionType | type) -> bool:
+        module = definition.__module__ or ""
+        return module.split(".")[0] in self._modules or module not in sys.modules
+
+
+def _is_written_in(kind: type, value: object) -> bool:
+    """Python adds private methods of its own to some classes, and they differ between versions."""
+    return isinstance(value, FunctionType) and value.__code__.co_qualname.startswith(
+        f"{kind.__qualname__}."
+    )
+
+
+def _hashed(data: bytes, scalar: object) -> str:
+    return hashlib.sha256(type(scalar).__name__.encode() + b":" + data).hexdigest()
