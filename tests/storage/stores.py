@@ -35,6 +35,11 @@ class MemoryStore(ObjectStore):
     def create(self, url):
         return _MemoryWriter(self, url)
 
+    def put_if_absent(self, url, data):
+        if url in self.objects:
+            raise FileExistsError(url)
+        self.write_bytes(url, data)
+
     def copy(self, source, target):
         if source not in self.objects:
             raise FileNotFoundError(source)

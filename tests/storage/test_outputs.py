@@ -85,3 +85,17 @@ def test_a_job_publishes_parquet_parts_with_one_schema(tmp_path, text, values):
     parts = [pq.read_table(part) for part in sorted((tmp_path / "out").glob("part-*"))]
     assert len({part.schema for part in parts}) == 1
     assert [value for part in parts for value in part["value"].to_pylist()] == values
+
+
+def assert_whole_files_are_put(place):
+    filesystem, url = place.filesystem, f"{place.url}/log"
+    filesystem.put_if_absent(url, b"first")
+    with pytest.raises(FileExistsError):
+        filesystem.put_if_absent(url, b"second")
+    assert place.files() == {"log": "first"}
+    filesystem.write_whole(url, b"third")
+    assert place.files() == {"log": "third"}
+
+
+def test_a_whole_file_is_put_once_or_replaced(place):
+    assert_whole_files_are_put(place)

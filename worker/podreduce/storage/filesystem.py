@@ -5,6 +5,7 @@ FileExistsError; any other trouble is an AttemptError that names the path.
 """
 
 import math
+import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,7 @@ from typing import ClassVar, NamedTuple, TypeVar
 from podreduce.storage.access import Permissions
 from podreduce.storage.context import StorageContext
 from podreduce.storage.streams import FileChangedError, FileInfo, Reader, Writer
-from podreduce.storage.urls import parse, relative_to
+from podreduce.storage.urls import join, parent_of, parse, relative_to
 
 __all__ = ["FileInfo", "FileSystem", "HdfsBlock", "Replica"]
 
@@ -157,6 +158,33 @@ class FileSystem(ABC):
     def write_bytes(self, url: str, data: bytes) -> None:
         with self.create(url) as writer:
             writer.write(data)
+
+    def write_whole(self, url: str, data: bytes) -> None:
+        """Makes or replaces a file in one step, so that no reader sees a part of it."""
+        self.replace(self._draft(url, data), url)
+
+    def put_if_absent(self, url: str, data: bytes) -> None:
+        """Makes a whole file in one step, or raises FileExistsError.
+
+        If the storage's reply was lost, the file in the way may be the caller's own.
+        """
+        draft = self._draft(url, data)
+        try:
+            self._move_if_absent(draft, url)
+        finally:
+            self.delete(draft)
+
+    def replace(self, source: str, target: str) -> None:
+        """As `rename`, for a file that may take the place of another."""
+        self.rename(source, target)
+
+    def _move_if_absent(self, source: str, target: str) -> None:
+        self.rename(source, target)
+
+    def _draft(self, url: str, data: bytes) -> str:
+        draft = join(parent_of(url), f".{secrets.token_hex(8)}.tmp")
+        self.write_bytes(draft, data)
+        return draft
 
     def each(self, call: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
         """Makes several calls at a time. None is still under way when it returns or raises."""

@@ -23,6 +23,12 @@ class ObjectStore(FileSystem):
         self.copy(source, target)
         self.delete(source)
 
+    def write_whole(self, url: str, data: bytes) -> None:
+        self.write_bytes(url, data)
+
+    @abstractmethod
+    def put_if_absent(self, url: str, data: bytes) -> None: ...
+
     @abstractmethod
     def delete_if(self, url: str, is_wanted: Callable[[], bool]) -> None:
         """Deletes a file. The store refuses a delete that arrives long after `is_wanted` was asked.

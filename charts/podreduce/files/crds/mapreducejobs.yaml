@@ -376,6 +376,8 @@ spec:
                   rule: '!has(self.separator) || (has(self.format) ? self.format : ''text'') in [''text'']'
                 - message: csv is only for format csv
                   rule: '!has(self.csv) || (has(self.format) ? self.format : ''text'') in [''csv'']'
+                - message: append and overwrite exclude each other
+                  rule: '!(has(self.append) && self.append && has(self.overwrite) && self.overwrite)'
                 - message: csv.header false needs columns, which fixes their order
                   rule: '!has(self.csv) || !has(self.csv.header) || self.csv.header || has(self.columns)
                     && size(self.columns) > 0'
@@ -406,6 +408,17 @@ spec:
                     type: boolean
                     description: Replace an earlier job's output, once the new output is complete. With
                       `partitionBy`, only the partitions that this job writes are replaced.
+                  append:
+                    type: boolean
+                    description: Add to what is there, exactly once. Several jobs may append at the same
+                      time.
+                  fileSize:
+                    description: Cut parts at about this size. By default a task writes one part for each
+                      folder.
+                    pattern: ^([0-9]*[1-9][0-9]*(?:\.[0-9]+)?|0*\.[0-9]*[1-9][0-9]*)([mkMGTP]|[KMGTP]i)?$
+                    minimum: 1
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
                   compression:
                     type: string
                     description: By default `snappy` for Parquet, and `none` for the rest.
@@ -502,6 +515,17 @@ spec:
                       type: boolean
                       description: Replace an earlier job's output, once the new output is complete. With
                         `partitionBy`, only the partitions that this job writes are replaced.
+                    append:
+                      type: boolean
+                      description: Add to what is there, exactly once. Several jobs may append at the
+                        same time.
+                    fileSize:
+                      description: Cut parts at about this size. By default a task writes one part for
+                        each folder.
+                      pattern: ^([0-9]*[1-9][0-9]*(?:\.[0-9]+)?|0*\.[0-9]*[1-9][0-9]*)([mkMGTP]|[KMGTP]i)?$
+                      minimum: 1
+                      maxLength: 32
+                      x-kubernetes-int-or-string: true
                     compression:
                       type: string
                       description: By default `snappy` for Parquet, and `none` for the rest.

@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from podreduce.model.base import Location, Model, Name, Rule
+from podreduce.model.quantity import Size
 from podreduce.model.spec.inputs import MAX_COLUMNS, ColumnType, Delimiter, only_for
 
 MAX_OUTPUTS = 32
@@ -30,6 +31,10 @@ class OutputSpec(Model):
     overwrite: bool = False
     """Replace an earlier job's output, once the new output is complete. With `partitionBy`, only
     the partitions that this job writes are replaced."""
+    append: bool = False
+    """Add to what is there, exactly once. Several jobs may append at the same time."""
+    file_size: Size | None = None
+    """Cut parts at about this size. By default a task writes one part for each folder."""
     compression: Literal["none", "gzip", "bzip2", "zstd", "lz4", "xz", "snappy"] | None = None
     """By default `snappy` for Parquet, and `none` for the rest."""
     columns: tuple[Name, ...] = Field(default=(), max_length=MAX_COLUMNS)
@@ -48,9 +53,19 @@ class OutputSpec(Model):
     csv: CsvOutputSpec | None = None
     """How CSV parts are laid out."""
 
+    @property
+    def is_folder(self) -> bool:
+        """Whether the output is the files in `path`, and not a table with a commit of its own."""
+        return True
+
     rules: ClassVar[tuple[Rule, ...]] = (
         only_for("separator", "text"),
         only_for("csv", "csv"),
+        Rule(
+            "append and overwrite exclude each other",
+            "!(has(self.append) && self.append && has(self.overwrite) && self.overwrite)",
+            lambda output: not (output.append and output.overwrite),
+        ),
         Rule(
             "csv.header false needs columns, which fixes their order",
             "!has(self.csv) || !has(self.csv.header) || self.csv.header"

@@ -84,6 +84,10 @@ class LocalFileSystem(FileSystem):
         with errors_named(source):
             Path(source).rename(target)
 
+    def _move_if_absent(self, source: str, target: str) -> None:
+        with errors_named(target):
+            os.link(source, target)  # A rename would replace the target.
+
     def delete(self, url: str) -> None:
         path = Path(url)
         with errors_named(url):

@@ -48,7 +48,14 @@ _BAD_SETTINGS = (
     exceptions.ProfileNotFound,
 )
 _UNTRUSTED = re.compile("CERTIFICATE_VERIFY_FAILED|doesn't match")
-_TRY_AGAIN = ("RequestTimeout", "ExpiredToken", "OperationAborted", "BadDigest", "IncompleteBody")
+_TRY_AGAIN = (
+    "RequestTimeout",
+    "ExpiredToken",
+    "OperationAborted",
+    "BadDigest",
+    "IncompleteBody",
+    "ConditionalRequestConflict",
+)
 """The codes that come with a status of 4xx although the request was sound."""
 
 # Below this level it would print a line for every process, and then the requests' credentials.
@@ -212,6 +219,8 @@ def _refusal(url: str, response: dict[str, Any]) -> Exception:
         return JobError(Reason.INVALID_JOB, f"{url}: the bucket does not exist")
     if code in ("NoSuchKey", "NoSuchVersion", "404"):
         return FileNotFoundError(url)
+    if status == HTTPStatus.PRECONDITION_FAILED:
+        return FileExistsError(url)
     if status == HTTPStatus.FORBIDDEN:
         advice = "check the credentials (s3.secret, or AWS_ACCESS_KEY_ID) and their rights"
         return DeniedError(f"{url} is denied: {advice}. {cause}")

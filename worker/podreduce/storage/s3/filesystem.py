@@ -15,7 +15,7 @@ from podreduce.storage.filesystem import Inspect, ignore_names
 from podreduce.storage.object_store import TOUCHED, ObjectStore
 from podreduce.storage.s3 import deletes, listing
 from podreduce.storage.s3.client import Client, DeniedError, key_of
-from podreduce.storage.s3.streams import S3Reader, S3Writer
+from podreduce.storage.s3.streams import S3Reader, S3Writer, with_checksum
 from podreduce.storage.streams import FileChangedError, FileInfo, Reader, Writer
 from podreduce.storage.urls import join, relative_to
 
@@ -104,6 +104,13 @@ class S3FileSystem(ObjectStore):
 
     def create(self, url: str) -> Writer:
         return S3Writer(self._client, url)
+
+    def put_if_absent(self, url: str, data: bytes) -> None:
+        if self._object(url):  # Some stores ignore the condition.
+            raise FileExistsError(url)
+        self._client.call(
+            "put_object", url, Key=key_of(url), IfNoneMatch="*", **with_checksum(data)
+        )
 
     def copy(self, source: str, target: str) -> None:
         # The renewal of a claim must not wait as long as a large copy may.

@@ -93,13 +93,13 @@ class S3Writer(Writer):
 
     def _send_piece(self, upload: dict[str, str], number: int, piece: bytearray) -> dict[str, Any]:
         sent = self._client.call(
-            "upload_part", self.url, PartNumber=number, **upload, **_with_checksum(piece)
+            "upload_part", self.url, PartNumber=number, **upload, **with_checksum(piece)
         )
         return {"PartNumber": number, "ETag": sent["ETag"]}
 
     def _finish(self) -> None:
         if self._upload is None:
-            body = _with_checksum(self._held)
+            body = with_checksum(self._held)
             self._client.call("put_object", self.url, Key=key_of(self.url), **body)
             return
         if self._held:
@@ -120,6 +120,6 @@ class S3Writer(Writer):
                 )
 
 
-def _with_checksum(data: bytearray) -> dict[str, object]:
+def with_checksum(data: bytes | bytearray) -> dict[str, object]:
     digest = hashlib.md5(data, usedforsecurity=False).digest()
     return {"Body": data, "ContentMD5": base64.b64encode(digest).decode()}

@@ -72,6 +72,10 @@ class HdfsFileSystem(FileSystem):
         # Without renameoptions, a failure is silent and a folder moves into an existing one.
         self._call("PUT", source, op="RENAME", destination=parse(target).path, renameoptions="NONE")
 
+    def replace(self, source: str, target: str) -> None:
+        path = parse(target).path
+        self._call("PUT", source, op="RENAME", destination=path, renameoptions="OVERWRITE")
+
     def delete(self, url: str) -> None:
         self._call("DELETE", url, op="DELETE", recursive="true")
 
