@@ -3,10 +3,10 @@ from pathlib import Path
 import pytest
 
 from podreduce.model.errors import JobError
+from podreduce.model.paths import anchor_paths
 from podreduce.model.spec.job import JobSpec
 from podreduce.storage import Storage
 from podreduce.storage.urls import parse
-from podreduce_operator.local.paths import anchor_paths
 
 
 def place_of(output):

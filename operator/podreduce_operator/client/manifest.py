@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from podreduce.model.pod import API_VERSION
 from podreduce.model.spec.job import JobSpec
+from podreduce.pipeline.imports import modules_beside
 from podreduce_operator.client.errors import InvalidJobError
-from podreduce_operator.client.imports import modules_beside
 from podreduce_operator.client.validation import validate_spec
 
 KIND = "MapReduceJob"

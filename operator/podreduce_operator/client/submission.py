@@ -6,6 +6,7 @@ import logging
 from http import HTTPStatus
 
 from podreduce.model.kube import JOBS, ApiError, Body
+from podreduce.model.paths import is_relative
 from podreduce.model.pod import API_VERSION
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.status import JobPhase
@@ -15,7 +16,6 @@ from podreduce_operator.client.kube import Cluster
 from podreduce_operator.client.manifest import KIND, Job
 from podreduce_operator.client.shipment import prepare_shipment
 from podreduce_operator.cluster.names import JobRef
-from podreduce_operator.local.paths import is_relative
 from podreduce_operator.monitor.progress import OnProgress
 from podreduce_operator.monitor.view import JobView
 

@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from podreduce.model.errors import JobError, Reason
+from podreduce.model.paths import anchor_paths
 from podreduce.model.quantity import GIB
 from podreduce.model.spec.job import JobSpec
 from podreduce.stages import context
@@ -15,7 +16,6 @@ from podreduce.stages.program import normalise
 from podreduce.tasks.host import Worker
 from podreduce.tracker.shipping import install_code
 from podreduce_operator.local.files import is_plain
-from podreduce_operator.local.paths import anchor_paths
 
 
 def check_code(spec: JobSpec) -> str | None:
@@ -44,7 +44,8 @@ def check_code(spec: JobSpec) -> str | None:
         worker.working_folder.mkdir()
         install_code(worker)
         context.enter(spec.params, 0, (), lambda text: None)
-        with contextlib.chdir(worker.working_folder), job_module(spec.code or "") as module:
+        loaded = job_module(spec.code or "", spec.origin)
+        with contextlib.chdir(worker.working_folder), loaded as module:
             check_program(spec, module, normalise(spec, module))
     return None
 

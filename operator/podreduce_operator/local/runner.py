@@ -10,10 +10,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from podreduce.model.errors import Reason
+from podreduce.model.paths import anchor_paths
 from podreduce.model.spec.job import JobSpec
 from podreduce.tracker.tracker import Tracker
 from podreduce_operator.local.machine import local_tracker, size_machine
-from podreduce_operator.local.paths import anchor_paths
 from podreduce_operator.monitor.history import History
 from podreduce_operator.monitor.view import JobView
 from podreduce_operator.scheduler.events import Granted, Stopped, WorkerPlaced, WorkerReported

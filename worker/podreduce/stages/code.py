@@ -8,27 +8,59 @@ import multiprocessing
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
+from podreduce.model.errors import JobError
+from podreduce.model.spec.shipping import OriginSpec
 from podreduce.stages.blame import headline, invalid_job, user_traceback
 
 MODULE_NAME = "podreduce_job"
 """Pickled values name their classes by it."""
 _FILE_NAME = "<code>"
+RUNS_AGAIN = (
+    "Every task runs the job's file again, without this command's arguments, environment or "
+    "files, and at another time. Pass such values as params, and side files as `files`. Or build "
+    "the job inside a function, which sends it pickled, with its values as they are"
+)
+
+is_loading = ContextVar("is_loading", default=False)
+"""Whether the top level of a job's code is being run only to get at what it defines."""
+
+
+class EndOfDefinition(BaseException):
+    """The code that is being loaded has come to `job.run()` or the like."""
 
 
 @contextmanager
-def job_module(source: str) -> Iterator[ModuleType]:
+def job_module(source: str, origin: OriginSpec | None = None) -> Iterator[ModuleType]:
     """A fresh module for each attempt, so that no global remembers an earlier task."""
     module = sys.modules[MODULE_NAME] = ModuleType(MODULE_NAME)
     try:
-        with _loading("the job's code"):
-            exec(_compiled(source), vars(module))
+        with _loading("the job's code", RUNS_AGAIN if origin and origin.digest else ""):
+            _run_top_level(source, origin.file if origin else None, module)
         yield module
     finally:
         del sys.modules[MODULE_NAME]
+
+
+def _run_top_level(source: str, file: str | None, module: ModuleType) -> None:
+    arguments, token = sys.argv, is_loading.set(True)
+    if file:
+        module.__file__, sys.argv = file, [file]
+    try:
+        exec(_compiled(source, file or _FILE_NAME), vars(module))
+    except EndOfDefinition as end:
+        if "job" not in vars(module):
+            raise invalid_job(
+                f"{end}: the code runs a job before it has defined `job`, and every task would do "
+                'so again. Move that under `if __name__ == "__main__":`'
+            ) from None
+    finally:
+        sys.argv = arguments
+        is_loading.reset(token)
 
 
 @contextmanager
@@ -65,18 +97,20 @@ def resolve(module: ModuleType, name: str) -> Any:
 
 
 @functools.lru_cache(maxsize=1)
-def _compiled(source: str) -> CodeType:
+def _compiled(source: str, file: str) -> CodeType:
     source = source.removeprefix("\ufeff")
     # With no time of change, the entry is never checked against a file. Tracebacks read it.
     lines = [f"{line}\n" for line in source.split("\n")]
-    linecache.cache[_FILE_NAME] = (len(source), None, lines, _FILE_NAME)
-    return compile(source, _FILE_NAME, "exec")
+    linecache.cache[file] = (len(source), None, lines, file)
+    return compile(source, file, "exec")
 
 
 @contextmanager
-def _loading(what: str) -> Iterator[None]:
+def _loading(what: str, hint: str = "") -> Iterator[None]:
     try:
         yield
+    except JobError:
+        raise
     except (Exception, SystemExit) as error:
-        message = f"{what} can't be loaded: {headline(error)}\n{user_traceback(error)}"
+        message = f"{what} can't be loaded: {headline(error)}\n{user_traceback(error)}\n{hint}"
         raise invalid_job(message.rstrip()) from None

@@ -9,6 +9,7 @@ from podreduce.model.spec.inputs import InputSpec
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.output import OutputSpec
 from podreduce.stages.declarations import Command, Declared, Step
+from podreduce.storage import Storage
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,12 @@ class Pipeline(ABC):
     """What a job's code may define as `job`."""
 
     @abstractmethod
-    def nodes(self, spec: JobSpec) -> Sequence[Node]:
-        """Each step comes after those that it reads."""
+    def inspect(self, spec: JobSpec, storage: Storage) -> Any:
+        """What `nodes` needs to know of the inputs. Only the first plan task asks."""
+
+    @abstractmethod
+    def nodes(self, spec: JobSpec, inspected: Any) -> Sequence[Node]:
+        """Each step comes after those that it reads. `inspected` is None where no data is read."""
 
 
 @dataclass(frozen=True)

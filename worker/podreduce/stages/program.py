@@ -18,11 +18,11 @@ IMPLICIT_NAMES = ("mapper", "combiner", "reducer", "partitioner")
 """What a job of one step takes from its code. A class may have the name with a capital."""
 
 
-def normalise(spec: JobSpec, module: ModuleType) -> Graph:
+def normalise(spec: JobSpec, module: ModuleType, inspected: object = None) -> Graph:
     if pipeline := pipeline_of(module):
         if spec.steps:
             raise invalid_job("the code defines a pipeline as `job`, so the spec can't list steps")
-        return connect(pipeline.nodes(spec))
+        return connect(pipeline.nodes(spec, inspected))
     if not spec.inputs:
         raise invalid_job(
             "the job has no inputs or output. Give both, or define a pipeline in the code: "

@@ -11,6 +11,7 @@ from podreduce.model.errors import AttemptError, JobError, Reason
 from podreduce.model.orders import RoundResult
 from podreduce.model.reports import Outcome
 from podreduce.model.spec.output import OutputSpec
+from podreduce.stages.program import normalise
 from podreduce.storage import Staging, Storage
 from podreduce.storage.submitted import remove_submitted
 from podreduce.tasks.host import Assignment
@@ -80,7 +81,8 @@ def _stagings(assignment: Assignment) -> Iterator[Staging]:
     if paths := output_paths(worker, assignment.briefing):
         outputs = [OutputSpec(path=path) for path in paths]
     else:
-        with job_loaded(assignment, 0, ()) as (_, graph):
+        with job_loaded(assignment, 0, ()) as module:
+            graph = normalise(assignment.worker.spec, module)
             outputs = list(graph.outputs.values())
     return (staging_for(worker, output, storage) for output in outputs)
 

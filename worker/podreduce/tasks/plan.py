@@ -16,6 +16,7 @@ from podreduce.stages import context
 from podreduce.stages.checks.program import check_program
 from podreduce.stages.context import EarlierRound
 from podreduce.stages.graph import Graph
+from podreduce.stages.program import normalise, pipeline_of
 from podreduce.stages.shapes import result_shapes
 from podreduce.storage import Replica, Staging, Storage
 from podreduce.storage.staging.layout import is_bad_records
@@ -33,10 +34,13 @@ def run_plan(assignment: Assignment) -> Outcome:
     storage = storage_for(assignment)
     job = _after_round(assignment, storage, previous) if previous else None
     earlier = job.earlier if job else ()
-    with job_loaded(assignment, earlier[-1].step if earlier else 0, earlier) as (module, graph):
+    with job_loaded(assignment, earlier[-1].step if earlier else 0, earlier) as module:
+        pipeline = pipeline_of(module)
+        inspected = job.inspected if job else pipeline and pipeline.inspect(worker.spec, storage)
+        graph = normalise(worker.spec, module, inspected)
         if job is None:
             check_program(worker.spec, module, graph)
-            job = _survey(worker, storage, graph)
+            job = replace(_survey(worker, storage, graph), inspected=inspected)
         home = staging_for(worker, next(iter(job.outputs.values())), storage)
         warning = convergence_warning(graph.steps, earlier)
         index = context.current.step = next_step(graph.steps, earlier)

@@ -33,6 +33,8 @@ class JobPlan:
     """Of each step's result."""
     listings: dict[str, Listing]
     """Of the steps that have yet to run."""
+    inspected: object = None
+    """What a pipeline found out about its inputs, from which every task builds the same graph."""
     earlier: tuple[EarlierRound, ...] = ()
     files: dict[str, Manifest] = field(default_factory=dict)
     """The results of finished steps, for as long as a step or the commit needs them."""

@@ -56,15 +56,15 @@ def with_infrequent_gc(task: Task) -> Task:
 @contextmanager
 def job_loaded(
     assignment: Assignment, step: int, earlier: Sequence[job_context.EarlierRound]
-) -> Iterator[tuple[ModuleType, Graph]]:
+) -> Iterator[ModuleType]:
     spec = assignment.worker.spec
     job_context.enter(spec.params, step, earlier, lambda text: assignment.pulse(status=text))
     code = spec.code or ""
-    with importable_by_children(code, assignment.scratch / "code"), job_module(code) as module:
+    folder = assignment.scratch / "code"
+    with importable_by_children(code, folder), job_module(code, spec.origin) as module:
         job_context.counters.clear()  # What loading counted would be counted once for each task.
-        graph = normalise(spec, module)
         forgo_pandas()
-        yield module, graph
+        yield module
 
 
 def task_context(assignment: Assignment, node: Node, job: JobPlan, **more: Any) -> TaskContext:
@@ -145,7 +145,8 @@ def task_run(assignment: Assignment) -> Iterator[TaskRun]:
     home = home_staging(assignment, storage)
     plan = read_plan(worker, home, attempt.round, assignment.briefing.plan)
     storage.context.local_block = _local_block(plan, assignment.briefing.local_datanodes)
-    with job_loaded(assignment, plan.step, plan.job.earlier) as (_, graph):
+    with job_loaded(assignment, plan.step, plan.job.earlier) as module:
+        graph = normalise(assignment.worker.spec, module, plan.job.inspected)
         node = plan.node_in(graph)
         staging = staging_for(worker, node.output, storage) if node.output else home
         yield TaskRun(assignment, storage, staging.folder(attempt), plan, graph, node)

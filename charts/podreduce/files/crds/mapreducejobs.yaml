@@ -70,6 +70,8 @@ spec:
               message: 'outputs can''t be changed: delete the job and apply it again'
             - rule: 'has(self.code) ? has(oldSelf.code) && self.code == oldSelf.code : !(has(oldSelf.code))'
               message: 'code can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.origin) ? has(oldSelf.origin) && self.origin == oldSelf.origin : !(has(oldSelf.origin))'
+              message: 'origin can''t be changed: delete the job and apply it again'
             - rule: 'has(self.steps) ? has(oldSelf.steps) && self.steps == oldSelf.steps : !(has(oldSelf.steps))'
               message: 'steps can''t be changed: delete the job and apply it again'
             - rule: 'has(self.params) ? has(oldSelf.params) && self.params == oldSelf.params : !(has(oldSelf.params))'
@@ -593,6 +595,33 @@ spec:
                   and `reducer` it doesn't name from here. If it defines a pipeline as `job`, the spec
                   needs no inputs, outputs or steps.
                 maxLength: 200000
+              origin:
+                type: object
+                description: Where a pipeline was built, as written by the client. Remove it if you edit
+                  the pipeline.
+                properties:
+                  file:
+                    type: string
+                    description: The file that `code` was read from, for tracebacks and `__file__`.
+                    maxLength: 4096
+                  digest:
+                    type: string
+                    description: Of the pipeline that the file built there. Workers refuse to run a different
+                      one.
+                    minLength: 1
+                    maxLength: 253
+                  modules:
+                    type: array
+                    description: The job's own modules, whose values are part of the digest.
+                    maxItems: 256
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                  folder:
+                    type: string
+                    description: In a local run, the folder that the pipeline's relative paths start from.
+                    maxLength: 4096
               steps:
                 type: array
                 description: The steps, in the order in which they run. By default there is one, taken

@@ -8,7 +8,7 @@ from podreduce.model.base import Model, Rule
 from podreduce.model.quantity import MIB, Size
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.model.spec.output import MAX_OUTPUTS, OutputSpec
-from podreduce.model.spec.shipping import FileSpec, RequirementsSpec
+from podreduce.model.spec.shipping import FileSpec, OriginSpec, RequirementsSpec
 from podreduce.model.spec.steps import StepSpec
 from podreduce.model.spec.storage import HdfsSpec, S3Spec
 from podreduce.model.spec.workers import WorkersSpec
@@ -25,6 +25,8 @@ class JobSpec(Model):
     """Python source. A job of one step takes whichever of `mapper`, `combiner` and `reducer`
     it doesn't name from here. If it defines a pipeline as `job`, the spec needs no inputs,
     outputs or steps."""
+    origin: OriginSpec = OriginSpec()
+    """Where a pipeline was built, as written by the client. Remove it if you edit the pipeline."""
     steps: tuple[StepSpec, ...] = Field(default=(), max_length=32)
     """The steps, in the order in which they run. By default there is one, taken from `code`."""
     params: dict[str, Any] = Field(default={})

@@ -40,3 +40,14 @@ class RequirementsSpec(Model):
     """The URL of the package index. By default the installer's own setting."""
     wheels: Text | None = None
     """A folder of wheels, among `files` or in the image. Without `index`, no index is asked."""
+
+
+class OriginSpec(Model):
+    file: Text | None = None
+    """The file that `code` was read from, for tracebacks and `__file__`."""
+    digest: Name | None = None
+    """Of the pipeline that the file built there. Workers refuse to run a different one."""
+    modules: tuple[Name, ...] = Field(default=(), max_length=256)
+    """The job's own modules, whose values are part of the digest."""
+    folder: Text | None = None
+    """In a local run, the folder that the pipeline's relative paths start from."""

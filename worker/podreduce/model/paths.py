@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -27,17 +28,20 @@ def is_relative(location: str) -> bool:
     return True
 
 
-def anchor_paths(spec: JobSpec, folder: Path) -> JobSpec:
-    def anchor(part: Part) -> Part:
-        path = getattr(part, "path", None)
-        if path and getattr(part, "reader", None):
-            return part.model_copy(update={"path": _for_reader(folder, path)})
-        if path is None or not is_relative(path):
-            return part
-        return part.model_copy(update={"path": _under(folder, path, isinstance(part, InputSpec))})
+def anchored(folder: Path, part: Part) -> Part:
+    path = getattr(part, "path", None)
+    if path and getattr(part, "reader", None):
+        return part.model_copy(update={"path": _for_reader(folder, path)})
+    if path is None or not is_relative(path):
+        return part
+    return part.model_copy(update={"path": _under(folder, path, isinstance(part, InputSpec))})
 
+
+def anchor_paths(spec: JobSpec, folder: Path) -> JobSpec:
+    anchor = partial(anchored, folder)
     return spec.model_copy(
         update={
+            "origin": spec.origin.model_copy(update={"folder": str(folder)}),
             "inputs": tuple(map(anchor, spec.inputs)),
             "output": spec.output and anchor(spec.output),
             "outputs": tuple(map(anchor, spec.outputs)),
