@@ -57,6 +57,9 @@ spec:
           spec:
             type: object
             x-kubernetes-validations:
+            - message: redo and keepFinished are only for a job that is resumable
+              rule: '!(has(self.redo) && size(self.redo) > 0 || has(self.keepFinished) && self.keepFinished)
+                || has(self.resumable) && self.resumable'
             - message: set output or outputs, not both
               rule: '!has(self.output) || !has(self.outputs)'
             - message: a job needs inputs and an output, or else code that defines a pipeline as job
@@ -81,6 +84,14 @@ spec:
             - rule: 'has(self.requirements) ? has(oldSelf.requirements) && self.requirements == oldSelf.requirements
                 : !(has(oldSelf.requirements))'
               message: 'requirements can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.resumable) ? has(oldSelf.resumable) && self.resumable == oldSelf.resumable
+                : !(has(oldSelf.resumable))'
+              message: 'resumable can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.redo) ? has(oldSelf.redo) && self.redo == oldSelf.redo : !(has(oldSelf.redo))'
+              message: 'redo can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.keepFinished) ? has(oldSelf.keepFinished) && self.keepFinished == oldSelf.keepFinished
+                : !(has(oldSelf.keepFinished))'
+              message: 'keepFinished can''t be changed: delete the job and apply it again'
             - rule: 'has(self.splitSize) ? has(oldSelf.splitSize) && self.splitSize == oldSelf.splitSize
                 : !(has(oldSelf.splitSize))'
               message: 'splitSize can''t be changed: delete the job and apply it again'
@@ -997,6 +1008,22 @@ spec:
                     description: A folder of wheels, among `files` or in the image. Without `index`, no
                       index is asked.
                     maxLength: 4096
+              resumable:
+                type: boolean
+                description: A job that fails or is deleted keeps its finished work, and the same job
+                  resumes from it.
+              redo:
+                type: array
+                description: Steps whose kept work is discarded, with that of all the steps that depend
+                  on them.
+                maxItems: 256
+                items:
+                  type: string
+                  minLength: 1
+                  maxLength: 253
+              keepFinished:
+                type: boolean
+                description: Resume from the kept work of all other steps, even where their code has changed.
               splitSize:
                 description: Input bytes for each map task. By default splits follow the blocks, and fill
                   the slots.
@@ -1401,6 +1428,70 @@ spec:
               step:
                 type: integer
                 description: The step that is running, counted from 1.
+              steps:
+                type: array
+                description: The job's steps in the order in which they run, once it is planned.
+                items:
+                  type: object
+                  required:
+                  - name
+                  properties:
+                    name:
+                      type: string
+                      description: What the job calls it.
+                      maxLength: 300
+                    inputs:
+                      type: array
+                      description: The paths of the first few files and tables that it reads.
+                      maxItems: 8
+                      items:
+                        type: string
+                        maxLength: 300
+                    after:
+                      type: array
+                      description: The steps whose results it reads, by their place in this list, from
+                        0.
+                      maxItems: 256
+                      items:
+                        type: integer
+                    output:
+                      type: string
+                      description: The path that it writes, if it has an output.
+                      maxLength: 300
+                    state:
+                      type: string
+                      description: '`Kept` means that an earlier run of the job had finished it. Default:
+                        `Waiting`.'
+                      enum:
+                      - Waiting
+                      - Running
+                      - Succeeded
+                      - Kept
+                      - Failed
+                    strategy:
+                      type: string
+                      description: What was chosen from the data's sizes, such as to broadcast one side
+                        of a join.
+                    startedAt:
+                      type: number
+                      description: When it was first planned, in seconds since the epoch.
+                    endedAt:
+                      type: number
+                      description: When its latest run ended.
+                    runs:
+                      type: integer
+                      description: More than 1 only for a step that repeats.
+                    maps:
+                      type: integer
+                      description: Its map tasks, over all runs.
+                    reduces:
+                      type: integer
+                      description: Its reduce tasks.
+                    stats:
+                      type: object
+                      description: Its share of the job's `stats`.
+                      additionalProperties:
+                        type: integer
               maps:
                 type: object
                 description: Map tasks.

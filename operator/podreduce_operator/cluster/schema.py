@@ -36,7 +36,8 @@ def _docstrings(model: type[Model]) -> dict[str, str]:
     """pydantic can read these too, but it would parse the source whenever a model is imported."""
     [definition] = ast.parse(inspect.getsource(model)).body
     assert isinstance(definition, ast.ClassDef)
-    docstrings = {}
+    parent = model.__bases__[0]
+    docstrings = _docstrings(parent) if issubclass(parent, Model) else {}
     for pair in pairwise(definition.body):
         match pair:
             case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(ast.Constant(str(text))):

@@ -8,7 +8,7 @@ from podreduce.model import PROTOCOL
 from podreduce.model.base import Model
 from podreduce.model.orders import Accepted, RoundResult
 from podreduce.model.reports import RoundShape
-from podreduce.model.status import JobFailure
+from podreduce.model.status import JobFailure, StepStatus
 from podreduce.model.totals import Totals
 
 
@@ -22,6 +22,8 @@ class Checkpoint(Model):
     """A worker has been given a task, so there may be staging to remove."""
     outputs: tuple[str, ...] = ()
     """The paths that the first plan task claimed."""
+    commit_id: str = ""
+    steps: tuple[StepStatus, ...] = ()
 
     round: int = 0
     plan: int | None = None

@@ -17,6 +17,7 @@ def next_orders(state: JobState, worker: Worker, packed_history: Callable[[], st
     briefing = Briefing(
         plan=state.checkpoint.plan,
         outputs=state.checkpoint.outputs,
+        commit_id=state.checkpoint.commit_id,
         previous=state.checkpoint.previous if kinds & {Kind.PLAN, Kind.COMMIT} else None,
         history=packed_history() if Kind.COMMIT in kinds else "",
         may_have_committed=state.may_be_publishing,

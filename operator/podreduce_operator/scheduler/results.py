@@ -3,7 +3,7 @@
 from podreduce.model.attempts import Kind
 from podreduce.model.errors import Reason
 from podreduce.model.orders import RoundResult
-from podreduce.model.reports import Failure, Outcome, Result
+from podreduce.model.reports import Failure, Outcome, Result, RoundShape
 from podreduce.model.spec.steps import MAX_STEPS
 from podreduce.model.totals import Stat, Totals, add_totals, exceeds_limits
 from podreduce_operator.scheduler.failures import fail_attempt
@@ -13,6 +13,7 @@ from podreduce_operator.scheduler.ledger import Ledger
 from podreduce_operator.scheduler.round import PLAN
 from podreduce_operator.scheduler.splits import Split, read_page
 from podreduce_operator.scheduler.state import JobState
+from podreduce_operator.scheduler.steps import when_planned, with_round
 
 
 def judge(state: JobState, run: Run, result: Result) -> None:
@@ -70,19 +71,32 @@ def _accept_splits(state: JobState, run: Run, result: Result) -> None:
     except (ValueError, IndexError) as error:
         _reject(state, run, result, f"the worker sent a malformed list of splits: {error}"[:200])
         return
+    if _fails_limits(state, add_totals([state.checkpoint.totals, outcome.totals])):
+        return
     _accept(state, run, result)
     if run.task.kind is Kind.PLAN:
-        state.record(plan=run.attempt.number, shape=shape, last_step=shape.step)
-        if state.round.number == 0:
-            state.record(outputs=outcome.outputs)
-        state.round.lay_out(shape, state.now)
-        tasks = f"{shape.maps} map and {shape.reduces} reduce tasks"
-        state.notify("Planned", f"Step {shape.step + 1} has {tasks}")
-        if outcome.warning:
-            state.record(warnings=(*state.checkpoint.warnings, outcome.warning)[:MAX_STEPS])
-            state.notify("DoubtfulResult", outcome.warning, warning=True)
+        _begin_round(state, run.attempt.number, outcome, shape)
     state.round.locate(run.task.number, splits)
     state.needs_staffing = True
+
+
+def _begin_round(state: JobState, plan: int, outcome: Outcome, shape: RoundShape) -> None:
+    if state.round.number == 0:
+        state.record(outputs=outcome.outputs, commit_id=outcome.commit_id)
+    state.record(
+        plan=plan,
+        shape=shape,
+        last_step=shape.step,
+        steps=when_planned(state.checkpoint.steps, outcome, shape, state.now),
+        totals=add_totals([state.checkpoint.totals, outcome.totals]),
+    )
+    state.round.lay_out(shape, state.now)
+    if not shape.only_commits:
+        tasks = f"{shape.maps} map and {shape.reduces} reduce tasks"
+        state.notify("Planned", f"Step {shape.step + 1} has {tasks}")
+    if outcome.warning:
+        state.record(warnings=(*state.checkpoint.warnings, outcome.warning)[:MAX_STEPS])
+        state.notify("DoubtfulResult", outcome.warning, warning=True)
 
 
 def _read_splits(state: JobState, outcome: Outcome, page: int, maps: int) -> dict[int, Split]:
@@ -195,6 +209,7 @@ def _close_round(state: JobState) -> None:
             totals=totals,
         ),
         totals=job_totals,
+        steps=with_round(checkpoint, totals, state.now, has_ended=True),
         maps=checkpoint.maps + current.shape.maps,
         reduces=checkpoint.reduces + current.shape.reduces,
         committing=current.shape.last,

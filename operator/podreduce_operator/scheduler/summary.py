@@ -10,12 +10,15 @@ from podreduce.model.status import (
     JobPhase,
     JobStatus,
     Locality,
+    StepState,
+    StepStatus,
     TaskCounts,
     WorkerCounts,
 )
 from podreduce.model.totals import COUNTER_RANGE, MAX_COUNTERS, Stat, Totals, add_totals
 from podreduce_operator.scheduler.job import JobScheduler
 from podreduce_operator.scheduler.state import JobState
+from podreduce_operator.scheduler.steps import with_round
 
 LOCALITY_FIELDS = {
     Stat.NODE_LOCAL: "node_local",
@@ -31,7 +34,8 @@ _UNLISTED_STATS = (*LOCALITY_FIELDS, Stat.STAGED_FILES)
 def summarise(scheduler: JobScheduler) -> JobStatus:
     state = scheduler.state
     checkpoint, fleet = state.checkpoint, state.fleet
-    totals, phase = _totals(state), _phase(state)
+    current, phase = _round_totals(state), _phase(state)
+    totals = _within_limits(add_totals([checkpoint.totals, current]))
     return JobStatus(
         phase=phase,
         message=_activity(scheduler, phase),
@@ -39,6 +43,7 @@ def summarise(scheduler: JobScheduler) -> JobStatus:
         start_time=None if checkpoint.started_at is None else timestamp(checkpoint.started_at),
         completion_time=None if state.ended_at is None else timestamp(state.ended_at),
         step=checkpoint.last_step + 1,
+        steps=_steps(state, current),
         maps=_task_counts(state, Kind.MAP),
         reduces=_task_counts(state, Kind.REDUCE),
         failed_attempts=checkpoint.failed_attempts,
@@ -115,12 +120,25 @@ def _stage(state: JobState) -> str:
     return "Mapping" if state.round.open_maps and not state.checkpoint.seal else "Reducing"
 
 
-def _totals(state: JobState) -> Totals:
-    """Cut to the limits. A job that is past them is about to fail, and its status must say so."""
+def _steps(state: JobState, current: Totals) -> tuple[StepStatus, ...]:
+    steps = with_round(state.checkpoint, current, state.now, has_ended=False)
+    failed = {"state": StepState.FAILED, "ended_at": state.ended_at}
+    has_failed = state.checkpoint.failure is not None
+    return tuple(
+        step.model_copy(update=failed) if has_failed and step.state is StepState.RUNNING else step
+        for step in steps
+    )
+
+
+def _round_totals(state: JobState) -> Totals:
     workers, seal = state.fleet.all.values(), state.checkpoint.seal
     maps = [seal.totals] if seal else [worker.maps.written.totals for worker in workers]
     reduces = [worker.reduces.written.totals for worker in workers]
-    totals = add_totals([state.checkpoint.totals, *maps, *reduces])
+    return add_totals([*maps, *reduces])
+
+
+def _within_limits(totals: Totals) -> Totals:
+    """A job that is past the limits is about to fail, and its status must say so."""
     counters = islice(sorted(totals.counters.items()), MAX_COUNTERS)
     return Totals(
         stats={stat: count for stat, count in totals.stats.items() if count in COUNTER_RANGE},

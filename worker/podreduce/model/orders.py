@@ -37,6 +37,8 @@ class Briefing(Model):
     """The number of this round's accepted plan attempt, once there is one."""
     outputs: tuple[str, ...] = ()
     """The paths of the job's outputs, once its first plan is accepted."""
+    commit_id: str = ""
+    """Names the job's commit, if that isn't the job's uid."""
     previous: RoundResult | None = None
     """For plan tasks after the first, and for the commit."""
     history: str = ""

@@ -12,9 +12,11 @@ from podreduce.model.base import Location, Model, Name
 from podreduce.model.errors import Reason
 from podreduce.model.spec.output import MAX_OUTPUTS
 from podreduce.model.spec.workers import MAX_SLOTS
+from podreduce.model.status import StepOutline
 from podreduce.model.totals import Count, Totals
 
 MAX_TASKS = 250_000
+MAX_PLANNED_STEPS = 256
 MAX_ATTEMPTS_HELD = 512
 MAX_MESSAGE = 6000
 MAX_WARNING = 1000
@@ -64,8 +66,6 @@ class RoundShape(Model):
     """All that the JobTracker needs to know of a round's plan."""
 
     step: int = Field(ge=0, le=1000)
-    name: str = Field(default="", max_length=300)
-    """The step's."""
     strategy: str = Field(default="", max_length=200)
     """What the plan chose from the data's sizes, such as to broadcast one side of a join."""
     maps: int = Field(ge=0, le=MAX_TASKS)
@@ -73,6 +73,8 @@ class RoundShape(Model):
     input_bytes: Count = 0
     last: bool = False
     """The commit follows this round."""
+    only_commits: bool = False
+    """Every step has finished, so the round has no tasks."""
 
 
 class Failure(Model):
@@ -97,6 +99,13 @@ class Outcome(Model):
     """From a plan task."""
     outputs: tuple[Location, ...] = Field(default=(), max_length=MAX_OUTPUTS)
     """From the first plan task: the paths that the job has claimed."""
+    commit_id: str = Field(default="", max_length=64)
+    """From the first plan task, if the job goes on with an earlier run's commit."""
+    steps: tuple[StepOutline, ...] = Field(default=(), max_length=MAX_PLANNED_STEPS)
+    """From the first plan task."""
+    kept: tuple[int, ...] = Field(default=(), max_length=MAX_PLANNED_STEPS)
+    """From a plan task: the steps that it passed over, as an earlier run had finished them.
+    Its `totals` are theirs."""
     page: SplitPage | None = None
     """From a locate task. A plan task gives the first page."""
     warning: str = Field(default="", max_length=MAX_WARNING)

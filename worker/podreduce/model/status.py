@@ -1,7 +1,7 @@
 """A MapReduceJob's status, which the operator alone writes."""
 
 from enum import StrEnum
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -75,6 +75,44 @@ class WorkerCounts(Model):
     """Those that run an attempt."""
 
 
+class StepOutline(Model):
+    name: str = Field(max_length=300)
+    """What the job calls it."""
+    inputs: tuple[Annotated[str, Field(max_length=300)], ...] = Field(default=(), max_length=8)
+    """The paths of the first few files and tables that it reads."""
+    after: tuple[int, ...] = Field(default=(), max_length=256)
+    """The steps whose results it reads, by their place in this list, from 0."""
+    output: str = Field(default="", max_length=300)
+    """The path that it writes, if it has an output."""
+
+
+class StepState(StrEnum):
+    WAITING = "Waiting"
+    RUNNING = "Running"
+    SUCCEEDED = "Succeeded"
+    KEPT = "Kept"
+    FAILED = "Failed"
+
+
+class StepStatus(StepOutline):
+    state: StepState = StepState.WAITING
+    """`Kept` means that an earlier run of the job had finished it."""
+    strategy: str = ""
+    """What was chosen from the data's sizes, such as to broadcast one side of a join."""
+    started_at: float | None = None
+    """When it was first planned, in seconds since the epoch."""
+    ended_at: float | None = None
+    """When its latest run ended."""
+    runs: int = 0
+    """More than 1 only for a step that repeats."""
+    maps: int = 0
+    """Its map tasks, over all runs."""
+    reduces: int = 0
+    """Its reduce tasks."""
+    stats: dict[str, int] = Field(default={})
+    """Its share of the job's `stats`."""
+
+
 class JobFailure(Model):
     reason: Reason
     """The cause, in one word."""
@@ -97,6 +135,8 @@ class JobStatus(Model):
     """When it succeeded or failed."""
     step: int = 0
     """The step that is running, counted from 1."""
+    steps: tuple[StepStatus, ...] = ()
+    """The job's steps in the order in which they run, once it is planned."""
     maps: TaskCounts = TaskCounts()
     """Map tasks."""
     reduces: TaskCounts = TaskCounts()

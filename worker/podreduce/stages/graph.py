@@ -8,6 +8,7 @@ from typing import Any
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.output import OutputSpec
+from podreduce.model.status import StepOutline
 from podreduce.stages.declarations import Command, Declared, Step
 from podreduce.storage import Storage
 
@@ -30,7 +31,10 @@ class Feed:
 
     @property
     def label(self) -> str:
-        return f"step {self.source}" if isinstance(self.source, str) else self.source.path
+        """A reader's `path` may be a connection string, with a password."""
+        if isinstance(self.source, str):
+            return f"step {self.source}"
+        return f"reader {self.source.reader}" if self.source.reader else self.source.path
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,19 @@ class Graph:
     def outputs(self) -> dict[str, OutputSpec]:
         """By the name of the step that writes each."""
         return {node.name: node.output for node in self.nodes if node.output}
+
+    def outline(self) -> tuple[StepOutline, ...]:
+        """For the job's status, in which each text is cut to a bounded length."""
+        numbers = {node.name: number for number, node in enumerate(self.nodes)}
+        return tuple(
+            StepOutline(
+                name=node.name[:300],
+                inputs=[feed.label[:300] for feed in node.feeds if feed.external][:8],
+                after=[numbers[f.source] for f in node.feeds if isinstance(f.source, str)][:256],
+                output=node.output.path[:300] if node.output else "",
+            )
+            for node in self.nodes
+        )
 
     def readers_of(self, name: str) -> Iterator[tuple[Node, int]]:
         """The steps that read this one's result, each with the number of that feed."""

@@ -52,15 +52,17 @@ def run_plan(assignment: Assignment) -> Outcome:
     home.write_plan(assignment.attempt, pickle.dumps(Plan(job=job, step=index, tasks=tasks)))
     shape = RoundShape(
         step=index,
-        name=node.name,
         strategy=tasks.strategy,
         maps=len(tasks.splits),
         reduces=tasks.reducers,
         input_bytes=sum(split.size for split in tasks.splits),
         last=index == len(graph.nodes) - 1,
     )
-    outputs = () if previous else tuple(output.path for output in job.outputs.values())
-    return Outcome(shape=shape, outputs=outputs, page=split_page(tasks.splits, 0), warning=warning)
+    outcome = Outcome(shape=shape, page=split_page(tasks.splits, 0), warning=warning)
+    if previous:
+        return outcome
+    paths = tuple(output.path for output in job.outputs.values())
+    return outcome.model_copy(update={"outputs": paths, "steps": graph.outline()})
 
 
 def run_locate(assignment: Assignment) -> Outcome:

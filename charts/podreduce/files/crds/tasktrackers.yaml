@@ -95,6 +95,9 @@ spec:
                     description: The paths of the job's outputs, once its first plan is accepted.
                     items:
                       type: string
+                  commitId:
+                    type: string
+                    description: Names the job's commit, if that isn't the job's uid.
                   previous:
                     type: object
                     description: For plan tasks after the first, and for the commit.
@@ -321,10 +324,6 @@ spec:
                               type: integer
                               minimum: 0
                               maximum: 1000
-                            name:
-                              type: string
-                              description: The step's.
-                              maxLength: 300
                             strategy:
                               type: string
                               description: What the plan chose from the data's sizes, such as to broadcast
@@ -343,6 +342,9 @@ spec:
                             last:
                               type: boolean
                               description: The commit follows this round.
+                            onlyCommits:
+                              type: boolean
+                              description: Every step has finished, so the round has no tasks.
                         outputs:
                           type: array
                           description: 'From the first plan task: the paths that the job has claimed.'
@@ -351,6 +353,49 @@ spec:
                             type: string
                             minLength: 1
                             maxLength: 4096
+                        commitId:
+                          type: string
+                          description: From the first plan task, if the job goes on with an earlier run's
+                            commit.
+                          maxLength: 64
+                        steps:
+                          type: array
+                          description: From the first plan task.
+                          maxItems: 256
+                          items:
+                            type: object
+                            required:
+                            - name
+                            properties:
+                              name:
+                                type: string
+                                description: What the job calls it.
+                                maxLength: 300
+                              inputs:
+                                type: array
+                                description: The paths of the first few files and tables that it reads.
+                                maxItems: 8
+                                items:
+                                  type: string
+                                  maxLength: 300
+                              after:
+                                type: array
+                                description: The steps whose results it reads, by their place in this
+                                  list, from 0.
+                                maxItems: 256
+                                items:
+                                  type: integer
+                              output:
+                                type: string
+                                description: The path that it writes, if it has an output.
+                                maxLength: 300
+                        kept:
+                          type: array
+                          description: 'From a plan task: the steps that it passed over, as an earlier
+                            run had finished them. Its `totals` are theirs.'
+                          maxItems: 256
+                          items:
+                            type: integer
                         page:
                           type: object
                           description: From a locate task. A plan task gives the first page.

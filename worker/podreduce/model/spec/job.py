@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from podreduce.model.base import Model, Rule
+from podreduce.model.base import Model, Name, Rule
 from podreduce.model.quantity import MIB, Size
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.model.spec.output import MAX_OUTPUTS, OutputSpec
@@ -35,6 +35,12 @@ class JobSpec(Model):
     """Code and side files, fetched once per pod into the tasks' working folder."""
     requirements: RequirementsSpec | None = None
     """Python packages, installed once per pod."""
+    resumable: bool = False
+    """A job that fails or is deleted keeps its finished work, and the same job resumes from it."""
+    redo: tuple[Name, ...] = Field(default=(), max_length=256)
+    """Steps whose kept work is discarded, with that of all the steps that depend on them."""
+    keep_finished: bool = False
+    """Resume from the kept work of all other steps, even where their code has changed."""
     split_size: Size | None = None
     """Input bytes for each map task. By default splits follow the blocks, and fill the slots."""
     max_record_size: Size = 64 * MIB
@@ -69,6 +75,13 @@ class JobSpec(Model):
     """How to reach S3."""
 
     rules = (
+        Rule(
+            "redo and keepFinished are only for a job that is resumable",
+            "!(has(self.redo) && size(self.redo) > 0"
+            " || has(self.keepFinished) && self.keepFinished)"
+            " || has(self.resumable) && self.resumable",
+            lambda job: job.resumable or not (job.redo or job.keep_finished),
+        ),
         Rule(
             "set output or outputs, not both",
             "!has(self.output) || !has(self.outputs)",

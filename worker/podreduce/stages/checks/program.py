@@ -8,8 +8,10 @@ from types import ModuleType
 from typing import Any
 
 from podreduce.formats.registry import format_named
+from podreduce.model.reports import MAX_PLANNED_STEPS
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.model.spec.job import JobSpec
+from podreduce.model.spec.output import MAX_OUTPUTS
 from podreduce.records.types.declared import arrow_types
 from podreduce.sql.expressions import columns_in
 from podreduce.stages.blame import invalid_job, show
@@ -40,6 +42,12 @@ def check_program(spec: JobSpec, module: ModuleType, graph: Graph) -> None:
     if not pipeline_of(module):
         _check_unused_names(spec, tree, module, graph)
         _check_has_stages(spec, graph)
+    for what, count, most in (
+        ("steps", len(graph.nodes), MAX_PLANNED_STEPS),
+        ("outputs", len(graph.outputs), MAX_OUTPUTS),
+    ):
+        if count > most:
+            raise invalid_job(f"the job has {count} {what}, and the limit is {most}")
     for output in graph.outputs.values():
         arrow_types(output.types)
     for node in graph.nodes:
