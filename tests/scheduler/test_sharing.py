@@ -55,7 +55,7 @@ def test_the_budget_is_never_exceeded_and_never_idle():
 
 def test_slots_follow_the_cpus_as_far_as_the_memory_goes():
     unset = {"slots": None, "slot_memory": None}
-    assert size_slots(cpus=4, memory=4 * GIB, **unset) == (4, 992 * MIB)
+    assert size_slots(cpus=4, memory=4 * GIB, **unset) == (4, 992 * MIB, 1)
     assert size_slots(cpus=8, memory=1 * GIB, **unset).slots == 3
     assert size_slots(cpus=0.1, memory=1 * GIB, **unset).slots == 1
 

@@ -34,7 +34,7 @@ INVALID = [
     ("raise SystemExit(3)", "SystemExit: 3"),
     ("def mapper(line): yield line, 1", "the mapper must take (key, value), but it takes (line)"),
     (IMPORT + "@podreduce.batch\ndef mapper(a, b): pass", "must take (batch)"),
-    ("async def mapper(a, b): yield a, b", "can't be async"),
+    ("async def combiner(a, b): yield a, b\nreducer = combiner", "can't be async"),
     ("mapper = 'words'", "must be a function or a class, not 'words'"),
     ("class Mapper:\n    def mapper(self, a, b): pass", "needs a method map(self, key, value)"),
     ("class Mapper:\n    def map(a, b): pass", "Mapper.map must take (self, key, value)"),

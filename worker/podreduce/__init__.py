@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     )
     from podreduce.stages.declarations import Command, Step, aggregate
     from podreduce.stages.functions.marks import batch, concurrent
+    from podreduce.stages.loading import per_slot
 
 __all__ = [
     "Command",
@@ -29,6 +30,7 @@ __all__ = [
     "input_file",
     "iteration",
     "params",
+    "per_slot",
     "status",
 ]
 
@@ -38,5 +40,6 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"podreduce has no {name!r}. It has {', '.join(__all__)}")
     home = "declarations" if name in ("Command", "Step", "aggregate") else "context"
     home = "functions.marks" if name in ("batch", "concurrent") else home
+    home = "loading" if name == "per_slot" else home
     globals()[name] = getattr(import_module(f"podreduce.stages.{home}"), name)
     return globals()[name]

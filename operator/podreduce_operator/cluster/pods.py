@@ -84,7 +84,8 @@ def worker_resources(workers: WorkersSpec, defaults: Resources) -> Resources:
         requests.pop(_DISK, None)
     elif workers.scratch.size:
         requests[_DISK] = workers.scratch.size
-    needed = (workers.slots or 1) * (workers.slot_memory or DEFAULT_SLOT_MEMORY) + TRACKER_MEMORY
+    slots = workers.slots or workers.gpus or 1
+    needed = slots * (workers.slot_memory or DEFAULT_SLOT_MEMORY) + TRACKER_MEMORY
 
     def fill(given: dict[str, str], default: dict[str, str]) -> dict[str, str]:
         if "memory" in default and parse_quantity(default["memory"]) < needed:
@@ -105,7 +106,7 @@ def worker_size(workers: WorkersSpec, defaults: Resources) -> SlotSize:
     return size_slots(
         cpus=float(amount("cpu", 1)),
         memory=int(amount("memory", GIB)),
-        slots=workers.slots,
+        slots=workers.slots or workers.gpus,
         slot_memory=workers.slot_memory,
     )
 
@@ -192,6 +193,7 @@ def _environment(
         job_uid=job.uid,
         slots=size.slots,
         slot_memory=size.memory,
+        slot_cpus=size.cpus,
     )
     # The token is here because workers can read each other's trackers, but no pods.
     values = {SETTINGS_VARIABLE: identity.model_dump_json(), TOKEN_VARIABLE: token}

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from podreduce.model.quantity import GIB
 from podreduce.model.spec.job import JobSpec
+from podreduce.model.spec.workers import GPU_VARIABLE, WorkersSpec
 from podreduce.tasks.host import Worker
 from podreduce.tracker.claim import keep_claim
 from podreduce.tracker.tracker import Tracker
@@ -26,8 +27,17 @@ def size_machine(spec: JobSpec, slots: int | None) -> SlotSize:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
     asked = spec.workers.slot_memory
+    slots = slots or _slots_for_gpus(spec.workers)
     size = size_slots(cpus=cores or 1, memory=memory, slots=slots, slot_memory=asked)
-    return SlotSize(size.slots, asked or min(size.memory, MAX_SLOT_MEMORY))
+    return size._replace(memory=asked or min(size.memory, MAX_SLOT_MEMORY))
+
+
+def _slots_for_gpus(workers: WorkersSpec) -> int | None:
+    """As many on each GPU as in a pod. This machine has one, unless the variable lists more."""
+    if not workers.gpus:
+        return None
+    here = len(os.environ.get(GPU_VARIABLE, "").split(","))
+    return max(1, here * (workers.slots or workers.gpus) // workers.gpus)
 
 
 @contextmanager
@@ -43,6 +53,7 @@ def local_tracker(
         slots=size.slots,
         job_slots=size.slots,
         slot_memory=size.memory,
+        slot_cpus=size.cpus,
         scratch=Path(tempfile.mkdtemp(prefix="podreduce-")),
         shuffle_token=secrets.token_hex(16),
     )

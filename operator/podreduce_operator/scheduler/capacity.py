@@ -18,6 +18,7 @@ IDLE_SECONDS = 5.0
 class SlotSize(NamedTuple):
     slots: int
     memory: int
+    cpus: int = 1
 
 
 def size_slots(*, cpus: float, memory: int, slots: int | None, slot_memory: int | None) -> SlotSize:
@@ -25,7 +26,8 @@ def size_slots(*, cpus: float, memory: int, slots: int | None, slot_memory: int 
     available = memory - TRACKER_MEMORY
     fitting = available // (slot_memory or MIN_SLOT_MEMORY)
     slots = slots or max(1, min(round(cpus), fitting, MAX_SLOTS))
-    return SlotSize(slots, slot_memory or max(available // slots, MIN_SLOT_MEMORY // 2))
+    share = slot_memory or max(available // slots, MIN_SLOT_MEMORY // 2)
+    return SlotSize(slots, share, max(1, int(cpus // slots)))
 
 
 def is_small(current: Round, now: float) -> bool:

@@ -22,3 +22,4 @@ class PodSettings(Model):
     job_uid: str
     slots: int
     slot_memory: int
+    slot_cpus: int = 1

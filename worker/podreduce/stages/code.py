@@ -16,6 +16,7 @@ from typing import Any
 from podreduce.model.errors import JobError
 from podreduce.model.spec.shipping import OriginSpec
 from podreduce.stages.blame import headline, invalid_job, user_traceback
+from podreduce.stages.loading import loading
 
 MODULE_NAME = "podreduce_job"
 """Pickled values name their classes by it."""
@@ -108,7 +109,8 @@ def _compiled(source: str, file: str) -> CodeType:
 @contextmanager
 def _loading(what: str, hint: str = "") -> Iterator[None]:
     try:
-        yield
+        with loading():
+            yield
     except JobError:
         raise
     except (Exception, SystemExit) as error:

@@ -26,6 +26,7 @@ class Worker:
     """The most slots that the job can have, over all of its workers."""
     slot_memory: int
     """Bytes that a slot's process may use in all."""
+    slot_cpus: int = 1
     scratch: Path
     shuffle_token: str
 

@@ -21,6 +21,7 @@ from podreduce.stages.code import importable_by_children, job_module
 from podreduce.stages.commands.lines import as_text
 from podreduce.stages.declarations import Aggregate, Step
 from podreduce.stages.graph import Graph, Node
+from podreduce.stages.loading import enter_job
 from podreduce.stages.program import normalise
 from podreduce.stages.stage import Batches, TaskContext
 from podreduce.storage import AttemptFolder, Storage
@@ -59,6 +60,7 @@ def job_loaded(
 ) -> Iterator[ModuleType]:
     spec = assignment.worker.spec
     job_context.enter(spec.params, step, earlier, lambda text: assignment.pulse(status=text))
+    enter_job(assignment.worker.job_uid)
     code = spec.code or ""
     folder = assignment.scratch / "code"
     with importable_by_children(code, folder), job_module(code, spec.origin) as module:

@@ -21,17 +21,17 @@ _changing_process = threading.RLock()
 
 
 def slot_environment() -> dict[str, str]:
-    # A slot is one core, and idle thread pools only slow the imports.
-    threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     with _changing_process:
         # A partitioner that calls hash() must agree with itself in every pod.
-        return {**threads, **os.environ, "PYTHONHASHSEED": "0"}
+        return {**os.environ, "PYTHONHASHSEED": "0"}
 
 
 def start_fork_server() -> None:
     CONTEXT.set_forkserver_preload(["podreduce.tracker.preload"])
     # The server would import from its current folder, where a user's csv.py would hide Python's.
     variables = slot_environment() | {"PYTHONSAFEPATH": "1"}
+    # Idle threads would only slow the imports. Each slot sets its own number later.
+    variables["OPENBLAS_NUM_THREADS"] = "1"
     with _changing_process, _environment(variables), _short_temporary_folder(), _without_script():
         multiprocessing.forkserver.ensure_running()
 

@@ -23,6 +23,8 @@ class Beat:
     phase: Phase = Phase.START
     fraction: float = 0
     status: str = ""
+    loads: int = 0
+    """How many things the job's code is loading now."""
 
 
 @dataclass(frozen=True)
@@ -31,3 +33,5 @@ class News:
 
     attempt: Attempt
     content: Beat | Outcome | Failure
+    has_children: bool = False
+    """The attempt has ended and left processes behind."""

@@ -99,6 +99,7 @@ def main() -> None:
         slots=settings.slots,
         job_slots=settings.slots * spec.workers.max,
         slot_memory=settings.slot_memory,
+        slot_cpus=settings.slot_cpus,
         scratch=Path(mounts.SCRATCH),
         shuffle_token=os.environ["PODREDUCE_SHUFFLE_TOKEN"],
     )

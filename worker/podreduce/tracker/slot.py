@@ -18,11 +18,14 @@ from podreduce.tracker.forking import CONTEXT, slot_environment, start_slot
 from podreduce.tracker.messages import Beat, News, Sources, Start
 
 LOG_TAIL_BYTES = 2000
+LOADING_SECONDS = 1800
+"""A large model may take this long to download and load, however short the job's timeout."""
 
 
 def _serve(
     environment: dict[str, str],
     worker: Worker,
+    index: int,
     shuffle_port: int,
     tracker: Connection,
     log: Connection,
@@ -33,18 +36,18 @@ def _serve(
     # Imported here, so that the tracker's own process stays without pyarrow.
     from podreduce.tracker.slot_process import serve
 
-    serve(worker, shuffle_port, tracker, log)
+    serve(worker, index, shuffle_port, tracker, log)
 
 
 class Slot:
     """`run` blocks one thread; `send` and `kill` may be called from others."""
 
-    def __init__(self, worker: Worker, shuffle_port: int) -> None:
+    def __init__(self, worker: Worker, index: int, shuffle_port: int) -> None:
         self._worker = worker
         self._pipe, far_pipe = CONTEXT.Pipe()
         self._log, far_log = CONTEXT.Pipe(duplex=False)
         self._process = CONTEXT.Process(
-            target=_serve, args=(slot_environment(), worker, shuffle_port, far_pipe, far_log)
+            target=_serve, args=(slot_environment(), worker, index, shuffle_port, far_pipe, far_log)
         )
         with far_pipe, far_log:
             start_slot(self._process)
@@ -74,7 +77,7 @@ class Slot:
         return ending.model_copy(update={"log": self._log_tail.decode(errors="replace")})
 
     def _await_ending(self, attempt: Attempt, on_beat: Callable[[Beat], None]) -> Outcome | Failure:
-        timeout = self._worker.spec.task_timeout_seconds
+        timeout = usual = self._worker.spec.task_timeout_seconds
         watched: list[Connection | int] = [self._pipe, self._log, self._process.sentinel]
         beat_at = time.monotonic()
         while not timeout or (left := beat_at + timeout - time.monotonic()) > 0:
@@ -88,13 +91,18 @@ class Slot:
                     return self._describe_death()
                 if news.attempt != attempt:
                     continue
+                if news.has_children:  # Ending only them could leave a pool broken for good.
+                    self.kill()
                 if not isinstance(news.content, Beat):
                     return news.content
                 beat_at = time.monotonic()
+                timeout = usual and max(usual, LOADING_SECONDS if news.content.loads else 0)
                 on_beat(news.content)
             elif self._process.sentinel in ready:
                 return self._describe_death()
         self.kill()
+        if timeout != usual:
+            return Failure(message=f"the job's code was still loading after {timeout} s")
         return Failure(message=f"the task made no progress for {timeout} s (taskTimeoutSeconds)")
 
     def _forward_log(self) -> bool:

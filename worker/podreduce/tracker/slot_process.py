@@ -1,6 +1,7 @@
 """Inside a slot: runs one attempt after another, until it is killed."""
 
 import faulthandler
+import multiprocessing
 import os
 import signal
 import sys
@@ -16,6 +17,7 @@ from podreduce.model.attempts import Attempt, Kind
 from podreduce.model.errors import AttemptError, FetchError, JobError, StorageError
 from podreduce.model.reports import MAX_MESSAGE, Failure, Outcome, Phase
 from podreduce.shuffle.allocator import tune_allocator
+from podreduce.stages import loading
 from podreduce.tasks.commit import run_abort, run_commit, run_reset
 from podreduce.tasks.host import Assignment, Worker
 from podreduce.tasks.map import run_map
@@ -24,6 +26,7 @@ from podreduce.tasks.reduce import run_reduce
 from podreduce.tracker.forked_children import confine_forked_children
 from podreduce.tracker.messages import Beat, News, Sources, Start
 from podreduce.tracker.shipping import install_code
+from podreduce.tracker.slot_share import take_share
 
 BEAT_SECONDS = 0.2
 
@@ -71,17 +74,21 @@ class _Reporter:
             self._is_beat_due = True
             threading.Timer(BEAT_SECONDS, self._send_beat).start()
 
+    def report_loading(self, change: int) -> None:
+        self._beat = replace(self._beat, loads=self._beat.loads + change)
+        self._send_beat()
+
     def _send_beat(self) -> None:
         self._sent_at, self._is_beat_due = time.monotonic(), False
         self.send(self._beat)
 
-    def send(self, message: Beat | Outcome | Failure) -> None:
+    def send(self, message: Beat | Outcome | Failure, has_children: bool = False) -> None:
         """A task's threads may call at once, and even after it has ended."""
         if self._tracker.closed:  # This is a forked child.
             return
         with self._sending:
             if not self._over:
-                self._tracker.send(News(self._attempt, message))
+                self._tracker.send(News(self._attempt, message, has_children))
                 self._over = not isinstance(message, Beat)
 
 
@@ -99,13 +106,15 @@ class _Slot:
         while True:
             start = self._starts.get()
             reporter = _Reporter(self._tracker, start.attempt)
+            loading.slot.report_loading = reporter.report_loading
             try:
                 ending: Outcome | Failure = self._run(start, reporter)
             except BaseException as error:
                 ending = _describe(error)
+            has_children = _has_children()
             sys.stdout.flush()
             sys.stderr.flush()
-            reporter.send(ending)
+            reporter.send(ending, has_children)
 
     def _listen(self) -> None:
         try:
@@ -121,7 +130,8 @@ class _Slot:
 
     def _run(self, start: Start, reporter: _Reporter) -> Outcome:
         if start.attempt.kind in _RUNS_USER_CODE and not self._has_code:
-            install_code(self._worker)
+            with loading.loading():
+                install_code(self._worker)
             self._has_code = True
         os.chdir(self._worker.working_folder)
         return _TASKS[start.attempt.kind](
@@ -137,7 +147,9 @@ class _Slot:
         )
 
 
-def serve(worker: Worker, shuffle_port: int, tracker: Connection, log: Connection) -> None:
+def serve(
+    worker: Worker, index: int, shuffle_port: int, tracker: Connection, log: Connection
+) -> None:
     # In a group of its own, the slot is spared a terminal's Ctrl-C and is killed with its children.
     os.setsid()
     for stream in (sys.stdout, sys.stderr):
@@ -152,7 +164,21 @@ def serve(worker: Worker, shuffle_port: int, tracker: Connection, log: Connectio
     os.environ.update(
         {var.name: var.value for var in worker.spec.workers.env if var.value is not None}
     )
+    take_share(worker, index)
     _Slot(worker, shuffle_port, tracker).serve()
+
+
+def _has_children() -> bool:
+    """Whether the job's code left processes running. The tracker then replaces the slot."""
+    children = set(multiprocessing.active_children()) - loading.slot.children
+    if not (children and loading.slot.objects):
+        return bool(children)
+    give_up_at = time.monotonic() + 1  # A pool that was just collected is still shutting down.
+    for child in children:
+        child.join(max(0, give_up_at - time.monotonic()))
+    if is_left := any(child.is_alive() for child in children):
+        print("The task left processes running, so its slot's per_slot objects are loaded again")
+    return is_left
 
 
 def _describe(error: BaseException) -> Failure:

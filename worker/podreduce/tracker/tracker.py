@@ -124,7 +124,7 @@ class Tracker:
     def _feed(self, index: int) -> None:
         while not self._closed:
             try:
-                slot = Slot(self._worker, self._server.port)
+                slot = Slot(self._worker, index, self._server.port)
             except (OSError, EOFError) as error:
                 self._fail_next(index, f"the task's process could not be started: {error}")
                 continue

@@ -1102,8 +1102,8 @@ spec:
                     maximum: 10000
                   slots:
                     type: integer
-                    description: Tasks at once in each pod. By default one for each CPU, as far as the
-                      memory allows.
+                    description: Tasks at once in each pod. By default one for each GPU, or else for each
+                      CPU, as far as the memory allows. The slots share the pod's GPUs and CPUs evenly.
                     minimum: 1
                     maximum: 256
                   slotMemory:

@@ -5,9 +5,13 @@ from typing import Literal
 from pydantic import Field
 
 from podreduce.model.base import Model, Name, Rule, Text, exactly_one_of
-from podreduce.model.quantity import Quantity, Size
+from podreduce.model.quantity import Quantity, Size, parse_quantity
 
 MAX_SLOTS = 256
+
+GPU_RESOURCES = ("nvidia.com/gpu", "amd.com/gpu")
+GPU_VARIABLE = "CUDA_VISIBLE_DEVICES"
+"""AMD's runtime reads it too."""
 
 
 class Resources(Model):
@@ -97,7 +101,8 @@ class WorkersSpec(Model):
     max: int = Field(default=10, ge=1, le=10_000)
     """The most pods at once. It can be changed while the job runs."""
     slots: int | None = Field(default=None, ge=1, le=MAX_SLOTS)
-    """Tasks at once in each pod. By default one for each CPU, as far as the memory allows."""
+    """Tasks at once in each pod. By default one for each GPU, or else for each CPU, as far as
+    the memory allows. The slots share the pod's GPUs and CPUs evenly."""
     slot_memory: Size | None = None
     """Each slot's memory budget. By default an even share of the pod's memory."""
     resources: Resources | None = None
@@ -122,3 +127,9 @@ class WorkersSpec(Model):
     """As on a pod."""
     service_account_name: Name | None = None
     """One of the service accounts that the administrator allows for workers."""
+
+    @property
+    def gpus(self) -> int:
+        """How many each pod asks for."""
+        amounts = self.resources.requests | self.resources.limits if self.resources else {}
+        return sum(int(parse_quantity(amounts[name])) for name in GPU_RESOURCES if name in amounts)

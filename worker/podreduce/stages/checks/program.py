@@ -18,6 +18,7 @@ from podreduce.stages.blame import invalid_job, show
 from podreduce.stages.checks.counter_names import check_while_counter
 from podreduce.stages.commands.launching import split_command
 from podreduce.stages.declarations import Aggregate, Command, Role, Step
+from podreduce.stages.functions.marks import SIZE_MARK
 from podreduce.stages.functions.user_code import METHODS, UserCode
 from podreduce.stages.graph import Feed, Graph, Node
 from podreduce.stages.program import IMPLICIT_NAMES, listed_steps, pipeline_of
@@ -61,6 +62,9 @@ def check_program(spec: JobSpec, module: ModuleType, graph: Graph) -> None:
             _check_stage(role, getattr(step, role), where)
         if step.partitioner is not None:
             _check_call(step.partitioner, ("key", "reducers"), f"{where}the partitioner")
+        for name in ("combiner", "partitioner"):
+            if UserCode("combiner", getattr(step, name)).is_async:
+                raise invalid_job(f"{where}the {name} can't be async")
 
 
 def _check_has_stages(spec: JobSpec, graph: Graph) -> None:
@@ -191,6 +195,8 @@ def _check_stage(role: Role, declared: Any, where: str) -> None:
     if declared in (sum, min, max):
         raise invalid_job(f"{where}the {role}: write podreduce.aggregate({declared.__name__!r})")
     code = UserCode(role, declared)
+    if role != "mapper" and code.mark(SIZE_MARK):
+        raise invalid_job(f"{where}{code} gets whole keys, so its batches can't have a size")
     arguments: tuple[str, ...] = ("key", "value" if role == "mapper" else "values")
     arguments = ("batch",) if code.is_batch else arguments
     if isinstance(declared, type):
@@ -211,15 +217,14 @@ def _check_class(code: UserCode, cls: type, arguments: tuple[str, ...], label: s
         if inspect.isfunction(function := inspect.getattr_static(cls, name, None)):
             _check_call(function, ("self", *wanted), f"{label}.{name}")
     for hook in _HOOKS if code.role == "combiner" else ("setup",):
-        if inspect.isgeneratorfunction(getattr(cls, hook, None)):
+        function = getattr(cls, hook, None)
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise invalid_job(f"{label}.{hook} can't yield: a mapper's or reducer's teardown can")
 
 
 def _check_call(function: Callable[..., Any], arguments: tuple[str, ...], label: str) -> None:
     if not callable(function):
         raise invalid_job(f"{label} must be a function, not {show(function)}")
-    if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
-        raise invalid_job(f"{label} can't be async")
     try:
         signature = inspect.signature(function, follow_wrapped=False)
         signature.bind(*arguments)

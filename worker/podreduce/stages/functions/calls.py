@@ -77,7 +77,10 @@ class Calls:
         outputs = chain.from_iterable(map(function, self._firsts, *inputs.others))
         context.current.input_file = inputs.file
         with blaming(str(self._code), lambda: inputs.place(self.index)):
-            yield from collect(outputs)
+            for collected in collect(outputs):
+                yield collected
+                del collected  # It may be huge, and so may the next.
+                context.current.input_file = inputs.file  # A later stage may have run meanwhile.
         self.records = None
         self._task.pulse()
 

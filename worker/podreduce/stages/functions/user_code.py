@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 from podreduce.stages.blame import UsageError, blaming
 from podreduce.stages.declarations import Declared, Role
 from podreduce.stages.functions.marks import BATCH_MARK, CONCURRENCY_MARK, batch
+from podreduce.stages.loading import loading
 
 METHODS: dict[Any, str] = {"mapper": "map", "combiner": "reduce", "reducer": "reduce"}
 Operation = Literal["map", "flat_map", "filter", "map_batches", "reduce"]
@@ -68,7 +69,7 @@ class UserCode:
         is_class = isinstance(self.target, type)
         if not is_class and (self.role in METHODS or not hasattr(self.target, "setup")):
             return Started(self.target, _nothing)
-        with blaming(f"setting up {self}"):
+        with blaming(f"setting up {self}"), loading():
             instance = run(self.target) if is_class else self.target
             run(getattr(instance, "setup", _nothing))
             if not (method := getattr(instance, self._method_name, None)):
