@@ -430,6 +430,27 @@ spec:
                           description: 'From a plan task: something about the result that the job''s owner
                             must know.'
                           maxLength: 1000
+                        hotKey:
+                          type: object
+                          description: From a reduce task.
+                          required:
+                          - key
+                          - records
+                          - seconds
+                          properties:
+                            key:
+                              type: string
+                              description: As Python would print it.
+                              maxLength: 200
+                            records:
+                              type: integer
+                              description: How many of the shuffled records had it.
+                              minimum: 0
+                            seconds:
+                              type: number
+                              description: How long its reducer spent on them.
+                              minimum: 0
+                              maximum: 1000000000.0
                         committed:
                           type: boolean
                           description: 'From an abort or reset task: the commit had finished, though no

@@ -13,7 +13,7 @@ from podreduce_operator.client.activity import running_attempts, warning_events
 from podreduce_operator.client.kube import Cluster
 from podreduce_operator.cluster.names import JobRef
 from podreduce_operator.monitor.findings import findings
-from podreduce_operator.monitor.progress import describe_failure, figures
+from podreduce_operator.monitor.progress import describe_failure, figures, step_rows
 from podreduce_operator.monitor.view import JobView
 from podreduce_operator.monitor.wording import describe_seconds
 
@@ -68,6 +68,7 @@ def _describe(cluster: Cluster, job: Body) -> Iterator[str]:
         slots = f"{workers.busy_slots} of {workers.slots} slots busy"
         rows.append(("workers", f"{workers.ready} ready, {workers.starting} starting; {slots}"))
     if now.maps.total:
+        rows += step_rows(now)
         rows += [("maps", now.maps.summary), ("reduces", now.reduces.summary), *figures(now)]
     yield from aligned(rows, "  ")
     yield from _section("Findings", [(finding,) for finding in findings(view, view.record())])

@@ -28,7 +28,7 @@ def run_here(spec: JobSpec, name: str, slots: int | None) -> JobView:
 
 def wait_on_cluster(submission: "Submission") -> JobView:
     try:
-        with show_progress(lines_when_piped=True) as on_progress:
+        with show_progress(on_cluster=True) as on_progress:
             view = submission.wait(on_progress)
     except KeyboardInterrupt:
         name = submission.name

@@ -7,18 +7,37 @@ from podreduce.model.status import JobPhase, JobStatus
 from podreduce.model.totals import Stat
 from podreduce_operator.monitor.record import Record
 from podreduce_operator.monitor.view import JobView
-from podreduce_operator.monitor.wording import count_of
+from podreduce_operator.monitor.wording import count_of, describe_seconds, step_seconds
 from podreduce_operator.scheduler.instructions import Verdict
 
 UNCLAIMED_SECONDS = 10
 SKEW_FACTOR = 4
+HOT_SHARE = 0.2
+"""Of a step's records, and of its time."""
 LOW_LOCALITY = 0.8
 # Below this, neither skew nor the network costs a noticeable time.
 NOTICEABLE_BYTES = 8 * MIB
 
 
 def findings(view: JobView, record: Record) -> list[str]:
-    return [*view.status.warnings, *_waits(view), *_costs(view.status), *_patterns(record)]
+    status = view.status
+    return [*status.warnings, *_waits(view), *hot_keys(status), *_costs(status), *_patterns(record)]
+
+
+def hot_keys(status: JobStatus) -> Iterator[str]:
+    for step in status.steps:
+        hot, records = step.hot_key, step.stats.get(Stat.SHUFFLE_RECORDS_WRITTEN, 0)
+        if not hot or hot.records < HOT_SHARE * records:
+            continue
+        seconds = step_seconds(step)
+        if hot.seconds >= HOT_SHARE * seconds:
+            yield (
+                f"One key held up step {step.name}: {hot.key} has "
+                f"{hot.records / max(records, hot.records):.0%} of its shuffled records, and took "
+                f"{describe_seconds(hot.seconds)} of its {describe_seconds(seconds)}. A key goes "
+                "to a single reducer, so more reducers won't help. Filter the key out if it stands "
+                "for a missing value, use an aggregate or a combiner, or group by a finer key."
+            )
 
 
 def _waits(view: JobView) -> Iterator[str]:

@@ -5,58 +5,89 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from podreduce.model.errors import Reason
-from podreduce.model.status import JobFailure, JobStatus
+from podreduce.model.status import JobFailure, JobStatus, StepState, StepStatus
 from podreduce.model.terminal import aligned, plain
 from podreduce.model.totals import Stat
+from podreduce_operator.monitor.findings import hot_keys
 from podreduce_operator.monitor.view import JobView
-from podreduce_operator.monitor.wording import count_of, describe_seconds, flows
+from podreduce_operator.monitor.wording import count_of, describe_seconds, flows, step_seconds
 
 OnProgress = Callable[[JobView], None]
 
+MAX_BARS = 12
+QUIET_SECONDS = 2
+"""A local run that ends sooner prints only its summary."""
 
-def show_progress(*, lines_when_piped: bool = False) -> AbstractContextManager[OnProgress]:
+
+def show_progress(*, on_cluster: bool = False) -> AbstractContextManager[OnProgress]:
     if sys.stderr.isatty():
         return _bars()
-    return nullcontext(_lines() if lines_when_piped else lambda view: None)
+    return nullcontext(_lines(quiet_seconds=0 if on_cluster else QUIET_SECONDS))
 
 
 @contextmanager
 def _bars() -> Iterator[OnProgress]:
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+    from rich.console import Console, Group
+    from rich.live import Live
+    from rich.progress_bar import ProgressBar
+    from rich.table import Table
+    from rich.text import Text
 
-    note = TextColumn("{task.fields[note]}", markup=False)
-    columns = ("{task.description}", BarColumn(), TaskProgressColumn(), note)
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bars:
-        maps, reduces = (bars.add_task(name, total=None, note="") for name in ("map", "reduce"))
+    with Live(console=Console(stderr=True), transient=True) as live:
 
         def update(view: JobView) -> None:
-            status = view.status
-            for row, tasks, activity in (
-                (maps, status.maps, plain(status.message)[:200]),
-                (reduces, status.reduces, ""),
-            ):
-                note = f"{tasks.summary if tasks.total else ''}  {activity}"
-                bars.update(row, total=tasks.total or None, completed=tasks.progress, note=note)
+            rows, status = Table.grid(padding=(0, 2)), view.status
+            first = max(0, min(status.step - MAX_BARS // 2, len(status.steps) - MAX_BARS))
+            for step in status.steps[first : first + MAX_BARS]:
+                done = 1 if step.state is StepState.KEPT else step.progress
+                bar = ProgressBar(total=1, completed=done, width=24)
+                rows.add_row(Text(plain(step.name)[:40]), bar, Text(describe_step(step)))
+            live.update(Group(rows, Text(plain(status.message)[:200])))
 
         yield update
 
 
-def _lines() -> OnProgress:
-    """For a scheduler's log: a line when the activity changes, and one for each tenth."""
+def _lines(quiet_seconds: float) -> OnProgress:
+    """For a log: a line when the step or the activity changes, and one for each tenth."""
     last: object = None
 
     def update(view: JobView) -> None:
         nonlocal last
         status = view.status
-        tenths = [10 * t.succeeded // (t.total or 1) for t in (status.maps, status.reduces)]
+        step = next((step for step in status.steps if step.state is StepState.RUNNING), None)
         activity = status.message or status.phase
-        if last != (activity, tenths):
-            last = (activity, tenths)
-            counts = f" (maps {status.maps.summary}, reduces {status.reduces.summary})"
-            print(plain(activity + (counts if status.maps.total else "")), file=sys.stderr)
+        now = (activity, step and (step.name, step.runs, int(10 * step.progress)))
+        if now != last and view.seconds >= quiet_seconds:
+            last = now
+            line = f"{activity} {step.name}: {describe_step(step)}" if step else activity
+            print(plain(line), file=sys.stderr)
 
     return update
+
+
+def describe_step(step: StepStatus) -> str:
+    """Its progress, rate and time left, or what became of it."""
+    if step.state in (StepState.WAITING, StepState.KEPT):
+        return "waiting" if step.state is StepState.WAITING else "kept from an earlier run"
+    seconds, records = step_seconds(step), step.stats.get(Stat.INPUT_RECORDS, 0)
+    if step.state is not StepState.RUNNING:
+        ending = "failed after" if step.state is StepState.FAILED else "took"
+        runs = f"{step.runs} runs" if step.runs > 1 else ""
+        notes = [f"{ending} {describe_seconds(seconds)}", f"read {count_of(records, 'record')}"]
+        return ", ".join(filter(None, [*notes, runs, plain(step.strategy)]))
+    notes = [f"{step.progress:.0%}" + (f" of run {step.runs}" if step.runs > 1 else "")]
+    if records and seconds > 0:
+        notes.append(f"{records / seconds:,.0f} records/s")
+    if step.progress and seconds >= 1:
+        left = seconds / (step.runs - 1 + step.progress) * (1 - step.progress)
+        notes.append(f"about {describe_seconds(max(1, round(left)))} left")
+    return ", ".join(notes)
+
+
+def step_rows(status: JobStatus) -> list[tuple[str, ...]]:
+    """None for a job of one step, whose figures are the job's."""
+    steps = status.steps if len(status.steps) > 1 else ()
+    return [(f"step {step.name}", describe_step(step)) for step in steps]
 
 
 def closing_summary(view: JobView) -> str:
@@ -65,8 +96,9 @@ def closing_summary(view: JobView) -> str:
         return f"{plain(view.name)} {describe_failure(status.failure)}"
     ending = f"{view.name} succeeded in {describe_seconds(view.seconds)}"
     tasks = ("tasks", f"{status.maps.total:,} map, {status.reduces.total:,} reduce")
-    lines = aligned([tasks, *figures(status)], "  ")
+    lines = aligned([*step_rows(status), tasks, *figures(status)], "  ")
     warnings = [plain(f"Warning: {warning}") for warning in status.warnings]
+    warnings += map(plain, hot_keys(status))
     return "\n".join([plain(f"{ending}. {status.conditions[0].message}"), *lines, *warnings])
 
 

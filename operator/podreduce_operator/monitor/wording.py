@@ -1,7 +1,9 @@
 """A job's figures in words, the same on a terminal and on a page."""
 
+import time
+
 from podreduce.model.quantity import describe_bytes
-from podreduce.model.status import JobStatus
+from podreduce.model.status import JobStatus, StepState, StepStatus
 from podreduce.model.totals import Stat
 
 _FLOWS = {
@@ -20,6 +22,13 @@ def describe_seconds(seconds: float) -> str:
     amounts = ((days, "d"), (hours % 24, "h"), (minutes % 60, "min"), (int(seconds % 60), "s"))
     largest = 0 if days else 1 if hours else 2
     return " ".join(f"{amount} {unit}" for amount, unit in amounts[largest:][:2] if amount)
+
+
+def step_seconds(step: StepStatus) -> float:
+    if step.started_at is None:
+        return 0
+    is_running = step.state is StepState.RUNNING or step.ended_at is None
+    return (time.time() if is_running else step.ended_at or 0) - step.started_at
 
 
 def count_of(count: int, noun: str) -> str:

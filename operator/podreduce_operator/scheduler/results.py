@@ -13,7 +13,7 @@ from podreduce_operator.scheduler.ledger import Ledger
 from podreduce_operator.scheduler.round import PLAN
 from podreduce_operator.scheduler.splits import Split, read_page
 from podreduce_operator.scheduler.state import JobState
-from podreduce_operator.scheduler.steps import when_planned, with_round
+from podreduce_operator.scheduler.steps import when_planned, with_hot_key, with_round
 
 
 def judge(state: JobState, run: Run, result: Result) -> None:
@@ -141,6 +141,8 @@ def _accept_reduce(state: JobState, run: Run, result: Result) -> None:
         return
     worker.reduces.add(run.attempt, totals, seal.digest)
     worker.accusations = 0
+    if result.outcome.hot_key:
+        state.record(steps=with_hot_key(state.checkpoint, result.outcome.hot_key))
     _accept(state, run, result)
     since_the_maps = state.now - state.round.maps_changed_at
     state.round.pace[Kind.REDUCE].record(min(result.seconds, since_the_maps), 0)
@@ -209,7 +211,7 @@ def _close_round(state: JobState) -> None:
             totals=totals,
         ),
         totals=job_totals,
-        steps=with_round(checkpoint, totals, state.now, has_ended=True),
+        steps=with_round(checkpoint, totals, state.now),
         maps=checkpoint.maps + current.shape.maps,
         reduces=checkpoint.reduces + current.shape.reduces,
         committing=current.shape.last,

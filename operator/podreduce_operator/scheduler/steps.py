@@ -3,7 +3,7 @@
 from typing import Any
 
 from podreduce.model.reports import Outcome, RoundShape
-from podreduce.model.status import StepState, StepStatus
+from podreduce.model.status import HotKey, StepState, StepStatus
 from podreduce.model.totals import COUNTER_RANGE, Totals, add_totals
 from podreduce_operator.scheduler.checkpoint import Checkpoint
 
@@ -24,8 +24,13 @@ def when_planned(steps: Steps, outcome: Outcome, shape: RoundShape, now: float) 
     return _changed(steps, shape.step, changes)
 
 
-def with_round(checkpoint: Checkpoint, totals: Totals, now: float, *, has_ended: bool) -> Steps:
-    """Adds the current round's figures to those of its step's earlier runs."""
+def with_round(
+    checkpoint: Checkpoint, totals: Totals, now: float, progress: float | None = None
+) -> Steps:
+    """Adds the current round's figures to those of its step's earlier runs.
+
+    `progress` is given for a round that has not ended.
+    """
     steps, shape = checkpoint.steps, checkpoint.shape
     if shape is None or shape.step >= len(steps) or shape.only_commits:
         return steps
@@ -37,9 +42,16 @@ def with_round(checkpoint: Checkpoint, totals: Totals, now: float, *, has_ended:
         "reduces": step.reduces + shape.reduces,
         "stats": {stat: count for stat, count in stats.items() if count in COUNTER_RANGE},
     }
-    if has_ended:
-        changes |= {"state": StepState.SUCCEEDED, "ended_at": now}
+    ending = {"state": StepState.SUCCEEDED, "ended_at": now, "progress": 1}
+    changes |= ending if progress is None else {"progress": round(progress, 4)}
     return _changed(steps, shape.step, changes)
+
+
+def with_hot_key(checkpoint: Checkpoint, key: HotKey) -> Steps:
+    steps, number = checkpoint.steps, checkpoint.last_step
+    if number >= len(steps) or ((known := steps[number].hot_key) and known.seconds >= key.seconds):
+        return steps
+    return _changed(steps, number, {"hot_key": key})
 
 
 def _changed(steps: Steps, number: int, changes: dict[str, Any]) -> Steps:

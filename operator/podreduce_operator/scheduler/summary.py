@@ -36,6 +36,7 @@ def summarise(scheduler: JobScheduler) -> JobStatus:
     checkpoint, fleet = state.checkpoint, state.fleet
     current, phase = _round_totals(state), _phase(state)
     totals = _within_limits(add_totals([checkpoint.totals, current]))
+    maps, reduces = _task_counts(state, Kind.MAP), _task_counts(state, Kind.REDUCE)
     return JobStatus(
         phase=phase,
         message=_activity(scheduler, phase),
@@ -43,9 +44,9 @@ def summarise(scheduler: JobScheduler) -> JobStatus:
         start_time=None if checkpoint.started_at is None else timestamp(checkpoint.started_at),
         completion_time=None if state.ended_at is None else timestamp(state.ended_at),
         step=checkpoint.last_step + 1,
-        steps=_steps(state, current),
-        maps=_task_counts(state, Kind.MAP),
-        reduces=_task_counts(state, Kind.REDUCE),
+        steps=_steps(state, current, maps, reduces),
+        maps=maps,
+        reduces=reduces,
         failed_attempts=checkpoint.failed_attempts,
         workers=WorkerCounts()
         if phase.finished
@@ -120,8 +121,14 @@ def _stage(state: JobState) -> str:
     return "Mapping" if state.round.open_maps and not state.checkpoint.seal else "Reducing"
 
 
-def _steps(state: JobState, current: Totals) -> tuple[StepStatus, ...]:
-    steps = with_round(state.checkpoint, current, state.now, has_ended=False)
+def _steps(
+    state: JobState, current: Totals, maps: TaskCounts, reduces: TaskCounts
+) -> tuple[StepStatus, ...]:
+    """Maps and reducers count as half of a round each."""
+    checkpoint, shape = state.checkpoint, state.round.shape
+    phases = ((maps, checkpoint.maps, shape.maps), (reduces, checkpoint.reduces, shape.reduces))
+    shares = [(tasks.progress - earlier) / count for tasks, earlier, count in phases if count]
+    steps = with_round(checkpoint, current, state.now, sum(shares) / (len(shares) or 1))
     failed = {"state": StepState.FAILED, "ended_at": state.ended_at}
     has_failed = state.checkpoint.failure is not None
     return tuple(

@@ -12,7 +12,7 @@ from podreduce.model.base import Location, Model, Name
 from podreduce.model.errors import Reason
 from podreduce.model.spec.output import MAX_OUTPUTS
 from podreduce.model.spec.workers import MAX_SLOTS
-from podreduce.model.status import StepOutline
+from podreduce.model.status import HotKey, StepOutline
 from podreduce.model.totals import Count, Totals
 
 MAX_TASKS = 250_000
@@ -110,6 +110,8 @@ class Outcome(Model):
     """From a locate task. A plan task gives the first page."""
     warning: str = Field(default="", max_length=MAX_WARNING)
     """From a plan task: something about the result that the job's owner must know."""
+    hot_key: HotKey | None = None
+    """From a reduce task."""
     committed: bool = False
     """From an abort or reset task: the commit had finished, though no attempt of it said so."""
     datanode_bytes: dict[Name, Count] = Field(default={}, max_length=64)

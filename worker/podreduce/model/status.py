@@ -86,6 +86,15 @@ class StepOutline(Model):
     """The path that it writes, if it has an output."""
 
 
+class HotKey(Model):
+    key: str = Field(max_length=200)
+    """As Python would print it."""
+    records: int = Field(ge=0, lt=2**63)
+    """How many of the shuffled records had it."""
+    seconds: float = Field(ge=0, le=1e9)
+    """How long its reducer spent on them."""
+
+
 class StepState(StrEnum):
     WAITING = "Waiting"
     RUNNING = "Running"
@@ -111,6 +120,10 @@ class StepStatus(StepOutline):
     """Its reduce tasks."""
     stats: dict[str, int] = Field(default={})
     """Its share of the job's `stats`."""
+    progress: float = 0
+    """How much of its current run is done, from 0 to 1."""
+    hot_key: HotKey | None = None
+    """The large key that took its reducer the longest, if any took a noticeable time."""
 
 
 class JobFailure(Model):

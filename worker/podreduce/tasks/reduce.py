@@ -12,6 +12,7 @@ from podreduce.stages.building import build_reducer, build_scheme, ready_to_sort
 from podreduce.stages.findings import check_join, from_tags
 from podreduce.stages.functions.batch_types import reducer_schema
 from podreduce.tasks.host import Assignment, Pulse
+from podreduce.tasks.hot_keys import HotKeyFinder
 from podreduce.tasks.task_run import task_run, with_infrequent_gc
 
 
@@ -27,15 +28,17 @@ def run_reduce(assignment: Assignment) -> Outcome:
         check_join(findings, run.node.feeds)
         schema = reducer_schema(findings)
         padding = padded_row_bytes(schema) if schema else 0
-        groups = _with_progress(sorter.groups(padding), fetcher.records, pulse)
+        finder = HotKeyFinder(scheme, pulse)
+        groups = finder.watching(sorter.groups(padding), fetcher.records)
         reducer = build_reducer(run.step, run.context(findings=findings))
-        written = run.write_result(reducer(groups))
+        written = run.write_result(reducer(_with_progress(groups, fetcher.records, pulse)))
         shuffled = {
             Stat.SHUFFLE_RECORDS_READ: fetcher.records,
             Stat.SHUFFLE_BYTES: fetcher.bytes,
             Stat.SPILLED_BYTES: sorter.spilled,
         }
-        return run.outcome(shuffled | written, fetcher.digest)
+        outcome = run.outcome(shuffled | written, fetcher.digest)
+        return outcome.model_copy(update={"hot_key": finder.hottest})
 
 
 def _with_progress(groups: Iterator[Groups], records: int, pulse: Pulse) -> Iterator[Groups]:

@@ -1492,6 +1492,31 @@ spec:
                       description: Its share of the job's `stats`.
                       additionalProperties:
                         type: integer
+                    progress:
+                      type: number
+                      description: How much of its current run is done, from 0 to 1.
+                    hotKey:
+                      type: object
+                      description: The large key that took its reducer the longest, if any took a noticeable
+                        time.
+                      required:
+                      - key
+                      - records
+                      - seconds
+                      properties:
+                        key:
+                          type: string
+                          description: As Python would print it.
+                          maxLength: 200
+                        records:
+                          type: integer
+                          description: How many of the shuffled records had it.
+                          minimum: 0
+                        seconds:
+                          type: number
+                          description: How long its reducer spent on them.
+                          minimum: 0
+                          maximum: 1000000000.0
               maps:
                 type: object
                 description: Map tasks.
