@@ -34,7 +34,7 @@ def list_files(
 ) -> list[FileInfo]:
     filesystem, url = storage.filesystem(given.path), str(parse(given.path))
     listed: dict[str, str | None] = {}
-    is_excluded = _exclusion(given)
+    is_excluded = exclusion(given)
 
     def inspect(folder: str, names: Collection[str], selects: Callable[[str], bool]) -> None:
         def would_read(name: str) -> bool:
@@ -146,7 +146,7 @@ def _names_of_note(
     return {folder: names[folder] for folder in sorted(folders)}
 
 
-def _exclusion(given: InputSpec) -> Callable[[str], bool]:
+def exclusion(given: InputSpec) -> Callable[[str], bool]:
     """A pattern is tried on the names of a file and its folders below the input's own path."""
     root = str(parse(given.path)).split("/")
 
@@ -159,7 +159,7 @@ def _exclusion(given: InputSpec) -> Callable[[str], bool]:
 
 
 def _not_excluded(given: InputSpec, found: list[FileInfo]) -> list[FileInfo]:
-    is_excluded = _exclusion(given)
+    is_excluded = exclusion(given)
     kept = [file for file in found if not is_excluded(file.url)]
     if found and not kept:
         raise JobError(Reason.INPUT_NOT_FOUND, f"`exclude` leaves no file of input {given.path}")

@@ -5,8 +5,8 @@ from collections.abc import Generator, Iterable, Sequence
 from podreduce.formats.chunks import Chunk
 from podreduce.formats.intermediate import read_intermediate
 from podreduce.formats.scan import ReadOptions
-from podreduce.inputs.files import read_pieces, weight_of
 from podreduce.inputs.packing import by_block, pack_extents
+from podreduce.inputs.pieces import read_pieces, weight_of
 from podreduce.inputs.source import Source, SplitSize
 from podreduce.inputs.splits import Split
 from podreduce.records.shape import Shape
