@@ -46,12 +46,13 @@ def run(tmp_path):
 
     def run(steps, outputs, inputs=("text",), **fields):
         spec = JobSpec(
-            inputs=[{"name": name, "path": str(tmp_path / name)} for name in inputs],
+            inputs=[
+                {"name": name, "path": str(tmp_path / name), "linesPerSplit": 1} for name in inputs
+            ],
             outputs=[{"step": step, "path": str(tmp_path / out)} for out, step in outputs.items()],
             steps=steps,
             code=CODE,
             params={"folder": str(tmp_path)},
-            split_size=4,
             **fields,
         )
         Driver(spec, tmp_path / "scratch", 256 * MIB).run_to_output()

@@ -83,6 +83,8 @@ class Graph:
     """The steps in the order in which they run. No step both has an output and is read."""
 
     nodes: tuple[Node, ...]
+    writers: tuple[str, ...] = ()
+    """The steps that have outputs, in the order in which the job lists those."""
 
     @property
     def steps(self) -> tuple[Step, ...]:
@@ -91,7 +93,8 @@ class Graph:
     @property
     def outputs(self) -> dict[str, OutputSpec]:
         """By the name of the step that writes each."""
-        return {node.name: node.output for node in self.nodes if node.output}
+        outputs = {node.name: node.output for node in self.nodes if node.output}
+        return {name: outputs[name] for name in self.writers}
 
     def outline(self) -> tuple[StepOutline, ...]:
         """For the job's status, in which each text is cut to a bounded length."""
@@ -134,11 +137,13 @@ def connect(nodes: Sequence[Node], more_outputs: Sequence[tuple[str, OutputSpec]
     wanted = [*((node.name, node.output) for node in nodes if node.output), *more_outputs]
     graph = Graph(tuple(replace(node, output=None) for node in nodes))
     connected = {node.name: node for node in graph.nodes}
-    writers = [name for name, _ in wanted]
+    written, writers = [name for name, _ in wanted], []
     for number, (name, output) in enumerate(wanted):
-        if writers.count(name) == 1 and not any(graph.readers_of(name)):
-            connected[name] = replace(connected[name], output=output)
+        if written.count(name) == 1 and not any(graph.readers_of(name)):
+            writer = replace(connected[name], output=output)
         else:
-            copy = f"{name}/output-{writers[: number + 1].count(name)}"
-            connected[copy] = Node(copy, (Feed(name),), Step(), output=output)
-    return Graph(tuple(connected.values()))
+            copy = f"{name}/output-{written[: number + 1].count(name)}"
+            writer = Node(copy, (Feed(name),), Step(), output=output)
+        connected[writer.name] = writer
+        writers.append(writer.name)
+    return Graph(tuple(connected.values()), tuple(writers))
