@@ -123,3 +123,8 @@ def test_a_broken_graph_is_refused_by_name(run, steps, outputs, message):
 def test_an_input_that_no_step_reads_is_refused(run):
     with pytest.raises(JobError, match=r"no step reads .*/more"):
         run([WORDS], {"out": "words"}, inputs=("text", "more"))
+
+
+def test_a_resumable_job_that_succeeds_leaves_only_its_outputs(run):
+    written = run([WORDS, {"name": "copy"}], {"one": "copy", "two": "words"}, resumable=True)
+    assert written["one"] == written["two"] == ["a\t1", "b\t1", "b\t1", "c\t1"]

@@ -21,7 +21,7 @@ from podreduce.stages.shapes import result_shapes
 from podreduce.storage import Replica, Staging, Storage
 from podreduce.storage.staging.layout import is_bad_records
 from podreduce.tasks.host import Assignment, Worker
-from podreduce.tasks.plans import JobPlan, Plan, node_to_run, read_plan
+from podreduce.tasks.plans import JobPlan, Plan, RoundTasks, node_to_run, read_plan
 from podreduce.tasks.repeats import convergence_warning, next_step
 from podreduce.tasks.rounds import list_inputs, plan_round
 from podreduce.tasks.storage import home_staging, staging_for, storage_for
@@ -41,22 +41,28 @@ def run_plan(assignment: Assignment) -> Outcome:
         if job is None:
             check_program(worker.spec, module, graph)
             job = replace(_survey(worker, storage, graph), inspected=inspected)
-        home = staging_for(worker, next(iter(job.outputs.values())), storage)
-        warning = convergence_warning(graph.steps, earlier)
-        index = context.current.step = next_step(graph.steps, earlier)
-        node = node_to_run(graph, job, index)
-        tasks = plan_round(assignment, storage, home, graph, node, job)
-        if not previous:
             _claim_outputs(worker, storage, graph, job)
+        home = staging_for(worker, next(iter(job.outputs.values())), storage)
+        warning = convergence_warning(graph.steps, job.earlier)
+        index = context.current.step = next_step(graph.steps, job.earlier)
+        if only_commits := index == len(graph.nodes):
+            tasks = RoundTasks(splits=[], shapes={}, reducers=0, boundaries=[])
+        else:
+            node = node_to_run(graph, job, index)
+            tasks = plan_round(assignment, storage, home, graph, node, job)
     job = _without_what_is_done(home, graph, job, index)
-    home.write_plan(assignment.attempt, pickle.dumps(Plan(job=job, step=index, tasks=tasks)))
+    last = len(graph.nodes) - 1
+    plan = Plan(job=job, step=min(index, last), tasks=tasks)
+    home.write_plan(assignment.attempt, pickle.dumps(plan))
     shape = RoundShape(
-        step=index,
+        step=plan.step,
         strategy=tasks.strategy,
         maps=len(tasks.splits),
         reduces=tasks.reducers,
         input_bytes=sum(split.size for split in tasks.splits),
-        last=index == len(graph.nodes) - 1,
+        # A plan task has to follow each step of a resumable job, to record it.
+        last=only_commits or (index == last and not worker.spec.resumable),
+        only_commits=only_commits,
     )
     outcome = Outcome(shape=shape, page=split_page(tasks.splits, 0), warning=warning)
     if previous:
