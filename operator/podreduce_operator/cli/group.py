@@ -19,6 +19,7 @@ COMMANDS = (
     "cat",
     "ui",
     "report",
+    "profile",
     "validate",
     "streaming",
     "mrjob",

@@ -17,7 +17,31 @@ from podreduce_operator.cli.options import job_options
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
     help="Write the job's web page to this HTML file, whether it succeeds or fails.",
 )
-def run(job: Path, slots: int | None, report: Path | None, **overrides: Any) -> None:
+@click.option(
+    "--debug",
+    is_flag=True,
+    help="Run in one process, so that breakpoint() works, and open the debugger on an exception.",
+)
+@click.option(
+    "--sample",
+    type=float,
+    metavar="SHARE",
+    help="Run on about this share of the input, such as 0.01, and write to a temporary folder.",
+)
+@click.option(
+    "--profile",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    help="Write a profile of the tasks to this file, and show where the time went.",
+)
+def run(
+    job: Path,
+    slots: int | None,
+    report: Path | None,
+    debug: bool,
+    sample: float | None,
+    profile: Path | None,
+    **overrides: Any,
+) -> None:
     """Run JOB, a manifest or a Python file, on this machine.
 
     Exits with 0 on success, 1 for a failed job and 2 for an invalid one.
@@ -31,7 +55,11 @@ def run(job: Path, slots: int | None, report: Path | None, **overrides: Any) -> 
     from podreduce_operator.monitor.progress import exit_code
 
     loaded = load_job(job, **overrides)
-    view = run_here(loaded.spec, loaded.name, slots)
+    spec = loaded.spec
+    if (debug or profile) and job.suffix == ".py":  # An IDE knows a breakpoint by its file.
+        origin = spec.origin.model_copy(update={"file": str(job.absolute())})
+        spec = spec.model_copy(update={"origin": origin})
+    view = run_here(spec, loaded.name, slots, debug=debug, sample=sample, profile=profile)
     if report:
         from podreduce_operator.monitor.pages import job_file
 

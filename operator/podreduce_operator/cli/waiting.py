@@ -1,6 +1,6 @@
 """A job's progress and closing summary on the terminal, wherever it runs."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,13 +17,14 @@ def notify(line: str) -> None:
     click.echo(plain(line), err=True)
 
 
-def run_here(spec: JobSpec, name: str, slots: int | None) -> JobView:
-    from podreduce_operator.local.runner import LocalRun
+def run_here(spec: JobSpec, name: str, slots: int | None, **debugging: Any) -> JobView:
+    from podreduce_operator.local.debugging import Debugging, run_locally
 
-    with show_progress() as on_progress:
-        view = LocalRun(spec, name, slots).run(on_progress)
-    click.echo(closing_summary(view), err=True)
-    return view
+    finished = run_locally(spec, name, slots, Debugging(**debugging))
+    click.echo(closing_summary(finished.view), err=True)
+    if finished.profile:
+        notify(finished.profile)
+    return finished.view
 
 
 def wait_on_cluster(submission: "Submission") -> JobView:

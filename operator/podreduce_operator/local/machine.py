@@ -12,8 +12,9 @@ from pathlib import Path
 from podreduce.model.quantity import GIB
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.workers import GPU_VARIABLE, WorkersSpec
-from podreduce.tasks.host import Worker
+from podreduce.tasks.host import Sample, Worker
 from podreduce.tracker.claim import keep_claim
+from podreduce.tracker.slot import MakeSlot, Slot
 from podreduce.tracker.tracker import Tracker
 from podreduce_operator.monitor.view import JobView
 from podreduce_operator.scheduler.capacity import SlotSize, size_slots
@@ -42,7 +43,12 @@ def _slots_for_gpus(workers: WorkersSpec) -> int | None:
 
 @contextmanager
 def local_tracker(
-    spec: JobSpec, view: JobView, size: SlotSize, on_news: Callable[[], None]
+    spec: JobSpec,
+    view: JobView,
+    size: SlotSize,
+    on_news: Callable[[], None],
+    sample: Sample | None = None,
+    make_slot: MakeSlot = Slot,
 ) -> Iterator[Tracker]:
     worker = Worker(
         spec=spec,
@@ -56,8 +62,9 @@ def local_tracker(
         slot_cpus=size.cpus,
         scratch=Path(tempfile.mkdtemp(prefix="podreduce-")),
         shuffle_token=secrets.token_hex(16),
+        sample=sample,
     )
-    tracker = Tracker(worker, "127.0.0.1", 0, on_news)
+    tracker = Tracker(worker, "127.0.0.1", 0, on_news, make_slot)
     try:
         with keep_claim(worker, lambda: tracker.orders.briefing):
             yield tracker

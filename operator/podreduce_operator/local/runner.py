@@ -7,11 +7,14 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 from podreduce.model.errors import Reason
 from podreduce.model.paths import anchor_paths
 from podreduce.model.spec.job import JobSpec
+from podreduce.tasks.host import Sample
+from podreduce.tracker.slot import MakeSlot, Slot
 from podreduce.tracker.tracker import Tracker
 from podreduce_operator.local.machine import local_tracker, size_machine
 from podreduce_operator.monitor.history import History
@@ -25,7 +28,15 @@ REFRESH_SECONDS = 0.1
 
 
 class LocalRun:
-    def __init__(self, spec: JobSpec, name: str, slots: int | None = None) -> None:
+    def __init__(
+        self,
+        spec: JobSpec,
+        name: str,
+        slots: int | None = None,
+        sample: Sample | None = None,
+        make_slot: MakeSlot = Slot,
+    ) -> None:
+        self._start_tracker = partial(local_tracker, sample=sample, make_slot=make_slot)
         one_worker = spec.workers.model_copy(update={"max": 1})
         spec = spec.model_copy(update={"workers": one_worker, "suspend": False})
         self._spec = anchor_paths(spec, Path.cwd())
@@ -74,7 +85,7 @@ class LocalRun:
             del self._trackers[number]
             worker_lifetime.close()
         for number in instructions.start:
-            tracker = local_tracker(self._spec, self._view, self._size, self._news.set)
+            tracker = self._start_tracker(self._spec, self._view, self._size, self._news.set)
             self._trackers[number] = worker_lifetime.enter_context(tracker)
             self._scheduler.observe(WorkerPlaced(number, socket.gethostname()), time.time())
             self._news.set()

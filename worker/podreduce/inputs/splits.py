@@ -18,6 +18,8 @@ class Split:
     """The datanodes that hold all of the pieces."""
     custom: bytes | None = None
     """What the input's own reader listed, pickled. Such a split has no pieces."""
+    share: float = 1
+    """In a run on a sample, reading stops once this much of the split has been read."""
 
     @property
     def size(self) -> int:

@@ -1,14 +1,19 @@
 """Failures of a job's code, told in the job's own terms and without podreduce's frames."""
 
+import re
 import reprlib
+import sysconfig
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 from podreduce.model.errors import AttemptError, JobError, Reason
 
 _OUR_FRAMES = (f"{Path(__file__).parent.parent}/", "<frozen importlib", "pyarrow/")
+_CALLERS = f"{Path(__file__).parent}/functions/"
+_LIBRARY = re.compile(r".*/(?:site|dist)-packages/([^/]+)")
 _MAX_TRACEBACK = 4000
 """Leaves room in a failure's message for the place and the record."""
 
@@ -53,6 +58,26 @@ def _shipping_hint(error: BaseException) -> str:
 
 def headline(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".removesuffix(": ").partition("\n")[0][:300]
+
+
+def own_frames(files: Sequence[str]) -> list[int]:
+    """Which frames of a stack, given by their files, are the job's own code and not a library's.
+
+    An installed package is the job's own if podreduce has called it as a stage.
+    """
+    called = {_package(file) for caller, file in pairwise(files) if caller.startswith(_CALLERS)}
+    own = {None, *called} - {"python", "podreduce", "pyarrow", "numpy"}
+    ours = (depth for depth, file in enumerate(files) if _package(file) == "podreduce")
+    return [n for n in range(next(ours, 0), len(files)) if _package(files[n]) in own]
+
+
+def _package(file: str) -> str | None:
+    if file.startswith(_OUR_FRAMES[0]):
+        return "podreduce"
+    if installed := _LIBRARY.match(file):
+        return installed[1]
+    is_built_in = file.startswith((sysconfig.get_path("stdlib"), "<frozen", "<string>"))
+    return "python" if is_built_in or file.endswith((".pxi", ".pyx")) else None
 
 
 def user_traceback(error: BaseException) -> str:

@@ -3,12 +3,20 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from podreduce.model.attempts import Attempt
 from podreduce.model.orders import Briefing
 from podreduce.model.reports import Phase
 from podreduce.model.spec.job import JobSpec
+
+
+class Sample(NamedTuple):
+    """A local run on a share of the input."""
+
+    share: float
+    folder: Path
+    """It takes the place of all of the job's outputs."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +37,7 @@ class Worker:
     slot_cpus: int = 1
     scratch: Path
     shuffle_token: str
+    sample: Sample | None = None
 
     @property
     def map_outputs(self) -> Path:

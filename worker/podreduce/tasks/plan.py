@@ -24,6 +24,7 @@ from podreduce.tasks.host import Assignment, Worker
 from podreduce.tasks.plans import JobPlan, Plan, RoundTasks, node_to_run, read_plan
 from podreduce.tasks.repeats import convergence_warning, next_step
 from podreduce.tasks.rounds import list_inputs, plan_round
+from podreduce.tasks.sample_run import sampled, with_sample_outputs
 from podreduce.tasks.storage import home_staging, staging_for, storage_for
 from podreduce.tasks.task_run import job_loaded, with_infrequent_gc
 
@@ -38,6 +39,7 @@ def run_plan(assignment: Assignment) -> Outcome:
         pipeline = pipeline_of(module)
         inspected = job.inspected if job else pipeline and pipeline.inspect(worker.spec, storage)
         graph = normalise(worker.spec, module, inspected)
+        graph = with_sample_outputs(graph, worker.sample) if worker.sample else graph
         if job is None:
             check_program(worker.spec, module, graph)
             job = replace(_survey(worker, storage, graph), inspected=inspected)
@@ -81,6 +83,7 @@ def run_locate(assignment: Assignment) -> Outcome:
 def _survey(worker: Worker, storage: Storage, graph: Graph) -> JobPlan:
     """Every input is listed now, so that steps which read the same one see the same files."""
     listings = {node.name: list_inputs(worker, storage, graph, node) for node in graph.nodes}
+    listings = sampled(listings, worker.sample.share) if worker.sample else listings
     return JobPlan(
         started_at=time.time(),
         steps=tuple(listings),

@@ -32,7 +32,8 @@ def storage_for(assignment: Assignment) -> Storage:
 
 def output_paths(worker: Worker, briefing: Briefing) -> Sequence[str]:
     """Empty until the first plan is accepted, if only the job's code knows them."""
-    return briefing.outputs or [output.path for output in worker.spec.all_outputs]
+    named = () if worker.sample else worker.spec.all_outputs
+    return briefing.outputs or [output.path for output in named]
 
 
 def home_staging(assignment: Assignment, storage: Storage) -> Staging:

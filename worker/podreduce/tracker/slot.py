@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection, wait
+from typing import Protocol
 
 from podreduce.model.attempts import Attempt
 from podreduce.model.quantity import describe_bytes
@@ -37,6 +38,21 @@ def _serve(
     from podreduce.tracker.slot_process import serve
 
     serve(worker, index, shuffle_port, tracker, log)
+
+
+class AnySlot(Protocol):
+    killed: bool
+
+    @property
+    def has_died(self) -> bool: ...
+    def send(self, message: Start | Sources) -> None: ...
+    def run(self, start: Start, on_beat: Callable[[Beat], None]) -> Outcome | Failure: ...
+    def kill(self) -> None: ...
+    def close(self) -> None: ...
+
+
+MakeSlot = Callable[[Worker, int, int], AnySlot]
+"""It is given the slot's index and the shuffle server's port."""
 
 
 class Slot:

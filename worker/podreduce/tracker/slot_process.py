@@ -7,39 +7,21 @@ import signal
 import sys
 import threading
 import time
-import traceback
-from collections.abc import Callable
 from dataclasses import replace
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
 
-from podreduce.model.attempts import Attempt, Kind
-from podreduce.model.errors import AttemptError, FetchError, JobError, StorageError
-from podreduce.model.reports import MAX_MESSAGE, Failure, Outcome, Phase
+from podreduce.model.attempts import Attempt
+from podreduce.model.reports import Failure, Outcome, Phase
 from podreduce.shuffle.allocator import tune_allocator
 from podreduce.stages import loading
-from podreduce.tasks.commit import run_abort, run_commit, run_reset
-from podreduce.tasks.host import Assignment, Worker
-from podreduce.tasks.map import run_map
-from podreduce.tasks.plan import run_locate, run_plan
-from podreduce.tasks.reduce import run_reduce
+from podreduce.stages.blame import UsageError
+from podreduce.tasks.host import Worker
+from podreduce.tracker.attempts import AttemptRunner, describe_failure, printable
 from podreduce.tracker.forked_children import confine_forked_children
 from podreduce.tracker.messages import Beat, News, Sources, Start
-from podreduce.tracker.shipping import install_code
-from podreduce.tracker.slot_share import take_share
 
 BEAT_SECONDS = 0.2
-
-_TASKS: dict[Kind, Callable[[Assignment], Outcome]] = {
-    Kind.PLAN: run_plan,
-    Kind.LOCATE: run_locate,
-    Kind.MAP: run_map,
-    Kind.REDUCE: run_reduce,
-    Kind.COMMIT: run_commit,
-    Kind.ABORT: run_abort,
-    Kind.RESET: run_reset,
-}
-_RUNS_USER_CODE = (Kind.PLAN, Kind.MAP, Kind.REDUCE)
 
 
 class _Reporter:
@@ -66,7 +48,7 @@ class _Reporter:
         if fraction is not None:
             self._beat = replace(self._beat, fraction=min(max(fraction, 0), 1))
         if status is not None:
-            self._beat = replace(self._beat, status=_printable(status)[:200])
+            self._beat = replace(self._beat, status=printable(status)[:200])
         if time.monotonic() - self._sent_at > BEAT_SECONDS:
             self._send_beat()
         elif status is not None and not self._is_beat_due:
@@ -93,13 +75,10 @@ class _Reporter:
 
 
 class _Slot:
-    def __init__(self, worker: Worker, shuffle_port: int, tracker: Connection) -> None:
-        self._worker = worker
-        self._shuffle_port = shuffle_port
+    def __init__(self, worker: Worker, index: int, shuffle_port: int, tracker: Connection) -> None:
+        self._runner = AttemptRunner(worker, index, shuffle_port)
         self._tracker = tracker
         self._starts: SimpleQueue[Start] = SimpleQueue()
-        self._sources: tuple[str, ...] = ()
-        self._has_code = False
 
     def serve(self) -> None:
         threading.Thread(target=self._listen, daemon=True).start()
@@ -108,9 +87,9 @@ class _Slot:
             reporter = _Reporter(self._tracker, start.attempt)
             loading.slot.report_loading = reporter.report_loading
             try:
-                ending: Outcome | Failure = self._run(start, reporter)
+                ending: Outcome | Failure = self._runner.run(start, reporter)
             except BaseException as error:
-                ending = _describe(error)
+                ending = describe_failure(error)
             has_children = _has_children()
             sys.stdout.flush()
             sys.stderr.flush()
@@ -121,30 +100,12 @@ class _Slot:
             while True:
                 match self._tracker.recv():
                     case Sources(addresses):
-                        self._sources = addresses
+                        self._runner.sources = addresses
                     case start:
                         self._starts.put(start)
         finally:
             # The tracker is gone, and nothing else would end this slot or its children.
             os.killpg(0, signal.SIGKILL)
-
-    def _run(self, start: Start, reporter: _Reporter) -> Outcome:
-        if start.attempt.kind in _RUNS_USER_CODE and not self._has_code:
-            with loading.loading():
-                install_code(self._worker)
-            self._has_code = True
-        os.chdir(self._worker.working_folder)
-        return _TASKS[start.attempt.kind](
-            Assignment(
-                worker=self._worker,
-                attempt=start.attempt,
-                briefing=start.briefing,
-                scratch=self._worker.attempt_folder(start.attempt),
-                pulse=reporter,
-                own_shuffle_port=self._shuffle_port,
-                sources=lambda: self._sources,
-            )
-        )
 
 
 def serve(
@@ -161,11 +122,8 @@ def serve(
     confine_forked_children()
     faulthandler.enable()
     tune_allocator(worker.slot_memory)
-    os.environ.update(
-        {var.name: var.value for var in worker.spec.workers.env if var.value is not None}
-    )
-    take_share(worker, index)
-    _Slot(worker, shuffle_port, tracker).serve()
+    sys.breakpointhook = _refuse_breakpoint
+    _Slot(worker, index, shuffle_port, tracker).serve()
 
 
 def _has_children() -> bool:
@@ -181,20 +139,6 @@ def _has_children() -> bool:
     return is_left
 
 
-def _describe(error: BaseException) -> Failure:
-    is_plain = isinstance(error, AttemptError)
-    message = _printable(str(error) if is_plain else "".join(traceback.format_exception(error)))
-    if len(message) > MAX_MESSAGE:
-        half = MAX_MESSAGE // 2 - 3
-        message = f"{message[:half]}\n...\n{message[-half:]}"
-    return Failure.model_construct(
-        message=message,
-        fatal=error.reason if isinstance(error, JobError) else None,
-        source=error.source if isinstance(error, FetchError) else None,
-        storage=isinstance(error, StorageError),
-    )
-
-
-def _printable(text: str) -> str:
-    """Lone surrogates can't be sent as JSON."""
-    return text.encode(errors="backslashreplace").decode()
+def _refuse_breakpoint(*_: object, **__: object) -> None:
+    if os.environ.get("PYTHONBREAKPOINT") != "0":
+        raise UsageError("called breakpoint(), which needs `podreduce run --debug`")

@@ -14,7 +14,7 @@ from podreduce.model.reports import Failure, Outcome, Phase, Progress, Report, R
 from podreduce.shuffle.server import ShuffleServer
 from podreduce.tasks.host import Worker
 from podreduce.tracker.messages import Beat, Sources, Start
-from podreduce.tracker.slot import Slot
+from podreduce.tracker.slot import AnySlot, MakeSlot, Slot
 
 # Keeps a report small. The other results follow as these are acknowledged.
 MAX_RESULT_BYTES = 32 * KIB
@@ -22,7 +22,7 @@ MAX_RESULT_BYTES = 32 * KIB
 
 @dataclass
 class _Running:
-    slot: Slot
+    slot: AnySlot
     index: int
     started_at: float = field(default_factory=time.monotonic)
     beat: Beat = field(default_factory=Beat)
@@ -31,11 +31,19 @@ class _Running:
 class Tracker:
     """Any thread may call `obey` and `report`. Each slot has a thread that feeds it."""
 
-    def __init__(self, worker: Worker, host: str, port: int, on_news: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        worker: Worker,
+        host: str,
+        port: int,
+        on_news: Callable[[], None],
+        make_slot: MakeSlot = Slot,
+    ) -> None:
         worker.map_outputs.mkdir(parents=True, exist_ok=True)
         worker.working_folder.mkdir(exist_ok=True)
         self._worker = worker
         self._on_news = on_news
+        self._make_slot = make_slot
         listen_on = "" if worker.in_pod else host
         self._server = ShuffleServer(worker.map_outputs, worker.shuffle_token, listen_on, port=port)
         self._address = f"{f'[{host}]' if ':' in host else host}:{self._server.port}"
@@ -124,7 +132,7 @@ class Tracker:
     def _feed(self, index: int) -> None:
         while not self._closed:
             try:
-                slot = Slot(self._worker, index, self._server.port)
+                slot = self._make_slot(self._worker, index, self._server.port)
             except (OSError, EOFError) as error:
                 self._fail_next(index, f"the task's process could not be started: {error}")
                 continue
@@ -144,7 +152,7 @@ class Tracker:
         self._lock.wait_for(lambda: self._closed or self._may_start())
         return None if self._closed else self._queue.popleft()
 
-    def _take(self, slot: Slot, index: int) -> Start | None:
+    def _take(self, slot: AnySlot, index: int) -> Start | None:
         with self._lock:
             if not (attempt := self._await_attempt()):
                 return None

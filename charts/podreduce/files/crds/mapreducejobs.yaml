@@ -119,6 +119,8 @@ spec:
             - rule: 'has(self.startDeadlineSeconds) ? has(oldSelf.startDeadlineSeconds) && self.startDeadlineSeconds
                 == oldSelf.startDeadlineSeconds : !(has(oldSelf.startDeadlineSeconds))'
               message: 'startDeadlineSeconds can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.profile) ? has(oldSelf.profile) && self.profile == oldSelf.profile : !(has(oldSelf.profile))'
+              message: 'profile can''t be changed: delete the job and apply it again'
             - rule: 'has(self.hdfs) ? has(oldSelf.hdfs) && self.hdfs == oldSelf.hdfs : !(has(oldSelf.hdfs))'
               message: 'hdfs can''t be changed: delete the job and apply it again'
             - rule: 'has(self.s3) ? has(oldSelf.s3) && self.s3 == oldSelf.s3 : !(has(oldSelf.s3))'
@@ -1090,6 +1092,12 @@ spec:
                 type: integer
                 description: The job object is deleted this long after it ends. The output stays.
                 minimum: 0
+              profile:
+                type: string
+                description: A folder in which each attempt leaves a profile, for `podreduce profile`
+                  to read.
+                minLength: 1
+                maxLength: 4096
               workers:
                 type: object
                 description: The pods.

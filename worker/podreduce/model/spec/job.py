@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from podreduce.model.base import Model, Name, Rule
+from podreduce.model.base import Location, Model, Name, Rule
 from podreduce.model.quantity import MIB, Size
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.model.spec.output import MAX_OUTPUTS, OutputSpec
@@ -67,6 +67,8 @@ class JobSpec(Model):
     """The job fails when its pods can't start for this long. Waiting for quota doesn't count."""
     ttl_seconds_after_finished: int | None = Field(default=None, ge=0)
     """The job object is deleted this long after it ends. The output stays."""
+    profile: Location | None = None
+    """A folder in which each attempt leaves a profile, for `podreduce profile` to read."""
     workers: WorkersSpec = WorkersSpec()
     """The pods."""
     hdfs: HdfsSpec = HdfsSpec()

@@ -1,6 +1,7 @@
 """Calls whose failure costs only their own record, as `maxBadRecords` allows."""
 
 import pickle
+from bdb import BdbQuit
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -28,7 +29,7 @@ def forgiving(
             outputs = map(snapshot, function(*arguments))
             first = list(islice(outputs, _OUTPUTS_PER_PAGE))
             rest = _stored(outputs, scratch) if len(first) == _OUTPUTS_PER_PAGE else ()
-        except (AttemptError, UsageError, MemoryError):  # These are not the record's fault.
+        except (AttemptError, UsageError, MemoryError, BdbQuit):  # Not the record's fault.
             raise
         except Exception as error:
             set_aside(error)

@@ -1,0 +1,105 @@
+"""`podreduce run` with --debug, --sample and --profile."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+STEP = ["job.py", "--input", "in", "--output", "out"]
+
+
+def command(laptop, *arguments, typed=""):
+    done = subprocess.run(
+        [Path(sys.executable).with_name("podreduce"), *arguments],
+        cwd=laptop.folder,
+        env=os.environ | {"TMPDIR": str(laptop.scratch)},
+        input=typed,
+        capture_output=True,
+        text=True,
+    )
+    return done.returncode, done.stdout + done.stderr
+
+
+def test_a_breakpoint_stops_under_debug_and_is_explained_without_it(laptop):
+    (laptop.folder / "job.py").write_text(
+        "def mapper(offset, line):\n    if line == 'c':\n        breakpoint()\n    yield line, 1\n"
+    )
+    status, printed = command(laptop, "run", *STEP)
+    assert (status, "needs `podreduce run --debug`" in printed) == (1, True)
+    status, printed = command(laptop, "run", *STEP, "--debug", typed="p line * 5\ncontinue\n")
+    assert (status, laptop.output()) == (0, ["a b\t1", "b c\t1", "c\t1"])
+    assert f"{laptop.folder}/job.py(4)mapper()" in printed
+    assert "'ccccc'" in printed
+
+
+def test_an_exception_opens_the_debugger_once_in_the_jobs_frame(laptop):
+    code = """
+        import json
+
+        def mapper(offset, line):
+            shouted = line.upper()
+            yield json.loads(line), 1
+    """
+    laptop.write_job(code, splitSize=4)
+    status, printed = command(laptop, "run", "job.yaml", "--debug", typed="p shouted\nquit\n" * 2)
+    assert (status, printed.count("(Pdb) 'A B'"), printed.count("(Pdb)")) == (1, 1, 2)
+    assert sorted(path.name for path in laptop.folder.iterdir()) == ["in", "job.yaml"]
+
+
+def test_a_sample_leaves_the_output_alone_and_says_what_it_is(laptop):
+    (laptop.folder / "in").write_text("".join(f"{n:09}\n" for n in range(100_000)))
+    laptop.write_job("def mapper(offset, line):\n    yield line, 1")
+    (laptop.folder / "out").mkdir()
+    (laptop.folder / "out/part-00000").write_text("earlier")
+    status, printed = command(laptop, "run", "job.yaml", "--overwrite", "--sample", "0.1")
+    assert (status, laptop.output()) == (0, ["earlier"])
+    assert "sample of job succeeded" in printed
+    folder = Path(re.search(r"about 10% of the input. Its results are in (\S+),", printed)[1])
+    names = {path.name for path in (folder / "output").iterdir()}
+    assert ("_SAMPLE" in names, "_SUCCESS" in names) == (True, False)
+    parts = sorted(folder.glob("output/part-*"))
+    numbers = [int(line[:9]) for part in parts for line in part.read_text().splitlines()]
+    assert 9000 < len(set(numbers)) == len(numbers) < 11_000
+    assert {number // 10_000 for number in numbers} == set(range(10))
+
+
+@pytest.mark.parametrize("share", ["0", "5", "nan"])
+def test_a_sample_is_a_share(laptop, share):
+    laptop.write_job("")
+    status, printed = command(laptop, "run", "job.yaml", "--sample", share)
+    assert (status, "a share of the input, such as 0.01" in printed) == (2, True)
+
+
+SLOW = """
+    import threading
+
+    def slow():
+        threading.Event().wait(0.1)
+
+    def mapper(offset, line):
+        slow()
+        yield line, 1
+"""
+
+
+def test_a_profile_names_the_slow_function(laptop):
+    laptop.write_job(SLOW)
+    status, printed = command(laptop, "run", "job.yaml", "--profile", "profile.txt")
+    assert status == 0
+    assert re.search(
+        r"% in your code, \d+% in podreduce\n +\d+% +[\d.]+ s +slow \(<code>:4\)", printed
+    )
+    stacks = (laptop.folder / "profile.txt").read_text()
+    assert "your code;mapper (<code>:7);slow (<code>:4);Event.wait [threading.py];" in stacks
+    assert all(re.fullmatch(r".+ \d+", line) for line in stacks.splitlines())
+
+
+def test_a_job_can_leave_its_profiles_in_a_folder(laptop):
+    laptop.write_job(SLOW, profile="profiles")
+    assert command(laptop, "run", "job.yaml")[0] == 0
+    status, printed = command(laptop, "profile", "profiles", "--output", "profile.txt")
+    assert (status, "slow (<code>:4)" in printed.splitlines()[1]) == (0, True)
+    assert "slow (<code>:4)" in (laptop.folder / "profile.txt").read_text()
