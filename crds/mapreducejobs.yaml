@@ -183,15 +183,15 @@ spec:
                   - message: encoding is only for format text or csv or jsonl or wholefile
                     rule: '!has(self.encoding) || (has(self.format) ? self.format : ''text'') in [''text'',
                       ''csv'', ''jsonl'', ''wholefile'']'
-                  - message: columns is only for format csv or jsonl or parquet
+                  - message: columns is only for format csv or jsonl or parquet or delta or iceberg
                     rule: '!has(self.columns) || (has(self.format) ? self.format : ''text'') in [''csv'',
-                      ''jsonl'', ''parquet'']'
+                      ''jsonl'', ''parquet'', ''delta'', ''iceberg'']'
                   - message: types is only for format csv or jsonl or parquet
                     rule: '!has(self.types) || (has(self.format) ? self.format : ''text'') in [''csv'',
                       ''jsonl'', ''parquet'']'
-                  - message: where is only for format text or csv or jsonl or parquet
+                  - message: where is only for format text or csv or jsonl or parquet or delta or iceberg
                     rule: '!has(self.where) || (has(self.format) ? self.format : ''text'') in [''text'',
-                      ''csv'', ''jsonl'', ''parquet'']'
+                      ''csv'', ''jsonl'', ''parquet'', ''delta'', ''iceberg'']'
                   - message: linesPerSplit is only for format text
                     rule: '!has(self.linesPerSplit) || (has(self.format) ? self.format : ''text'') in
                       [''text'']'
@@ -199,6 +199,14 @@ spec:
                     rule: '!has(self.hexBytes) || (has(self.format) ? self.format : ''text'') in [''sequencefile'']'
                   - message: csv is only for format csv
                     rule: '!has(self.csv) || (has(self.format) ? self.format : ''text'') in [''csv'']'
+                  - message: catalog is only for format iceberg
+                    rule: '!has(self.catalog) || (has(self.format) ? self.format : ''text'') in [''iceberg'']'
+                  - message: version is only for format delta or iceberg
+                    rule: '!has(self.version) || (has(self.format) ? self.format : ''text'') in [''delta'',
+                      ''iceberg'']'
+                  - message: 'exclude is not for a Delta or Iceberg table: use where'
+                    rule: '!has(self.exclude) || size(self.exclude) == 0 || !has(self.format) || !(self.format
+                      in [''delta'', ''iceberg''])'
                   properties:
                     name:
                       type: string
@@ -209,7 +217,7 @@ spec:
                       type: string
                       description: 'A file, a folder (read recursively) or a glob: `hdfs://`, `webhdfs://`,
                         `swebhdfs://`, `s3://`, `s3a://` or a plain path. With `reader`, whatever that
-                        class takes.'
+                        class takes. With `catalog`, a table''s name, such as `sales.orders`.'
                       minLength: 1
                       maxLength: 4096
                     format:
@@ -223,6 +231,8 @@ spec:
                       - parquet
                       - sequencefile
                       - wholefile
+                      - delta
+                      - iceberg
                     mapper:
                       type: object
                       description: This input's own mapper, in place of the first step's.
@@ -381,6 +391,32 @@ spec:
                           description: 'Quoted cells may hold line breaks. `false` saves each task from
                             proving where its first row starts, and fails the job if a cell does hold
                             one. Default: `true`.'
+                    catalog:
+                      type: object
+                      description: The catalog that has this Iceberg table.
+                      properties:
+                        name:
+                          type: string
+                          description: 'Selects the settings `PYICEBERG_CATALOG__<NAME>__*` in the workers''
+                            environment, which is where credentials go. A SQL catalog also stores its
+                            tables under this name. Default: `default`.'
+                          minLength: 1
+                          maxLength: 253
+                        uri:
+                          type: string
+                          description: A REST catalog (`https://`), a Hive metastore (`thrift://`) or
+                            a SQLite file. An address with a user, a password or parameters goes in `PYICEBERG_CATALOG__<NAME>__URI`.
+                          pattern: ^(https?|thrift|sqlite)://[^@?#; ]+$
+                          maxLength: 1024
+                        warehouse:
+                          type: string
+                          description: The warehouse to ask a REST catalog for.
+                          minLength: 1
+                          maxLength: 4096
+                    version:
+                      type: integer
+                      description: A Delta table's version, or the id of an Iceberg snapshot. By default
+                        the current one.
               output:
                 type: object
                 description: What the job writes.

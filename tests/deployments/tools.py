@@ -1,6 +1,7 @@
 """Installs the servers of these tests: `python -m tests.deployments.tools`."""
 
 import subprocess
+import sys
 from pathlib import Path
 
 from tests.testbed.install import create_conda_prefix
@@ -11,6 +12,20 @@ BIN = HOME / "conda" / "bin"
 """Java 8, which the older releases of Hadoop need, and MinIO with its client."""
 RELEASES = ("2.7.7", "2.10.2", "3.1.1", "3.3.6")
 ROUTER_RELEASE = "3.3.6"
+SPARK = HOME / "spark"
+"""A release of Spark that both Delta and Iceberg support, with their jars among its own."""
+SPARK_RELEASE = "4.1.4"
+LAKE_JARS = (
+    "io.delta:delta-spark_4.1_2.13:4.4.1",
+    "io.delta:delta-storage:4.4.1",
+    "io.delta:delta-kernel-api:4.4.1",
+    "io.delta:delta-kernel-defaults:4.4.1",
+    "io.delta:delta-kernel-unitycatalog:4.4.1",
+    "io.unitycatalog:unitycatalog-client:0.6.0",
+    "io.unitycatalog:unitycatalog-hadoop:0.6.0",
+    "org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0",
+)
+REST_CATALOG = HOME / "rest-catalog"
 
 
 def jars_of(release: str) -> Path:
@@ -32,5 +47,25 @@ def install() -> None:
             partial.rename(jars_of(release))
 
 
+def install_lake() -> None:
+    maven, partial = ["mvn", "--batch-mode", "--quiet"], HOME / "partial-lake"
+    if not SPARK.exists():
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", "--target", partial]
+        subprocess.run([*pip, f"pyspark=={SPARK_RELEASE}"], check=True)
+        for jar in LAKE_JARS:
+            copy = ["dependency:copy", f"-Dartifact={jar}"]
+            subprocess.run([*maven, *copy, f"-DoutputDirectory={partial}/pyspark/jars"], check=True)
+        partial.rename(SPARK)
+    if not REST_CATALOG.exists():
+        copy = [
+            "--file",
+            Path(__file__).with_name("lake") / "pom.xml",
+            "dependency:copy-dependencies",
+        ]
+        subprocess.run([*maven, *copy, f"-DoutputDirectory={partial}"], check=True)
+        partial.rename(REST_CATALOG)
+
+
 if __name__ == "__main__":
     install()
+    install_lake()

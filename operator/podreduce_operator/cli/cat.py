@@ -7,18 +7,22 @@ import click
 
 from podreduce.model.terminal import plain
 from podreduce_operator.cli.options import cluster_options
-from podreduce_operator.client.results import find_results
+from podreduce_operator.client.results import catalog_table, find_results
 
 
 @click.command()
 @click.argument("source")
+@click.option("--catalog", help="The URI or name of the catalog in which SOURCE is a table.")
 @cluster_options
-def cat(source: str, **connection: str | None) -> None:
+def cat(source: str, catalog: str | None, **connection: str | None) -> None:
     """Print the output of SOURCE, a job's name or a path, as this machine reads it.
 
-    Compressed parts are unpacked, and Parquet is printed as JSON Lines.
+    Compressed parts are unpacked, and Parquet, Delta and Iceberg are printed as JSON Lines.
     """
-    content = find_results(source, connection).content()
+    if catalog:
+        content = catalog_table(source, catalog)
+    else:
+        content = find_results(source, connection).content()
     if sys.stdout.isatty():
         sys.stdout.writelines(map(plain, codecs.iterdecode(content, "utf-8", "backslashreplace")))
     else:

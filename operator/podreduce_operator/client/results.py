@@ -1,13 +1,16 @@
 """Finds the output that an argument stands for: a path, or the name of a job on the cluster."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from podreduce.model.errors import AttemptError
 from podreduce.model.spec.job import JobSpec
+from podreduce.model.spec.tables import CatalogSpec
 from podreduce.model.status import JobPhase
+from podreduce.storage import Storage
 from podreduce_operator.client.errors import ClientError
 from podreduce_operator.local.files import is_plain
-from podreduce_operator.local.results import Results
+from podreduce_operator.local.results import Results, table_content
 from podreduce_operator.monitor.view import JobView
 
 
@@ -17,6 +20,15 @@ def find_results(source: str, connection: dict[str, str | None]) -> Results:
     if not source.startswith("mapreducejob/") and ("/" in source or is_here):
         return Results(source)
     return _results_of_job(source, connection)
+
+
+def catalog_table(name: str, catalog: str) -> Iterator[bytes]:
+    """The rows of an Iceberg table. `catalog` is a URI, or the name of a configured one."""
+    try:
+        spec = CatalogSpec(uri=catalog) if "://" in catalog else CatalogSpec(name=catalog)
+    except ValueError:
+        raise ClientError("--catalog takes a name, or a URI with no password in it") from None
+    return table_content(Storage(), path=name, format="iceberg", catalog=spec)
 
 
 def _results_of_job(name: str, connection: dict[str, str | None]) -> Results:

@@ -136,7 +136,7 @@ def _digest(spec: JobSpec, files: str) -> str:
 
 
 def _refuse_relative_paths(spec: JobSpec) -> None:
-    inputs = (source.path for source in spec.inputs if not source.reader)
+    inputs = (source.path for source in spec.inputs if not (source.reader or source.catalog))
     for path in (*inputs, *(output.path for output in spec.all_outputs)):
         if is_relative(path):
             raise InvalidJobError(

@@ -42,9 +42,12 @@ class Results:
             raise AttemptError(f"{file.url} is not a job's history: {error}") from None
 
     def content(self) -> Iterator[bytes]:
-        """The parts in order and unpacked, with Parquet as JSON Lines."""
-        from podreduce.inputs.listing import list_files
+        """The parts in order and unpacked, with Parquet and tables as JSON Lines."""
+        from podreduce.inputs.listing import list_files, table_format
 
+        if form := table_format(self._storage.filesystem(self._path), self._path):
+            yield from table_content(self._storage, path=self._path, format=form)
+            return
         header_seen = False
         for file in list_files(InputSpec(path=self._path), self._storage):
             if file.size:
@@ -74,6 +77,24 @@ class Results:
             else:
                 reads, codec = opened.reads(0, file.size, MIB), codec_of(file.url)
                 yield from decompress(codec, reads, MIB) if codec else reads
+
+
+def table_content(storage: Storage, **fields: Any) -> Iterator[bytes]:
+    """A Delta or Iceberg table's rows as JSON Lines. `fields` are those of an input."""
+    from podreduce.formats.jsonl.writer import encode_json_table
+    from podreduce.formats.scan import ReadOptions
+    from podreduce.inputs.source import plan_splits
+    from podreduce.inputs.tables import TableSource
+
+    given, options = InputSpec(**fields), ReadOptions()
+    source = TableSource(given, 0, storage, options.max_record_size)
+    shape = source.shape()
+    for split in plan_splits([source], None, slots=1, job_slots=1):
+        for chunk in source.read(split, shape, options):
+            try:
+                yield bytes(encode_json_table(chunk.batch()))
+            except ValueError as error:
+                raise AttemptError(f"{chunk.file} can't be shown: {error}") from None
 
 
 def _after_first_line(pieces: Iterator[bytes]) -> Iterator[bytes]:

@@ -3,7 +3,7 @@
 Readers and writers are named by import path, so that a job loads only those that it uses.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pkgutil import resolve_name
 from typing import Any
@@ -42,6 +42,8 @@ class Format:
     missing_column_hint: str = ""
     writer: str | None = None
     """A subclass of `LineWriter` or `TableWriter`, in `formats.writer`."""
+    table: str | None = None
+    """A subclass of `lake.table.Table`, where a log says which files count."""
     is_pairs: bool = False
     has_columns: bool = False
     """Records have named fields, so the input takes `columns`, `types` and partition folders."""
@@ -126,6 +128,17 @@ FORMATS = {
             is_pairs=True,
         ),
     )
+}
+FORMATS |= {
+    name: replace(
+        FORMATS["parquet"],
+        name=name,
+        title=title,
+        extensions=(),
+        magic=None,
+        table=f"{name}.table:{title}Snapshot",
+    )
+    for name, title in (("delta", "Delta"), ("iceberg", "Iceberg"))
 }
 
 

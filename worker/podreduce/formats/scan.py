@@ -61,6 +61,8 @@ class StoredSchema(NamedTuple):
     schema: pa.Schema
     is_empty: bool = False
     """The file has no rows, so its writer may have had to make its types up."""
+    with_ids: pa.Schema = None
+    """The file's own schema, whose fields carry the ids that Delta and Iceberg know them by."""
 
 
 def good_runs(

@@ -9,6 +9,7 @@ from itertools import compress, takewhile
 from operator import eq
 
 from podreduce.formats.faults import bad_input
+from podreduce.formats.registry import format_named
 from podreduce.model.errors import JobError, Reason, StorageError
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.storage import FileInfo, Storage
@@ -66,11 +67,13 @@ def list_files(
         inspect(folder, names, lambda name: False)
     for folder in sorted(parents | above):
         if kind := listed.get(folder):
+            remedy = "podreduce can't read it through its log. Export it to an ordinary folder"
+            if name := table_format(filesystem, folder):
+                remedy = f"Give that folder as an input's path and {format_named(name).advice}"
             raise bad_input(
                 folder,
-                f"it is {kind}, which podreduce can't read. As plain files, it would give rows "
-                "that were deleted or never committed. Export it to an ordinary folder, or leave "
-                "it out with `exclude`",
+                f"it is {kind}. As plain files, it would give rows that were deleted or never "
+                f"committed. {remedy}, or leave it out with `exclude`",
             )
     return files
 

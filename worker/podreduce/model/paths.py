@@ -32,7 +32,7 @@ def anchored(folder: Path, part: Part) -> Part:
     path = getattr(part, "path", None)
     if path and getattr(part, "reader", None):
         return part.model_copy(update={"path": _for_reader(folder, path)})
-    if path is None or not is_relative(path):
+    if path is None or (isinstance(part, InputSpec) and part.catalog) or not is_relative(path):
         return part
     return part.model_copy(update={"path": _under(folder, path, isinstance(part, InputSpec))})
 

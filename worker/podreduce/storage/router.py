@@ -1,7 +1,8 @@
 """One door to all of a job's storages, chosen by each location's scheme."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import groupby
+from typing import Any
 
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.spec.storage import HdfsSpec, S3Spec
@@ -24,6 +25,8 @@ class Storage:
     ) -> None:
         self.context = context or StorageContext()
         self.traffic = self.context.traffic
+        self.snapshots: dict[Hashable, Any] = {}
+        """The tables that have been loaded through it."""
         self._hdfs = hdfs
         self._s3 = s3
         self._filesystems: dict[tuple[str, str], FileSystem] = {

@@ -40,11 +40,16 @@ def source_of(spec: JobSpec, graph: Graph, node: Node, index: int, storage: Stor
         return PartsSource(storage)
     if feed.reader:
         return ReaderSource(feed.reader, feed.external.path, index)
+    given = input_for(node.step, mapper, feed.external)
+    if format_named(given.format).table:
+        from podreduce.inputs.tables import TableSource  # Other jobs shouldn't pay for it.
+
+        return TableSource(given, index, storage, spec.max_record_size)
     later = graph.downstream(node.name)
     only_converts = not any(each.step.mapper or each.step.reducer for each in later)
     to_table = only_converts and any(form.has_columns for form in _written(graph, node))
     return FileSource(
-        input_for(node.step, mapper, feed.external),
+        given,
         index,
         storage,
         spec.max_record_size,

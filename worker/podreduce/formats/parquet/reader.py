@@ -22,7 +22,7 @@ def read_parquet_schema(scan: FileScan) -> StoredSchema:
     with named_damage("Parquet"):
         parquet = open_parquet(scan.file.stream)
         is_empty = not any(_owned_groups(scan.piece, parquet.metadata))
-        return StoredSchema(Conventions(scan.file, parquet).schema, is_empty)
+        return StoredSchema(Conventions(scan.file, parquet).schema, is_empty, parquet.schema_arrow)
 
 
 def read_parquet(scan: FileScan) -> Iterator[Chunk]:

@@ -7,6 +7,7 @@ from pydantic.alias_generators import to_camel
 
 from podreduce.model.base import Location, Model, Name, Rule, Text
 from podreduce.model.spec.steps import StageSpec
+from podreduce.model.spec.tables import CatalogSpec
 
 MAX_COLUMNS = 2000
 
@@ -73,8 +74,12 @@ class InputSpec(Model):
     """What steps call it in their `inputs`."""
     path: Location
     """A file, a folder (read recursively) or a glob: `hdfs://`, `webhdfs://`, `swebhdfs://`,
-    `s3://`, `s3a://` or a plain path. With `reader`, whatever that class takes."""
-    format: Literal["text", "csv", "jsonl", "parquet", "sequencefile", "wholefile"] | None = None
+    `s3://`, `s3a://` or a plain path. With `reader`, whatever that class takes. With `catalog`, a
+    table's name, such as `sales.orders`."""
+    format: (
+        Literal["text", "csv", "jsonl", "parquet", "sequencefile", "wholefile", "delta", "iceberg"]
+        | None
+    ) = None
     """How the files are read, by default as text. `.gz`, `.bz2`, `.zst`, `.lz4` and `.xz` files
     are decompressed."""
     mapper: StageSpec | None = None
@@ -100,13 +105,25 @@ class InputSpec(Model):
     """Read a BytesWritable as text such as `61 62`, as Hadoop's SequenceFileAsTextInputFormat."""
     csv: CsvInputSpec | None = None
     """How CSV files are laid out."""
+    catalog: CatalogSpec | None = None
+    """The catalog that has this Iceberg table."""
+    version: int | None = None
+    """A Delta table's version, or the id of an Iceberg snapshot. By default the current one."""
 
     rules: ClassVar[tuple[Rule, ...]] = (
         only_for("encoding", "text", "csv", "jsonl", "wholefile"),
-        only_for("columns", "csv", "jsonl", "parquet"),
+        only_for("columns", "csv", "jsonl", "parquet", "delta", "iceberg"),
         only_for("types", "csv", "jsonl", "parquet"),
-        only_for("where", "text", "csv", "jsonl", "parquet"),
+        only_for("where", "text", "csv", "jsonl", "parquet", "delta", "iceberg"),
         only_for("lines_per_split", "text"),
         only_for("hex_bytes", "sequencefile"),
         only_for("csv", "csv"),
+        only_for("catalog", "iceberg"),
+        only_for("version", "delta", "iceberg"),
+        Rule(
+            "exclude is not for a Delta or Iceberg table: use where",
+            "!has(self.exclude) || size(self.exclude) == 0 || !has(self.format)"
+            " || !(self.format in ['delta', 'iceberg'])",
+            lambda given: not (given.exclude and given.format in ("delta", "iceberg")),
+        ),
     )

@@ -1,0 +1,1 @@
+"""What Delta and Iceberg have in common. Nothing here imports either library."""
