@@ -1,12 +1,20 @@
 """`podreduce run` with --debug, --sample and --profile."""
 
+import gzip
 import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+
+from podreduce.model.spec.job import JobSpec
+from podreduce.tasks.host import Sample
+from podreduce.testing.driver import Driver
 
 STEP = ["job.py", "--input", "in", "--output", "out"]
 
@@ -64,6 +72,43 @@ def test_a_sample_leaves_the_output_alone_and_says_what_it_is(laptop):
     numbers = [int(line[:9]) for part in parts for line in part.read_text().splitlines()]
     assert 9000 < len(set(numbers)) == len(numbers) < 11_000
     assert {number // 10_000 for number in numbers} == set(range(10))
+
+
+ROWS = 200_000
+
+
+def lines(count):
+    return "".join(f"{n * 2654435761 % 2**32:010}\n" for n in range(count)).encode()
+
+
+def one_gzip(folder):
+    (folder / "a.gz").write_bytes(gzip.compress(lines(ROWS), 1))
+
+
+def many_gzips(folder):
+    for number in range(100):
+        (folder / f"{number}.gz").write_bytes(gzip.compress(lines(ROWS // 100), 1))
+
+
+def one_row_group(folder):
+    pq.write_table(pa.table({"line": lines(ROWS).split()}), folder / "a.parquet")
+    return "parquet"
+
+
+@pytest.mark.parametrize("write", [one_gzip, many_gzips, one_row_group])
+def test_files_that_cannot_be_cut_give_about_the_share_too(tmp_path, write):
+    (tmp_path / "in").mkdir()
+    spec = {
+        "inputs": [{"path": str(tmp_path / "in"), "format": write(tmp_path / "in")}],
+        "output": {"path": str(tmp_path / "out")},
+        "code": "import podreduce\ndef mapper(_, row):\n    podreduce.counters['rows'] += 1",
+        "splitSize": 100_000,
+    }
+    driver = Driver(JobSpec.model_validate(spec), tmp_path / "scratch", 2**28)
+    driver._worker = replace(driver._worker, sample=Sample(0.02, tmp_path / "sample"))
+    driver.run_to_output()
+    assert 0.015 < driver.totals.counters["rows"] / ROWS < 0.03
+    assert not (tmp_path / "out").exists()
 
 
 @pytest.mark.parametrize("share", ["0", "5", "nan"])

@@ -26,6 +26,7 @@ from podreduce.stages.graph import Graph, Node
 from podreduce.stages.stage import TaskContext
 from podreduce.storage import Storage
 from podreduce.tasks.host import Assignment
+from podreduce.tasks.sample_run import head_of, sample_chunk_bytes
 
 
 def bad_records_for(assignment: Assignment) -> BadRecords | None:
@@ -86,7 +87,7 @@ def read_chunks(
     node = task.node
     mapper, written = node.mapper_of(split.input), _written(graph, node)
     options = ReadOptions(
-        chunk_bytes=chunk_bytes_for(mapper),
+        chunk_bytes=sample_chunk_bytes(split, chunk_bytes_for(mapper)),
         memory=task.memory,
         record_copies=_record_copies(node, split.input, written),
         scratch=task.scratch,
@@ -100,7 +101,7 @@ def read_chunks(
     source = source_of(task.spec, graph, node, split.input, storage)
     chunks = source.read(split, shapes.get(split.input), options)
     with closing(chunks), blaming("the reader") if split.custom else nullcontext():
-        for chunk in chunks:
+        for chunk in head_of(split, chunks):
             if not task.source:  # A staging file's name would mean nothing to the user.
                 chunk.file = f"the input of {node.name}"
             context.current.input_file = chunk.file
