@@ -143,8 +143,20 @@ def test_a_profile_names_the_slow_function(laptop):
 
 
 def test_a_job_can_leave_its_profiles_in_a_folder(laptop):
-    laptop.write_job(SLOW, profile="profiles")
+    code = """
+        import asyncio
+
+        async def mapper(offset, line):
+            await asyncio.sleep(0.1)
+            yield line, 1
+
+        def reducer(line, ones):
+            yield line, 1
+    """
+    laptop.write_job(code, profile="profiles")
     assert command(laptop, "run", "job.yaml")[0] == 0
     status, printed = command(laptop, "profile", "profiles", "--output", "profile.txt")
-    assert (status, "slow (<code>:4)" in printed.splitlines()[1]) == (0, True)
-    assert "slow (<code>:4)" in (laptop.folder / "profile.txt").read_text()
+    assert (status, "(waiting for async calls)" in printed.splitlines()[1]) == (0, True)
+    stacks = (laptop.folder / "profile.txt").read_text()
+    assert "your code;(waiting for async calls) " in stacks
+    assert not re.search(r"Fetcher.__iter__ \S+ \d", stacks)

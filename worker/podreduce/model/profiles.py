@@ -4,6 +4,7 @@ A stack starts with whose time it is. The job's own functions end in `(file:line
 in `[file]`.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
@@ -13,6 +14,7 @@ SUFFIX = ".folded"
 YOURS = "your code"
 OURS = "podreduce"
 _TOP_FUNCTIONS = 10
+_INNER_LOOP = re.compile(r"<locals>\.<(genexpr|\w+comp)> ")
 
 
 def encode_profile(stacks: Mapping[str, float]) -> bytes:
@@ -33,13 +35,17 @@ def summarise_profile(stacks: Counter[str]) -> str:
     """A function's time includes the libraries that it calls, but not the job's other functions."""
     functions: Counter[str] = Counter()
     for stack, time in stacks.items():
-        if own := [frame for frame in stack.split(";") if frame.endswith(")")]:
+        if own := [frame for frame in stack.split(";") if _is_own_function(frame)]:
             functions[own[-1]] += time
     total = stacks.total() or 1
-    share = functions.total() / total
+    share = sum(time for stack, time in stacks.items() if stack.startswith(YOURS)) / total
     rows: list[tuple[str, ...]] = [
         (f"{time / total:4.0%}", f"{time / 1000:.2f} s", function)
         for function, time in functions.most_common(_TOP_FUNCTIONS)
     ]
     head = f"The tasks took {total / 1000:.2f} s: {share:.0%} in {YOURS}, {1 - share:.0%} in {OURS}"
     return "\n".join([head, *aligned(rows, "  ")])
+
+
+def _is_own_function(frame: str) -> bool:
+    return frame.endswith(")") and not _INNER_LOOP.search(frame)

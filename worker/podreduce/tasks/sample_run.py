@@ -18,7 +18,7 @@ from podreduce.tasks.plans import Listing
 
 Item = TypeVar("Item")
 
-_PLACES = 64
+_PLACES = 16
 """A sample is spread over this many places, where the files can be cut."""
 _LEAST_BYTES = KIB
 _BYTES_WORTH_OPENING = 256 * KIB

@@ -19,6 +19,8 @@ from podreduce.tasks.storage import storage_for
 _SAMPLE_SECONDS = 0.004
 _SWITCH_SECONDS = 0.0001
 """The longer the sampler waits for the GIL, the more it sees only the places that release it."""
+_WAITING_FOR_MAPS = "Fetcher.__iter__ [fetch.py]"
+"""An idle reducer would count the maps' time a second time, as podreduce's."""
 _ASYNC_CALLS = "stages/functions/concurrent_calls.py"
 
 
@@ -32,7 +34,8 @@ def profiling(assignment: Assignment, folder: str) -> Iterator[None]:
         last = time.perf_counter()
         while not is_over.wait(_SAMPLE_SECONDS):
             stack, now = _stack(sys._current_frames(), thread), time.perf_counter()
-            stacks[stack] += 1000 * (now - last)
+            if not stack.endswith(_WAITING_FOR_MAPS):
+                stacks[stack] += 1000 * (now - last)
             last = now
 
     sampler = threading.Thread(target=sample, daemon=True)

@@ -10,7 +10,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from dataclasses import replace
 from functools import cache
 from itertools import groupby
@@ -25,6 +25,7 @@ from podreduce.stages.functions.user_code import UserCode
 Call = Future[tuple[Any, BaseException | None]]
 """A result or an error. Raised through a future, some errors would lose their traceback."""
 
+_CANCEL_SECONDS = 5
 _READ_AHEAD = 8
 """Calls that may wait, finished, behind a slow one, for each call that may be in flight."""
 
@@ -43,7 +44,8 @@ class ConcurrentCalls:
 
     def __exit__(self, *_: object) -> None:
         """A failed attempt's calls must not go on into the next."""
-        asyncio.run_coroutine_threadsafe(self._cancel(), _loop(os.getpid())).result()
+        cancelling = asyncio.run_coroutine_threadsafe(self._cancel(), _loop(os.getpid()))
+        wait([cancelling], _CANCEL_SECONDS)
 
     def started(self, inputs: Iterable[Inputs]) -> Iterator[Inputs]:
         """The same inputs, with their started calls as the second arguments of `outputs`."""
@@ -106,7 +108,7 @@ class ConcurrentCalls:
         for task in (tasks := list(self._unfinished)):
             task.cancel()
         if tasks:
-            await asyncio.wait(tasks, timeout=5)
+            await asyncio.wait(tasks)
 
 
 async def _resolved(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
