@@ -131,10 +131,3 @@ def test_text_that_is_not_utf8_is_a_bad_record(tmp_path):
             rows(tmp_path)
         assert len(rows(tmp_path, reject=lambda _: None)) == 2
     assert rows(tmp_path, types={"t": "list<binary>"})[1] == {"t": [b"\xff"]}
-
-
-def test_a_map_with_a_repeated_key_is_named(tmp_path):
-    maps = pa.array([[], [("k", 1), ("k", 2)]], pa.map_(pa.string(), pa.int64()))
-    pq.write_table(pa.table({"n": [1, 2], "m": maps}), tmp_path / "in")
-    with pytest.raises(JobError, match=r"offset 1: .* column 'm'"):
-        rows(tmp_path)

@@ -9,7 +9,7 @@ from podreduce import Step, aggregate, testing
 from podreduce.model.errors import JobError
 from podreduce.model.quantity import MIB
 from podreduce.records.types.lossless import from_python
-from podreduce.stages.functions import per_batch
+from podreduce.stages.functions import large_group
 from podreduce.stages.functions.collector import Collector
 
 LARGE = "x" * 100_000
@@ -84,7 +84,10 @@ def test_a_combiner_takes_a_task_of_one_record():
 
 
 def test_a_key_too_large_for_a_batch_is_named(monkeypatch):
-    monkeypatch.setattr(per_batch, "_MAX_GROUP_BYTES", MIB)
-    step = Step(lambda *_: [("hot", LARGE)] * 20, podreduce.batch(lambda rows: rows))
-    with pytest.raises(JobError, match="the rows of the key 'hot' take over 2 GiB"):
+    step = Step(lambda *_: [("hot", "x" * MIB)] * 20, podreduce.batch(lambda rows: rows))
+    with pytest.raises(JobError, match=r"'hot' take 20.* MiB, .*slotMemory` of 120"):
+        testing.run(step, ["a"], slot_memory=100 * MIB)
+    assert len(testing.run(step, ["a"], slot_memory=121 * MIB).records) == 20
+    monkeypatch.setattr(large_group, "_LARGEST_BATCH", MIB)
+    with pytest.raises(JobError, match="a batch can hold only 2 GiB"):
         testing.run(step, ["a"])

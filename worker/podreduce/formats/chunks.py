@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, ClassVar
 
 import pyarrow as pa
@@ -11,7 +10,6 @@ import pyarrow as pa
 from podreduce.formats.faults import bad_input
 from podreduce.formats.fields import render_lines
 from podreduce.formats.pieces import Piece
-from podreduce.formats.scan import good_runs
 from podreduce.records.batches import concat_batches, cut, decoded, gathered
 from podreduce.records.shape import is_pairs, pairs
 from podreduce.records.types.lossless import from_python, rows_to_python, to_python
@@ -55,8 +53,7 @@ class Chunk(ABC):
 
     def record(self, index: int) -> Any:
         """One record as it was read, which a mapper may since have changed in its own copy."""
-        batch = self.batch().slice(index, 1)
-        return {name: to_python(batch[name])[0] for name in batch.schema.names}
+        return rows_to_python(self.batch().slice(index, 1))[0]
 
     def lines(self) -> bytes:
         """The records for a command, each ended by LF."""
@@ -79,23 +76,36 @@ class RowChunk(Chunk):
     def positions(self) -> Sequence[int]:
         return self.locate()
 
+    def record(self, index: int) -> Any:
+        return rows_to_python(self.rows.slice(index, 1))[0]
+
     def values(self) -> Sequence[Any]:
         try:
-            return rows_to_python(self.rows)
-        except (ValueError, OverflowError):
-            for name, column in zip(self.rows.schema.names, self.rows.columns, strict=True):
-                list(
-                    good_runs(len(self), partial(_python_values, column), partial(self._fail, name))
-                )
-            raise
-
-    def _fail(self, name: str, row: int, error: ValueError) -> None:
-        problem = f"Python can't hold a value of column {name!r} ({error})"
-        raise bad_input(self.file, f"{problem}. Leave it out of `columns`", self.positions()[row])
+            return python_rows(self.rows)
+        except ValueError as error:
+            raise bad_input(self.file, str(error)) from None
 
 
-def _python_values(column: pa.Array, run: slice) -> list[Any]:
-    return to_python(column[run])
+def python_rows(rows: pa.RecordBatch) -> list[dict[str, Any]]:
+    """Raises ValueError, which names the column."""
+    try:
+        return rows_to_python(rows)
+    except (ValueError, OverflowError):
+        for name, column in zip(rows.schema.names, rows.columns, strict=True):
+            try:
+                to_python(column)
+            except UnicodeDecodeError:
+                raise not_utf8(name) from None
+            except (ValueError, OverflowError) as error:
+                problem = f"Python can't hold a value of column {name!r} ({error})"
+                raise ValueError(f"{problem}. Leave it out of `columns`") from None
+        raise
+
+
+def not_utf8(name: str) -> ValueError:
+    return ValueError(
+        f"column {name!r} holds text that is not UTF-8. Declare it `binary` in `types`"
+    )
 
 
 class PairChunk(RowChunk):

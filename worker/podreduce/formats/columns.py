@@ -4,14 +4,15 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 from urllib.parse import unquote
 
 import pyarrow as pa
 
-from podreduce.formats.chunks import RowChunk
+from podreduce.formats.chunks import RowChunk, python_rows
 from podreduce.formats.faults import MalformedError
 from podreduce.formats.scan import FileScan
+from podreduce.model.errors import JobError, Reason
 from podreduce.records.types.conversion import convert
 from podreduce.records.types.declared import arrow_types
 from podreduce.records.types.widening import widened_to
@@ -19,6 +20,8 @@ from podreduce.records.types.widening import widened_to
 NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 SEVERAL_TABLES = {b"podreduce.tables": b"several"}
 """Marks the schema of an input whose files each keep their own columns."""
+CONFLICT = b"podreduce.conflict"
+"""In a field's metadata: the error for a mapper that uses this column. See `ConflictingColumn`."""
 _LARGEST_GROWTH = 16
 _PARTITION_FOLDER = re.compile(r"([^/=]+)=([^/]*)/")
 
@@ -34,22 +37,47 @@ def partition_values(url: str) -> dict[str, str | None]:
 class _Row(dict[str, Any]):
     """It has its own file's columns, and gives None for those that only other files have."""
 
-    absent: Collection[str] = ()
+    def __init__(self, row: dict[str, Any], absent: Collection[str]) -> None:
+        super().__init__(row)
+        self.absent = absent
 
     def __missing__(self, name: str) -> None:
         if name not in self.absent:
             raise KeyError(name)
 
 
+class ConflictingColumn:
+    """Stands for the values of a column that the input's files disagree on the type of.
+
+    Any use of it fails the job, so only a mapper that has no need of the column gets through.
+    """
+
+    def __init__(self, field: pa.Field) -> None:
+        self._message = field.metadata[CONFLICT].decode()
+
+    def fail(self, *_: object) -> NoReturn:
+        raise JobError(Reason.BAD_INPUT, self._message)
+
+    __getattr__ = __reduce_ex__ = __repr__ = __format__ = __bool__ = __hash__ = fail
+    __eq__ = __lt__ = __le__ = __gt__ = __ge__ = __len__ = __getitem__ = __index__ = fail
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __mod__ = fail
+    __class__ = property(fail)  # `isinstance` reads it.
+
+
 @dataclass
-class _OwnColumnsChunk(RowChunk):
-    absent: Collection[str]
+class _RecordChunk(RowChunk):
+    """Its dicts are made ahead, so that a row which Python can't hold is a bad record."""
+
+    dicts: Sequence[Any]
+    conflicts: Collection[ConflictingColumn]
+
+    def batch(self) -> pa.RecordBatch:
+        for conflict in self.conflicts:
+            conflict.fail()
+        return self.rows
 
     def values(self) -> Sequence[Any]:
-        rows = list(map(_Row, super().values()))
-        for row in rows:
-            row.absent = self.absent
-        return rows
+        return self.dicts
 
 
 class InputColumns:
@@ -58,6 +86,12 @@ class InputColumns:
         given = scan.partitions
         self.partitions = partition_values(scan.file.url) if given is None else dict(given)
         self._schema, self._chunk_bytes = scan.schema, scan.options.chunk_bytes
+        self._for_records = scan.options.for_records
+        self._conflicts = {
+            field.name: ConflictingColumn(field)
+            for field in self._schema or ()
+            if CONFLICT in (field.metadata or ())
+        }
 
     @cached_property
     def max_rows(self) -> int:
@@ -69,9 +103,15 @@ class InputColumns:
         """Raises ValueError for a value that doesn't fit."""
         assert self._schema is not None
         rows = self._conformed(batch, self._schema)
-        if rows.num_columns == len(self._schema):
+        if not (self._for_records or self._conflicts or rows.num_columns < len(self._schema)):
             return RowChunk(rows, locate)
-        return _OwnColumnsChunk(rows, locate, {*self._schema.names} - {*rows.schema.names})
+        dicts = python_rows(rows)
+        if conflicts := {n: own for n, own in self._conflicts.items() if n in batch.schema.names}:
+            dicts = [row | conflicts for row in dicts]
+        if rows.num_columns < len(self._schema):
+            absent = {*self._schema.names} - {*rows.schema.names}
+            dicts = [_Row(row, absent) for row in dicts]
+        return _RecordChunk(rows, locate, dicts, self._conflicts.values())
 
     def partition_value(self, name: str, kind: pa.DataType) -> pa.Array:
         """A column of one row, which is null if no folder has that name."""
@@ -93,6 +133,8 @@ class InputColumns:
         return pa.record_batch(columns, [field.name for field in fields])
 
     def _column(self, field: pa.Field, stored: pa.Array | None, length: int) -> pa.Array:
+        if field.name in self._conflicts:
+            return pa.nulls(length)
         if stored is None:
             return pa.repeat(self.partition_value(field.name, field.type)[0], length)
         if pa.types.is_dictionary(stored.type):

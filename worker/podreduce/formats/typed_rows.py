@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import pyarrow as pa
 
-from podreduce.formats.chunks import Chunk
+from podreduce.formats.chunks import Chunk, not_utf8
 from podreduce.formats.columns import InputColumns
 from podreduce.formats.faults import BadRecord, MalformedError, TooLongError
 from podreduce.formats.scan import FileScan, good_runs
@@ -61,8 +61,7 @@ def _check_text(rows: pa.RecordBatch) -> None:
             own = column.dictionary_decode() if is_encoded else pa.concat_arrays([column])
             own.validate(full=True)
         except pa.ArrowInvalid:
-            problem = f"column {field.name!r} holds text that is not UTF-8"
-            raise ValueError(f"{problem}. Declare it `binary` in `types`") from None
+            raise not_utf8(field.name) from None
 
 
 def _is_ascii(column: pa.Array) -> bool:

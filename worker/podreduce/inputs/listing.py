@@ -10,6 +10,7 @@ from operator import eq
 
 from podreduce.formats.faults import bad_input
 from podreduce.formats.registry import format_named
+from podreduce.inputs.databricks import uncommitted_files
 from podreduce.model.errors import JobError, Reason, StorageError
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.storage import FileInfo, Storage
@@ -35,6 +36,7 @@ def list_files(
 ) -> list[FileInfo]:
     filesystem, url = storage.filesystem(given.path), str(parse(given.path))
     listed: dict[str, str | None] = {}
+    dropped: set[str] = set()
     is_excluded = exclusion(given)
 
     def inspect(folder: str, names: Collection[str], selects: Callable[[str], bool]) -> None:
@@ -43,6 +45,7 @@ def list_files(
 
         refuse_unfinished_commit(filesystem, folder, names, would_read)
         listed[folder] = _kind_of_table(filesystem, folder, names)
+        dropped.update(uncommitted_files(filesystem, folder, names))
 
     def on_missing(missing: str) -> None:
         """An overwrite takes a folder away for a moment, or for good if it is killed."""
@@ -55,6 +58,7 @@ def list_files(
                 raise StorageError(f"{missing} appeared while the input was being listed")
 
     files = _not_excluded(given, find_files(filesystem, url, inspect, on_missing, choose))
+    files = [file for file in files if file.url not in dropped]
     if _LOGS.keys() & url.split("/"):  # A log itself is ordinary data.
         return files
     # One file stands for each folder, since parsing a location takes time.

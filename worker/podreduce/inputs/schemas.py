@@ -10,7 +10,7 @@ from itertools import combinations
 
 import pyarrow as pa
 
-from podreduce.formats.columns import SEVERAL_TABLES
+from podreduce.formats.columns import CONFLICT, SEVERAL_TABLES
 from podreduce.formats.faults import bad_input
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.records.arrays import is_bytes, is_text
@@ -54,7 +54,12 @@ def resolve_schema(
                 next(iter(stored.values())) if len(stored) == 1 else given.path,
                 f"it has no column {name!r}; it has {list(holders)[:50]}.{near} {hint}".rstrip(),
             )
-    fields = [(n, declared[n] if n in declared else _widest(n, holders[n])) for n in names]
+    fields = [
+        pa.field(name, declared[name])
+        if name in declared
+        else _widest(name, holders[name], has_mapper)
+        for name in names
+    ]
     if is_one_table:
         return pa.schema(fields)
     if has_mapper and not given.columns:
@@ -78,16 +83,20 @@ def _refuse_mistaken_headers(names: list[str], stored: Mapping[pa.Schema, str]) 
         raise bad_input(url, f"it has {problem}. {advice}")
 
 
-def _widest(name: str, files: dict[pa.DataType, str]) -> pa.DataType:
+def _widest(name: str, files: dict[pa.DataType, str], has_mapper: bool) -> pa.Field:
+    """With a per-record mapper, a conflict is an error only once the mapper uses the column."""
     if (widest := _common_type(name, files)) is not None:
-        return widest
+        return pa.field(name, widest)
     pairs = (pair for pair in combinations(files, 2) if _common_type(name, pair) is None)
     one, other, *_ = next(pairs, tuple(files))
-    raise bad_input(
+    error = bad_input(
         files[other],
         f"its column {name!r} is of type {other}, but that of {files[one]} is of type {one}. "
         "Declare the column in the input's `types`, or leave it out of `columns`",
     )
+    if not has_mapper:
+        raise error
+    return pa.field(name, pa.null(), metadata={CONFLICT: str(error)})
 
 
 def _common_type(name: str, kinds: Collection[pa.DataType]) -> pa.DataType | None:

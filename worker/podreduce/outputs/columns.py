@@ -45,6 +45,8 @@ class ColumnLayout:
         self._folders = set(spec.partition_by)
         self._pads = isinstance(writer, TableWriter) and not spec.columns
         self._spreads_dicts = writer.names_fields or bool(spec.columns)
+        self.made_up_names: set[str] = set()
+        """Such as `key` for a pair's key, which says nothing about an input's column `key`."""
 
     def table(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """A record that lacks another's field has null there."""
@@ -99,10 +101,11 @@ class ColumnLayout:
     def _named(self, key: _Side, value: _Side) -> Row:
         if self._names:
             fields = _declared(self._names, key, value, key.is_fixed and value.is_fixed)
-        elif key.is_spread or value.is_spread:
-            fields = _merged(key.fields, value.fields)
         else:
-            fields = {KEY: None, VALUE: None, **key.fields, **value.fields}
+            self.made_up_names.update(*(side.fields for side in (key, value) if side.is_fixed))
+            fields = _merged(key.fields, value.fields)
+            if not (key.is_spread or value.is_spread):
+                fields = {KEY: None, VALUE: None, **fields}
         if self._wanted and (self._names or (key.is_fixed and value.is_fixed)):
             self._check_has_wanted(fields)
         return fields

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Rows = NDArray[np.intp]
 """Row numbers."""
@@ -42,7 +42,9 @@ def items_of(column: pa.Array) -> tuple[pa.Array, NDArray[Any]]:
 def with_items(
     kind: pa.DataType, items: pa.Array, offsets: NDArray[Any], is_null: pa.Array
 ) -> pa.Array:
-    """The reverse of `items_of`, for a list, large list or map type."""
+    """The reverse of `items_of`."""
+    if pa.types.is_fixed_size_list(kind):
+        return pa.FixedSizeListArray.from_arrays(items, type=kind, mask=is_null)
     starts = from_numpy(offsets.astype(np.int64 if pa.types.is_large_list(kind) else np.int32))
     if pa.types.is_map(kind):
         return pa.MapArray.from_arrays(starts, *items.flatten(), kind, mask=is_null)
@@ -79,7 +81,7 @@ def offsets_of(column: pa.Array) -> NDArray[Any]:
     return view(column, "i8" if is_large else "i4", len(column) + 1)
 
 
-def view(column: pa.Array, dtype: str, count: int, buffer: int = 1) -> NDArray[Any]:
+def view(column: pa.Array, dtype: DTypeLike, count: int, buffer: int = 1) -> NDArray[Any]:
     if not len(column):
         return np.zeros(count, dtype)
     return np.frombuffer(column.buffers()[buffer], dtype, column.offset + count)[column.offset :]

@@ -28,6 +28,7 @@ from podreduce.formats.text.lines import CR, LF, Block, count_lines, starts_of
 from podreduce.model.spec.inputs import CsvInputSpec
 from podreduce.records.arrays import is_bytes, is_text, offsets_of
 from podreduce.records.types.conversion import convert
+from podreduce.records.types.parsing import has_infinity
 
 # Otherwise every call to the parser starts a thread to wait for Ctrl-C.
 pa.enable_signal_handlers(False)
@@ -145,6 +146,9 @@ class _Parser:
         except pa.ArrowInvalid as error:
             if not self._arrow_converts or "conversion error" not in str(error):
                 raise
+            self._read_cells_as_text()
+            return self._parse(rows)
+        if self._arrow_converts and any(map(has_infinity, table.columns)):
             self._read_cells_as_text()
             return self._parse(rows)
         named = (name for name in table.column_names if not name.startswith(UNNAMED))

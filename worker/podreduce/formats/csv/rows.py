@@ -68,7 +68,7 @@ class RowFinder:
             )
 
     def _joined(self, blocks: list[Block]) -> Block:
-        block = Block(blocks[0].offset, b"".join(block.data for block in blocks))
+        block = Block.joined(blocks)
         if len(block.data) > self.limit:
             check_lengths(block, self.row_ends(block), self.limit, "a row")
         return block

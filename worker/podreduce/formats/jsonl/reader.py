@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import chain, repeat
+from itertools import chain, groupby, repeat
 from typing import Any
 
 import pyarrow as pa
@@ -15,7 +15,7 @@ from podreduce.formats.columns import InputColumns
 from podreduce.formats.faults import bad_input
 from podreduce.formats.scan import FileScan
 from podreduce.formats.text.content import BOM, Records, owned_lines, parse_or_reject
-from podreduce.formats.text.lines import line_ends
+from podreduce.formats.text.lines import Block, end_of_line, line_ends
 from podreduce.records.arrays import is_text
 from podreduce.records.types.conversion import plain_column
 from podreduce.records.types.lossless import from_python, to_python
@@ -32,13 +32,40 @@ Row = dict[str, Any]
 
 def read_jsonl(scan: FileScan) -> Iterator[Chunk]:
     parser = _Parser(scan)
-    for block in owned_lines(scan):
+    by_line = scan.options.for_records or scan.options.for_command or scan.options.is_sample
+    for block in owned_lines(scan) if by_line else _owned_windows(scan):
         lines = Records.cut(block, line_ends(block.data))
         if block.offset == 0:
             lines.data[0] = lines.data[0].removeprefix(BOM)
         lines = lines.where(list(map(bytes.strip, lines.data)))
         chunks = parse_or_reject(scan, lines, parser.chunk)
         yield from chunks if scan.options.for_records else chain.from_iterable(map(_dense, chunks))
+
+
+def _owned_windows(scan: FileScan) -> Iterator[Block]:
+    """Blocks that are cut at fixed offsets in the file, each owned whole by one piece.
+
+    A batch's columns and types follow from its rows, so those must not change with the splits.
+    """
+    size, piece = scan.options.chunk_bytes, scan.piece
+    if not piece.aligned:
+        start, end = (offset + -offset % size for offset in (piece.start, piece.end))
+        if start >= min(end, piece.file.size):
+            return
+        piece = piece._replace(start=start, end=min(end, piece.file.size))
+
+    def window_of(block: Block) -> int:
+        return max(block.offset - 1, 0) // size
+
+    def within_windows() -> Iterator[Block]:
+        for block in owned_lines(scan._replace(piece=piece)):
+            while block.data:
+                cut = end_of_line(block.data, (window_of(block) + 1) * size - block.offset)
+                yield block.before(cut)
+                block = block.after(cut)
+
+    for _, parts in groupby(within_windows(), window_of):
+        yield Block.joined(list(parts))
 
 
 def _dense(chunk: "_JsonChunk") -> Iterator[Chunk]:

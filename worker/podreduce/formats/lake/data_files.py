@@ -188,7 +188,8 @@ def _read_columns(
             raise MalformedError(f"it doesn't match the table's schema: {error}") from None
 
     read = load(format_named(detail.format).reader)
-    for chunk in read(scan._replace(schema=schema, partitions={})):
+    options = replace(scan.options, for_records=False)
+    for chunk in read(scan._replace(schema=schema, partitions={}, options=options)):
         for start in range(0, len(chunk), most):
             run = slice(start, start + most)
             yield partial(_positions, chunk, run), partial(column_of, chunk.batch()[run])

@@ -22,7 +22,7 @@ def read_parquet_schema(scan: FileScan) -> StoredSchema:
     with named_damage("Parquet"):
         parquet = open_parquet(scan.file.stream)
         is_empty = not any(_owned_groups(scan.piece, parquet.metadata))
-        return StoredSchema(Conventions(scan.file, parquet).schema, is_empty, parquet.schema_arrow)
+        return StoredSchema(Conventions(parquet).schema, is_empty, parquet.schema_arrow)
 
 
 def read_parquet(scan: FileScan) -> Iterator[Chunk]:
@@ -32,7 +32,7 @@ def read_parquet(scan: FileScan) -> Iterator[Chunk]:
 
     with named_damage("Parquet"):
         parquet = open_parquet(file.stream)
-        conventions, columns = Conventions(file, parquet), InputColumns(scan)
+        conventions, columns = Conventions(parquet), InputColumns(scan)
         for group, row in _owned_groups(scan.piece, parquet.metadata):
             names, most = {*scan.schema.names}, columns.max_rows
             for batch in group_batches(file, parquet, group, names, most, options):

@@ -25,6 +25,10 @@ class Block(NamedTuple):
     offset: int
     data: bytes
 
+    @classmethod
+    def joined(cls, blocks: list["Block"]) -> "Block":
+        return cls(blocks[0].offset, b"".join(block.data for block in blocks))
+
     @property
     def end(self) -> int:
         return self.offset + len(self.data)

@@ -190,6 +190,10 @@ def _of_dicts(dicts: list[dict[Any, Any]], name: str, like: pa.DataType) -> pa.A
     sides = {"key": _column_of(dicts), "value": _column_of(list(map(dict.values, dicts)))}
     if sides["key"].null_count or any(None in each for each in dicts):
         raise ValueError(f"a dict in column {name!r} has the key None, which a map can't")
+    if is_map and is_tuple(sides["key"].type) and pa.types.is_struct(like.key_type):
+        fields = sides["key"].flatten()  # A dict can't be a key, so Python had a tuple.
+        if len(fields) == like.key_type.num_fields:
+            sides["key"] = pa.StructArray.from_arrays(fields, like.key_type.names)
     entries = _structs(sides, None, name, like.field(0).type if is_map else _NO_TYPE)
     kind = pa.map_(*(field.type for field in entries.type))
     return with_items(kind, entries, _offsets(dicts), None)

@@ -20,7 +20,7 @@ import pyarrow as pa
 
 from podreduce.records.arrays import from_numpy, is_any_list, items_of, to_numpy, valid_rows
 from podreduce.records.types.decimals import from_decimals, to_decimals
-from podreduce.records.types.times import FarTime, in_unit, with_nanosecond
+from podreduce.records.types.times import TICKS_A_DAY, FarTime, in_unit, with_nanosecond
 from podreduce.records.types.unions import is_union, members_of
 
 PICKLED = pa.struct([("__podreduce_pickle__", pa.large_binary())])
@@ -283,6 +283,8 @@ def _hashable(key: Any) -> Any:
 
 def _from_times(column: pa.Array) -> list[Any]:
     kind = column.type
+    if pa.types.is_time(kind) and not _is_within_a_day(column):  # Arrow would wrap it around.
+        return [_time_of_day(column[row : row + 1]) for row in range(len(column))]
     if getattr(kind, "unit", None) == "ns":
         micros, nanos = np.divmod(to_numpy(column), 1000)
         coarse = _from_times(from_numpy(micros).view(in_unit(kind, "us")))
@@ -300,6 +302,19 @@ def _from_times(column: pa.Array) -> list[Any]:
         return list(
             map(_time_or_stand_in, column.cast(pa.date32()) if kind == pa.date64() else column)
         )
+
+
+def _time_of_day(cell: pa.Array) -> Any:
+    if _is_within_a_day(cell):
+        return _from_times(cell)[0]
+    if (ticks := int(to_numpy(cell)[0])) != TICKS_A_DAY[cell.type.unit]:
+        raise OutOfRangeError(f"the {cell.type} {ticks} is not a time of day")
+    return FarTime(cell.type, ticks)
+
+
+def _is_within_a_day(times: pa.Array) -> bool:
+    ticks = to_numpy(times)
+    return bool(((ticks >= 0) & (ticks < TICKS_A_DAY[times.type.unit])).all())
 
 
 def _time_or_stand_in(scalar: pa.Scalar) -> Any:

@@ -40,4 +40,14 @@ def _cast(column: pa.Array, kind: pa.DataType) -> pa.Array:
         found := column.filter(pc.starts_with(column, "0x", ignore_case=True))
     ):
         raise pa.ArrowInvalid(f"{found[0]} is not decimal")  # Arrow reads 0xFF as the int8 -1.
-    return cast_to_decimals(column, kind) if pa.types.is_decimal(kind) else column.cast(kind)
+    parsed = cast_to_decimals(column, kind) if pa.types.is_decimal(kind) else column.cast(kind)
+    if has_infinity(parsed):
+        is_number = pc.match_substring_regex(column, r"\d")
+        if found := column.filter(pc.and_(pc.is_inf(parsed), is_number)):
+            raise pa.ArrowInvalid(f"{found[0]} is too large")
+    return parsed
+
+
+def has_infinity(column: pa.Array) -> bool:
+    """Arrow's parsers give that for a number that is too large, as well as for `inf`."""
+    return pa.types.is_floating(column.type) and bool(pc.any(pc.is_inf(column)).as_py())

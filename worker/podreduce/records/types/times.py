@@ -15,16 +15,23 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+TICKS_A_DAY = {"s": 86_400, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
+
 
 @total_ordering
 @dataclass(frozen=True, repr=False)
 class FarTime:
-    """A date or timestamp outside the years 1 to 9999. It can be compared, but not added to."""
+    """A date or timestamp outside the years 1 to 9999, or the time 24:00 that databases allow.
+
+    It can be compared and written, but not used in arithmetic.
+    """
 
     kind: pa.DataType
     ticks: int
 
     def isoformat(self, sep: str = "T") -> str:
+        if pa.types.is_time(self.kind):
+            return "24:00:00"
         if abs(self.ticks) >= 2 ** (self.kind.bit_width - 1) - 1:  # As databases store infinity.
             return "infinity" if self.ticks > 0 else "-infinity"
         text = str(np.datetime64(self.ticks, getattr(self.kind, "unit", "D")))
@@ -33,7 +40,7 @@ class FarTime:
     def __lt__(self, other: object) -> bool:
         if isinstance(other, FarTime) and other.kind == self.kind:
             return self.ticks < other.ticks
-        return self.ticks < 0 if isinstance(other, date) else NotImplemented
+        return self.ticks < 0 if isinstance(other, date | time) else NotImplemented
 
     def __repr__(self) -> str:
         return self.isoformat(" ")

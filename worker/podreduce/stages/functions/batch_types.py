@@ -4,8 +4,9 @@ A reducer gets the same types in every batch: the widest that any map wrote. Oth
 arrived as 1.0 would depend on which records happened to share its batch.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -13,21 +14,26 @@ import pyarrow as pa
 from podreduce.records.arrays import is_bytes, is_text
 from podreduce.records.batches import in_regular_slices
 from podreduce.records.keys.definition import keys_to_python
-from podreduce.records.shape import KEY
+from podreduce.records.shape import KEY, VALUE, is_pairs
 from podreduce.records.types.conversion import convert
 from podreduce.records.types.lossless import holds_pickles, is_tuple
+from podreduce.records.types.nested import inner_fields, types_in, with_inner_types
 from podreduce.records.types.widening import EMPTY_DICT, MixedTypesError, conformed, widest
 from podreduce.shuffle.buffer import field_names, with_tuple_keys
 from podreduce.stages.blame import UsageError, blaming
 from podreduce.stages.stage import Findings
 
 
-def plain(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Pickles mean nothing to Arrow's kernels, so their values get the nearest Arrow type."""
+def plain(batch: pa.RecordBatch, likes: Mapping[str, pa.DataType] = {}) -> pa.RecordBatch:
+    """Pickles mean nothing to Arrow's kernels, so their values get the nearest Arrow type.
+
+    A dict becomes a map wherever the column's type in `likes` has one.
+    """
     for index, field in enumerate(batch.schema):
-        if holds_pickles(field.type):
+        like = _only_maps(likes.get(field.name, pa.null()))
+        if like != pa.null() or holds_pickles(field.type):
             try:
-                column = convert(batch.column(index), None, field.name)
+                column = convert(batch.column(index), None, field.name, like)
             except ValueError as error:
                 raise UsageError(
                     f"can't be given its {field.name}s as Arrow: {error.args[0]}"
@@ -36,17 +42,34 @@ def plain(batch: pa.RecordBatch) -> pa.RecordBatch:
     return batch
 
 
-def plain_groups(batch: pa.RecordBatch) -> pa.RecordBatch:
+@lru_cache(maxsize=256)
+def _only_maps(kind: pa.DataType) -> pa.DataType:
+    """The null type in place of all else, since a narrow integer would overflow in user code."""
+    if not any(map(pa.types.is_map, types_in(kind))):
+        return pa.null()
+    if pa.types.is_map(kind):
+        return pa.map_(pa.string(), _only_maps(kind.item_type))
+    return with_inner_types(kind, [_only_maps(field.type) for field in inner_fields(kind)])
+
+
+def plain_groups(batch: pa.RecordBatch, likes: Mapping[str, pa.DataType] = {}) -> pa.RecordBatch:
     """The same for a combiner or a reducer, to which different keys must stay different."""
     if holds_pickles(batch[KEY].type):
         _check_stay_apart(keys_to_python(batch[KEY]))
-    return plain(batch)
+    return plain(batch, likes)
 
 
-def note_schema(findings: Findings, index: int, batch: pa.RecordBatch) -> None:
+def note_schema(
+    findings: Findings,
+    index: int,
+    batch: pa.RecordBatch,
+    input_types: Mapping[str, pa.DataType] = {},
+) -> None:
+    """A dict that is passed on under the name of one of the input's maps is a map again."""
+    likes = {VALUE: pa.struct(input_types)} if is_pairs(batch) else {}
     with blaming("the reducer"):
         for rows in in_regular_slices([batch]):
-            schemas = {*findings.schemas.get(index, ()), plain_groups(rows).schema}
+            schemas = {*findings.schemas.get(index, ()), plain_groups(rows, likes).schema}
             findings.schemas[index] = {_common_schema(schemas)}
 
 
@@ -67,7 +90,11 @@ def _common_schema(schemas: Collection[pa.Schema]) -> pa.Schema:
         return widest(schemas)
 
 
-def in_schema(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+def in_schema(batch: pa.RecordBatch, schema: pa.Schema | None) -> pa.RecordBatch:
+    """Whole groups in the `reducer_schema`. A combiner has none."""
+    if not schema:
+        return plain_groups(batch)
+    batch = plain_groups(batch, {f.name: f.type for f in schema if f.name != KEY})
     if is_tuple(schema.field(KEY).type):
         batch = with_tuple_keys(batch)
     with _as_usage_error():

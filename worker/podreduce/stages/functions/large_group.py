@@ -9,15 +9,19 @@ from typing import Any, NoReturn, Self
 
 import pyarrow as pa
 
-from podreduce.model.quantity import MIB
-from podreduce.records.batches import cut
+from podreduce.formats.scan import INTERPRETER_BYTES, LEAST_FREE_MEMORY
+from podreduce.model.errors import JobError, Reason
+from podreduce.model.quantity import MIB, describe_bytes
+from podreduce.records.batches import concat_batches, cut
 from podreduce.records.types.lossless import to_python
 from podreduce.shuffle.frames import read_frame, write_frame
 from podreduce.shuffle.groups import Groups
 from podreduce.shuffle.scratch import writing_to
-from podreduce.stages.blame import UsageError
+from podreduce.stages.blame import UsageError, show
 
 _PAGE_BYTES = MIB // 2
+_LARGEST_BATCH = 2**31 - 1
+"""Arrow's text columns have 32-bit offsets."""
 
 
 def pieces_of_group(piece: Groups, rest: Iterator[Groups]) -> Iterator[Groups]:
@@ -25,6 +29,27 @@ def pieces_of_group(piece: Groups, rest: Iterator[Groups]) -> Iterator[Groups]:
         yield piece
         piece = next(rest)
     yield piece
+
+
+def whole_group(first: Groups, rest: Iterator[Groups], memory: int) -> pa.RecordBatch:
+    """One batch of the pieces. While they are joined, the rows are in memory twice."""
+    held, size = [], 0
+    room = min(max(memory - INTERPRETER_BYTES, LEAST_FREE_MEMORY) // 2, _LARGEST_BATCH)
+    for piece in pieces_of_group(first, rest):
+        held.append(piece.batch)
+        if (size := size + piece.batch.nbytes) > room and first.more:
+            held.clear()  # The rest is only measured.
+    if held:
+        return concat_batches(held)
+    problem = "a batch can hold only 2 GiB"
+    if size <= _LARGEST_BATCH:
+        needed = describe_bytes(2 * size + INTERPRETER_BYTES)
+        problem = f"as one batch they need `workers.slotMemory` of {needed}"
+    raise JobError(
+        Reason.TASK_FAILED,
+        f"the rows of the key {show(to_python(first.keys)[0])} take {describe_bytes(size)}, and "
+        f"{problem}. A per-record reducer or an aggregate takes keys of any size",
+    )
 
 
 class LargeGroup(Sequence[Any]):

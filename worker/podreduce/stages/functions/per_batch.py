@@ -8,22 +8,18 @@ import numpy as np
 import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk
-from podreduce.model.errors import JobError, Reason
 from podreduce.records.batches import concat_batches
 from podreduce.records.shape import as_returned, is_pairs, keyed_rows_as_pairs
 from podreduce.records.types.lossless import from_python, is_tuple, to_python
 from podreduce.shuffle.groups import Groups
 from podreduce.stages.blame import UsageError, blaming, show
 from podreduce.stages.functions.arguments import Inputs
-from podreduce.stages.functions.batch_types import in_schema, plain, plain_groups, reducer_schema
+from podreduce.stages.functions.batch_types import in_schema, plain, reducer_schema
 from podreduce.stages.functions.calls import Calls
-from podreduce.stages.functions.large_group import pieces_of_group
+from podreduce.stages.functions.large_group import whole_group
 from podreduce.stages.functions.marks import SIZE_MARK
 from podreduce.stages.functions.user_code import UserCode
 from podreduce.stages.stage import Batches, TaskContext
-
-_MAX_GROUP_BYTES = 2**31 - 1
-"""Arrow's text columns have 32-bit offsets."""
 
 
 def map_batches(code: UserCode, task: TaskContext, chunks: Iterator[Chunk]) -> Batches:
@@ -73,26 +69,13 @@ def reduce_batches(code: UserCode, task: TaskContext, groups: Iterator[Groups]) 
     """The function gets whole groups, sorted by key: usually many of them at once."""
 
     def inputs(first: Groups) -> Inputs:
-        def key() -> str:
-            return show(to_python(first.keys)[0])
-
-        pieces, size = [], 0
-        for piece in pieces_of_group(first, groups):
-            pieces.append(piece.batch)
-            if (size := size + piece.batch.nbytes) >= _MAX_GROUP_BYTES:
-                raise JobError(
-                    Reason.TASK_FAILED,
-                    f"the rows of the key {key()} take over 2 GiB, which is the most that a batch "
-                    "can hold. A per-record reducer or an aggregate takes keys of any size",
-                )
-        batch = concat_batches(pieces)
+        batch = whole_group(first, groups, task.memory)
 
         def place(_call: int = 0) -> str:
-            return f"on {len(batch)} rows from the key {key()}"
+            return f"on {len(batch)} rows from the key {show(to_python(first.keys)[0])}"
 
         with blaming(str(code), place):
-            given = plain_groups(batch)
-            given = in_schema(given, schema) if schema else given
+            given = in_schema(batch, schema)
         return Inputs([_spread(given) if is_pairs(batch) else given], (), place)
 
     schema = reducer_schema(task.findings) if code.role == "reducer" else None
