@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from podreduce.records.arrays import is_text
-from podreduce.sql.engine import Engine, QueryError, quoted
+from podreduce.sql.engine import QueryError, quoted, shared_engine
 from podreduce.sql.expressions import columns_in, nodes_in, parse_tree
 
 Node = dict[str, Any]
@@ -71,7 +71,7 @@ def may_match(where: str, schema: pa.Schema, parts: Sequence[Mapping[str, Bounds
         columns |= _described(field, [part.get(field.name, Bounds()) for part in parts])
     try:
         query = f"select {_test(where, pa.schema(fields))} from parts"
-        answers: list[bool] = _engine().query(query, parts=pa.table(columns))[0].to_pylist()
+        answers: list[bool] = shared_engine().query(query, parts=pa.table(columns))[0].to_pylist()
     except QueryError:  # If the filter is at fault, applying it to the rows will say so.
         return [True] * len(parts)
     return answers
@@ -102,11 +102,6 @@ def _bound(value: Any, kind: pa.DataType) -> pa.Scalar | None:
         if any(is_of(bound.type) and is_of(kind) for is_of in _ORDERED_ALIKE):
             return bound.cast(kind)
     return None
-
-
-@cache
-def _engine() -> Engine:
-    return Engine()
 
 
 @cache
@@ -170,7 +165,7 @@ class _Rewriter:
         (statement,) = self.tree["statements"]
         own = {**statement, "node": {**statement["node"], "select_list": [node]}}
         text = json.dumps({**self.tree, "statements": [own]}).replace("'", "''")
-        select = _engine().query(f"select json_deserialize_sql('{text}')")[0][0].as_py()
+        select = shared_engine().query(f"select json_deserialize_sql('{text}')")[0][0].as_py()
         return f"({select.removeprefix('SELECT ')})"
 
 

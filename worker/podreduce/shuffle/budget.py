@@ -25,8 +25,11 @@ def shuffle_memory(slot_memory: int) -> int:
 
 def weight(batch: pa.RecordBatch) -> int:
     """The most memory that a batch takes while it is buffered and sorted."""
-    rows = batch.num_rows
-    return int(_COPIES * batch.nbytes + BYTES_TO_SORT_A_ROW * rows + _BYTES_TO_HOLD_A_BATCH)
+    return weight_of_rows(batch.num_rows, batch.nbytes)
+
+
+def weight_of_rows(rows: int, size: int) -> int:
+    return int(_COPIES * size + BYTES_TO_SORT_A_ROW * rows + _BYTES_TO_HOLD_A_BATCH)
 
 
 def row_weights(batch: pa.RecordBatch) -> Rows:

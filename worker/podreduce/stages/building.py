@@ -24,34 +24,62 @@ from podreduce.stages.declarations import Aggregate, Command, Declared, Role, St
 from podreduce.stages.functions import per_batch, per_record
 from podreduce.stages.functions.tally import tallied
 from podreduce.stages.functions.user_code import UserCode, is_batch, is_per_record
+from podreduce.stages.operations import Chain, Distinct
 from podreduce.stages.passing import pass_chunks, pass_groups
 from podreduce.stages.stage import Batches, Mapper, Reducer, TaskContext
 from podreduce.stages.tables.aggregates import Aggregator, combine_values
 from podreduce.stages.tables.columns import columns_read
+from podreduce.stages.tables.filtering import read_columns
 from podreduce.stages.tables.mapping import StateMaker
+from podreduce.stages.tables.ordering import Ordered, group_fields, one_of_each_key
+from podreduce.stages.tables.steps import TableStep
 
 
 def input_for(step: Step, mapper: Declared | None, source: InputSpec) -> InputSpec:
     """The input as this step needs it read."""
     can_narrow = format_named(source.format).has_schema and not source.columns
     if can_narrow and mapper is None and isinstance(step.reducer, Aggregate) and step.reducer.by:
-        return source.model_copy(update={"columns": columns_read(step.reducer)})
-    return source
+        source = source.model_copy(update={"columns": columns_read(step.reducer)})
+    return source.model_copy(update={"columns": read_columns(source) or None})
 
 
-def chunk_bytes_for(mapper: Declared | None) -> int:
-    """As Python objects, records take ten times the room, and should still fit in the cache."""
-    return 128 * KIB if is_per_record(mapper, "mapper") else MIB
+def takes_records(mapper: Declared | None) -> bool:
+    """Whether Python gets the input's records one by one."""
+    return is_per_record(mapper, "mapper") or (
+        isinstance(mapper, Chain) and mapper.starts_row_by_row
+    )
+
+
+def takes_dictionaries(step: Step, mapper: Declared | None) -> bool:
+    if isinstance(mapper, Chain):
+        return not mapper.starts_in_python and bool(mapper.operations or step.reducer)
+    return mapper is None and isinstance(step.reducer, Aggregate)
+
+
+def chunk_bytes_for(mapper: Declared | None, task: TaskContext) -> int:
+    """As Python objects, records take ten times the room, and should still fit in the cache.
+
+    Each query of DuckDB's takes a millisecond to start.
+    """
+    if takes_records(mapper):
+        return 128 * KIB
+    are_objects = task.source and format_named(task.source.format).has_objects
+    is_sql = isinstance(mapper, Chain) and not mapper.starts_in_python
+    return min(max(task.memory // 128, MIB), 8 * MIB) if is_sql and not are_objects else MIB
 
 
 def build_mapper(step: Step, declared: Declared | None, task: TaskContext) -> Mapper:
     """For a step that shuffles, its batches have the columns that the combiner and reducer take."""
     wants_pairs = step.shuffles and not isinstance(step.reducer, Aggregate)
     mapper: Mapper
+    if isinstance(declared, Chain):
+        return TableStep(task).map
     if step.has_byte_keys:
         return _bytes_mapper(step, declared, task)
     if declared is None and isinstance(step.reducer, Aggregate):
-        return StateMaker(step.reducer, task).from_chunks
+        return _then(
+            StateMaker(step.reducer, task).from_chunks, Aggregator(step.reducer).for_shuffle
+        )
     if isinstance(declared, Command):
         mapper = _then(commands.build_mapper(step, declared, task), partial(map, as_text))
     elif declared is None:
@@ -66,7 +94,8 @@ def build_mapper(step: Step, declared: Declared | None, task: TaskContext) -> Ma
         encode_keys = key_column if step.shuffles else from_python
         mapper = partial(per_record.map_records, code, encode_keys, task)
     if isinstance(step.reducer, Aggregate):
-        return _then(mapper, StateMaker(step.reducer, task).from_batches)
+        mapper = _then(mapper, StateMaker(step.reducer, task).from_batches)
+        return _then(mapper, Aggregator(step.reducer).for_shuffle)
     return mapper
 
 
@@ -99,6 +128,8 @@ def build_combiner(step: Step, scheme: KeyScheme, task: TaskContext) -> Combine 
         return commands.build_combiner(step, scheme, task)
     if isinstance(step.reducer, Aggregate):
         return Aggregator(step.reducer).combine
+    if isinstance(step.reducer, Distinct):
+        return one_of_each_key
     if isinstance(step.combiner, Aggregate):
         return partial(combine_values, step.combiner)
     if step.combiner is None:
@@ -130,12 +161,14 @@ def ready_to_sort(step: Step, task: TaskContext, batches: Batches) -> Batches:
 
 
 def build_reducer(step: Step, task: TaskContext) -> Reducer:
+    if task.node.is_table:
+        return TableStep(task).reduce
     if step.reducer is None:
         return pass_groups
     if isinstance(step.reducer, Command):
         return commands.build_reducer(step, step.reducer, task)
     if isinstance(step.reducer, Aggregate):
-        return partial(Aggregator(step.reducer).reduce, task.findings)
+        return partial(Aggregator(step.reducer).reduce, task)
     code = _user_code("reducer", step.reducer)
     if code.is_batch:
         return partial(per_batch.reduce_batches, code, task)
@@ -144,17 +177,22 @@ def build_reducer(step: Step, task: TaskContext) -> Reducer:
 
 def build_scheme(step: Step, boundaries: Sequence[Any] = ()) -> KeyScheme:
     """`boundaries` are the keys at which a total order moves on to the next reducer."""
+    fields = step.group_fields
+    if isinstance(step.reducer, Aggregate):
+        fields = Aggregator(step.reducer).group_fields
+    elif isinstance(step.reducer, Ordered):
+        fields = group_fields(step.reducer)
     if step.total_order:
         partitioner = by_range(key_column(list(boundaries)))
     elif step.partitioner:
-        partitioner = by_function(partial(_partition, step.partitioner, step.group_fields))
+        partitioner = by_function(partial(_partition, step.partitioner, fields))
     else:
         partitioner = by_hash
     if step.has_byte_keys:
         total_order = partitioner if step.total_order else None
         is_aggregate = step.reducer == commands.AGGREGATE
         return hadoop_scheme(step.command_options, total_order, breaks_ties=is_aggregate)
-    return KeyScheme(partitioner, step.group_fields)
+    return KeyScheme(partitioner, fields)
 
 
 def _partition(

@@ -7,13 +7,18 @@ from typing import Any, Literal, NamedTuple
 
 from podreduce.model.spec.steps import MAX_REDUCERS, MAX_REPEATS, SHUFFLE_SETTINGS
 from podreduce.model.spec.streaming import StreamingSpec
+from podreduce.sql.text import split_at_commas
 from podreduce.stages.operations import Chain, TableReducer
 
 Role = Literal["mapper", "combiner", "reducer"]
 
-AGGREGATE_FUNCTIONS = ("sum", "count", "min", "max", "mean", "count_distinct")
+AGGREGATE_FUNCTIONS = (
+    *("sum", "count", "min", "max", "mean", "count_distinct", "approx_count_distinct"),
+    *("median", "quantile", "stddev", "any_value", "arg_min", "arg_max", "list"),
+)
+_SECOND_ARGUMENTS = {"quantile": "0.95", "arg_min": "y", "arg_max": "y"}
+"""Examples, for the functions that take two."""
 
-_QUOTED = r""" "[^"]*" | '[^']*' """
 _MEASURE = re.compile(
     r"""\s* (?P<function>\w+) (?: \s*\( \s* (?P<argument>.*?) \s* \) )?
     (?: \s+ as \s+ (?P<name>"[^"]+"|\w+) )? \s*""",
@@ -24,6 +29,8 @@ _COLUMN = re.compile(
     (?(reading)\s*\))""",
     re.VERBOSE | re.IGNORECASE,
 )
+_SQL_COLUMN = re.compile(r'"[^"]*"|\*?|(?!\d)\w+')
+"""In a table's aggregate, `a-b` and `1` are expressions. In a classic one they are names."""
 
 
 class Measure(NamedTuple):
@@ -37,6 +44,10 @@ class Measure(NamedTuple):
     """`number` or `text`, when the job says how text is to be taken."""
     expression: str | None = None
     """SQL, in place of a column."""
+    order: str | None = None
+    """The SQL whose least or greatest value picks the row, for `arg_min` and `arg_max`."""
+    fraction: float = 0.5
+    """For a quantile."""
 
     @property
     def counts_records(self) -> bool:
@@ -52,7 +63,7 @@ class Aggregate:
 
     @property
     def has_expression(self) -> bool:
-        return any(measure.expression for measure in self.measures)
+        return any(measure.expression or measure.order for measure in self.measures)
 
     @property
     def gives_pairs(self) -> bool:
@@ -74,7 +85,7 @@ class Command:
 
 
 def aggregate(*measures: str, by: str | Sequence[str] = (), **named: str) -> Aggregate:
-    """A reducer made of sum, count, min, max, mean and count_distinct, which combines by itself.
+    """A reducer made of measures such as sum, count, mean or median, which combines by itself.
 
     `aggregate("sum")` adds up each key's values.
     `aggregate(total="sum(amount)", orders="count(*)", by="country")` works on columns, and
@@ -82,7 +93,7 @@ def aggregate(*measures: str, by: str | Sequence[str] = (), **named: str) -> Agg
     """
     columns = (by,) if isinstance(by, str) else tuple(by)
     texts = [*measures, *(f'{text} as "{name}"' for name, text in named.items())]
-    parsed = list(map(_parse_measure, _split_at_commas(", ".join(texts))))
+    parsed = list(map(_parse_measure, split_at_commas(", ".join(texts)) or texts))
     if len(parsed) == 1 and parsed[0].name == parsed[0].function and not (columns or named):
         parsed = [parsed[0]._replace(name="value")]
     return _with_distinct_names(Aggregate(tuple(parsed), columns))
@@ -92,7 +103,7 @@ def table_aggregate(by: Sequence[str], measures: Mapping[str, str]) -> Aggregate
     """A pipeline's aggregate, from each measure's name and text. Raises ValueError."""
     if not (by or measures):
         raise ValueError('an aggregate needs `by` or a measure, such as rows="count(*)"')
-    parsed = [_parse_measure(f"{text} as _")._replace(name=name) for name, text in measures.items()]
+    parsed = [_parse_measure(text, name, of_table=True) for name, text in measures.items()]
     return _with_distinct_names(Aggregate(tuple(parsed), tuple(by), of_table=True))
 
 
@@ -104,38 +115,43 @@ def _with_distinct_names(declared: Aggregate) -> Aggregate:
     return declared
 
 
-def _parse_measure(text: str) -> Measure:
-    match = _MEASURE.fullmatch(text)
+def _parse_measure(text: str, name: str = "", of_table: bool = False) -> Measure:
+    match, shown = _MEASURE.fullmatch(text), repr(text.strip())
     if not match or (function := match["function"].lower()) not in AGGREGATE_FUNCTIONS:
         raise ValueError(
-            f"{text.strip()!r} is not an aggregate such as sum or "
-            f"sum(amount) as total. There are {', '.join(AGGREGATE_FUNCTIONS)}"
+            f"{shown} is not an aggregate such as sum(amount). "
+            f"There are {', '.join(AGGREGATE_FUNCTIONS)}"
         )
-    name, argument = (match["name"] or "").strip('"'), match["argument"] or ""
-    if plain := _COLUMN.fullmatch(argument):
+    arguments = [each.strip() for each in split_at_commas(match["argument"] or "")]
+    if not arguments:
+        raise ValueError(f"{shown} is more than one aggregate. Name each, and then use select")
+    argument, more = arguments[0], _second_argument(shown, function, arguments[1:])
+    name, plain = name or (match["name"] or "").strip('"'), _COLUMN.fullmatch(argument)
+    if plain and (not of_table or _SQL_COLUMN.fullmatch(plain["column"])):
         column = None if plain["column"] in ("", "*") else plain["column"].strip('"')
+        if of_table and not column and function != "count":
+            raise ValueError(f"{shown} needs a column, as in {function}(amount)")
         name = name or (f"{function}_{column}" if column else function)
-        return Measure(name, function, column, (plain["reading"] or "").lower() or None)
+        return Measure(name, function, column, (plain["reading"] or "").lower() or None, **more)
     if argument.lower().startswith("distinct "):
-        raise ValueError(f"{text.strip()!r} can't have `distinct`. There is count_distinct(column)")
+        raise ValueError(f"{shown} can't have `distinct`. There is count_distinct(column)")
     if not name:
         raise ValueError(
-            f"{text.strip()!r} needs a name, as in sum(price * quantity) as total. A column's "
+            f"{shown} needs a name, as in sum(price * quantity) as total. A column's "
             'name that has spaces or signs goes in double quotes: sum("unit price")'
         )
-    return Measure(name, function, None, None, argument)
+    return Measure(name, function, None, None, argument, **more)
 
 
-def _split_at_commas(text: str) -> list[str]:
-    """Not at those in quotes or brackets."""
-    pieces, depth = [""], 0
-    for token in re.findall(f"{_QUOTED} | .", text, re.VERBOSE | re.DOTALL):
-        depth += (token == "(") - (token == ")")
-        if token == "," and not depth:
-            pieces.append("")
-        else:
-            pieces[-1] += token
-    return pieces
+def _second_argument(shown: str, function: str, rest: list[str]) -> dict[str, Any]:
+    example = _SECOND_ARGUMENTS.get(function)
+    if len(rest) != bool(example):
+        raise ValueError(f"{shown} should be like {function}(x{f', {example}' if example else ''})")
+    if function != "quantile":
+        return {"order": rest[0]} if rest else {}
+    if not re.fullmatch(r"0?\.\d+|0|1(\.0*)?", rest[0]):
+        raise ValueError(f"{shown} needs a number from 0 to 1, as in quantile(x, 0.95)")
+    return {"fraction": float(rest[0])}
 
 
 Declared = Callable[..., Any] | Aggregate | Command | Chain | TableReducer

@@ -9,7 +9,8 @@ from podreduce.model.spec.inputs import InputSpec
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.output import OutputSpec
 from podreduce.model.status import StepOutline
-from podreduce.stages.declarations import Command, Declared, Step
+from podreduce.stages.declarations import Aggregate, Command, Declared, Step
+from podreduce.stages.operations import Chain, Join, TableReducer
 from podreduce.storage import Storage
 
 
@@ -30,6 +31,10 @@ class Feed:
         return None if isinstance(self.source, str) else self.source
 
     @property
+    def chain(self) -> Chain:
+        return self.mapper if isinstance(self.mapper, Chain) else Chain()
+
+    @property
     def label(self) -> str:
         """A reader's `path` may be a connection string, with a password."""
         if isinstance(self.source, str):
@@ -44,10 +49,21 @@ class Node:
     name: str
     feeds: tuple[Feed, ...]
     step: Step
-    after: Declared | None = None
+    after: Chain | None = None
     """Row-wise work on what the reducer gives. A step that repeats has none."""
     output: OutputSpec | None = None
     """Without one, the result is stored in staging for later steps."""
+    side_of: Join | None = None
+    """The step only stores the smaller of its inputs, for this join."""
+
+    @property
+    def is_table(self) -> bool:
+        """Whether it is made of table operations, and not of a classic mapper and reducer."""
+        reducer = self.step.reducer
+        if isinstance(reducer, Aggregate):
+            return reducer.of_table
+        has_chain = self.after or any(isinstance(feed.mapper, Chain) for feed in self.feeds)
+        return bool(has_chain or isinstance(reducer, TableReducer))
 
     def mapper_of(self, feed: int) -> Declared | None:
         return self.feeds[feed].mapper or self.step.mapper
@@ -108,6 +124,9 @@ class Graph:
             )
             for node in self.nodes
         )
+
+    def node(self, name: str) -> Node:
+        return next(node for node in self.nodes if node.name == name)
 
     def readers_of(self, name: str) -> Iterator[tuple[Node, int]]:
         """The steps that read this one's result, each with the number of that feed."""

@@ -58,6 +58,14 @@ class Chain:
 
     operations: tuple[RowOperation, ...] = ()
 
+    @property
+    def starts_in_python(self) -> bool:
+        return any(not isinstance(first, Where | Select) for first in self.operations[:1])
+
+    @property
+    def starts_row_by_row(self) -> bool:
+        return any(isinstance(first, Map | FlatMap | Filter) for first in self.operations[:1])
+
 
 @dataclass(frozen=True)
 class Join:

@@ -13,6 +13,7 @@ from podreduce.stages.blame import invalid_job, show
 from podreduce.stages.code import resolve
 from podreduce.stages.declarations import Aggregate, Command, Declared, Step, aggregate
 from podreduce.stages.graph import Feed, Graph, Node, Pipeline, connect
+from podreduce.stages.tables.extra_steps import with_extra_steps
 
 IMPLICIT_NAMES = ("mapper", "combiner", "reducer", "partitioner")
 """What a job of one step takes from its code. A class may have the name with a capital."""
@@ -22,7 +23,7 @@ def normalise(spec: JobSpec, module: ModuleType, inspected: object = None) -> Gr
     if pipeline := pipeline_of(module):
         if spec.steps:
             raise invalid_job("the code defines a pipeline as `job`, so the spec can't list steps")
-        return connect(pipeline.nodes(spec, inspected))
+        return connect(with_extra_steps(pipeline.nodes(spec, inspected)))
     if not spec.inputs:
         raise invalid_job(
             "the job has no inputs or output. Give both, or define a pipeline in the code: "

@@ -4,7 +4,7 @@ A stage turns an iterator of batches into another. A mapper's batches come as ch
 split, and a reducer's as sorted groups.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -49,12 +49,17 @@ class TaskContext:
     scratch: Path
     memory: int
     """The slot's whole budget."""
+    shuffle_memory: int
     pulse: Callable[[], None]
     maps: int = 0
     reducers: int = 0
     """How many tasks of each kind the round has. They are 0 while it is being planned."""
     started_at: float
     """When the job was first planned, in seconds since the epoch. It is SQL's `now()`."""
+    schemas: Sequence[pa.Schema] = ()
+    """For a step of table operations: those of its inputs."""
+    stored_side: int = 0
+    """For a join: the side that its third input stands in for."""
     split: Split | None = None
     """What a map task reads."""
     bad_records: BadRecords | None = None

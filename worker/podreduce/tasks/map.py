@@ -1,15 +1,14 @@
 """A map task: a split goes through the mapper, into the shuffle or straight to a part."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 
 from podreduce.formats.chunks import Chunk
+from podreduce.inputs.splits import Split
 from podreduce.model.reports import Outcome, Phase
 from podreduce.model.totals import Stat
 from podreduce.shuffle.writer import MapOutputWriter
-from podreduce.stages.bad_records import BadRecords
 from podreduce.stages.building import (
     build_combiner,
     build_mapper,
@@ -21,7 +20,8 @@ from podreduce.stages.building import (
 )
 from podreduce.stages.findings import noting_key_kinds, to_tag
 from podreduce.stages.functions.batch_types import note_schema
-from podreduce.stages.stage import Batches, TaskContext
+from podreduce.stages.stage import Batches, Mapper, TaskContext
+from podreduce.stages.tables.steps import TableStep
 from podreduce.tasks.host import Assignment
 from podreduce.tasks.reading import bad_records_for, read_chunks
 from podreduce.tasks.task_run import TaskRun, task_run, with_infrequent_gc
@@ -32,8 +32,7 @@ def run_map(assignment: Assignment) -> Outcome:
     with task_run(assignment) as run:
         split = run.plan.tasks.splits[assignment.attempt.task]
         task = run.context(split=split, bad_records=bad_records_for(assignment))
-        declared = run.node.mapper_of(split.input)
-        mapper = build_mapper(run.step, declared, task)
+        mapper = _mapper(run, task, split)
         stats = {Stat.INPUT_RECORDS: 0}
         chunks = read_chunks(run.graph, run.storage, task, split, run.plan.tasks.shapes)
         with closing(chunks):
@@ -41,11 +40,20 @@ def run_map(assignment: Assignment) -> Outcome:
             if run.plan.tasks.reducers:
                 written, digest = _write_to_shuffle(run, task, batches)
             else:
-                written, digest = run.write_result(batches), 0
-        if task.bad_records and task.bad_records.count:
-            stats[Stat.BAD_RECORDS] = task.bad_records.count
-            _stage_bad_records(run, task.bad_records)
-        return run.outcome(stats | written, digest)
+                written, digest = run.write_result(task, batches), 0
+        return run.outcome(stats | written | run.stage_bad_records(task), digest)
+
+
+def _mapper(run: TaskRun, task: TaskContext, split: Split) -> Mapper:
+    tasks = run.plan.tasks
+    if tasks.broadcast_input is None:
+        return build_mapper(run.step, run.node.mapper_of(split.input), task)
+    whole = (
+        chunk
+        for own in tasks.broadcast
+        for chunk in read_chunks(run.graph, run.storage, task, own, tasks.shapes)
+    )
+    return partial(TableStep(task).broadcast, tasks.broadcast_input, whole)
 
 
 def _counted(
@@ -64,9 +72,9 @@ def _write_to_shuffle(
 ) -> tuple[dict[Stat, int], int]:
     assignment, worker = run.assignment, run.assignment.worker
     scheme = build_scheme(run.step, run.plan.tasks.boundaries)
-    findings, memory = task.findings, run.shuffle_memory
+    findings, memory = task.findings, task.shuffle_memory
     index = task.split.input if task.split else 0
-    if len(run.node.feeds) > 1:
+    if len(run.node.feeds) > 1 and not run.node.is_table:
         batches = noting_key_kinds(findings, index, scheme, batches)
     with (
         with_combiner_set_up(run.step) as step,
@@ -89,10 +97,3 @@ def _write_to_shuffle(
         output = writer.finish(tag=lambda: to_tag(findings))
     stats = {Stat.SHUFFLE_RECORDS_WRITTEN: output.records, Stat.SPILLED_BYTES: output.spilled}
     return stats, output.digest
-
-
-def _stage_bad_records(run: TaskRun, bad_records: BadRecords) -> None:
-    attempt = run.assignment.attempt
-    name = f"_bad_records/{attempt.round}-{attempt.task}.jsonl"
-    with bad_records.path.open("rb") as log, run.folder.create(name) as staged:
-        shutil.copyfileobj(log, staged)

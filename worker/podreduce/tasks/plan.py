@@ -12,6 +12,7 @@ from podreduce.inputs.custom import no_splits_error
 from podreduce.inputs.splits import Split
 from podreduce.model.orders import RoundResult
 from podreduce.model.reports import SPLITS_PER_PAGE, Datanode, Outcome, RoundShape, SplitPage
+from podreduce.sql.engine import set_up_engine
 from podreduce.stages import context
 from podreduce.stages.checks.program import check_program
 from podreduce.stages.context import EarlierRound
@@ -23,7 +24,7 @@ from podreduce.storage.staging.layout import is_bad_records
 from podreduce.tasks.host import Assignment, Worker
 from podreduce.tasks.plans import JobPlan, Plan, RoundTasks, node_to_run, read_plan
 from podreduce.tasks.repeats import convergence_warning, next_step
-from podreduce.tasks.rounds import list_inputs, plan_round
+from podreduce.tasks.rounds import list_inputs, plan_round, with_result_shape
 from podreduce.tasks.sample_run import sampled, with_sample_outputs
 from podreduce.tasks.storage import home_staging, staging_for, storage_for
 from podreduce.tasks.task_run import job_loaded, with_infrequent_gc
@@ -52,6 +53,7 @@ def run_plan(assignment: Assignment) -> Outcome:
         else:
             node = node_to_run(graph, job, index)
             tasks = plan_round(assignment, storage, home, graph, node, job)
+            job = with_result_shape(job, node, tasks)
     job = _without_what_is_done(home, graph, job, index)
     last = len(graph.nodes) - 1
     plan = Plan(job=job, step=min(index, last), tasks=tasks)
@@ -82,10 +84,11 @@ def run_locate(assignment: Assignment) -> Outcome:
 
 def _survey(worker: Worker, storage: Storage, graph: Graph) -> JobPlan:
     """Every input is listed now, so that steps which read the same one see the same files."""
-    listings = {node.name: list_inputs(worker, storage, graph, node) for node in graph.nodes}
+    set_up_engine(worker.slot_memory, started_at := time.time())  # A filter may prune by it.
+    listings = list_inputs(worker, storage, graph)
     listings = sampled(listings, worker.sample.share) if worker.sample else listings
     return JobPlan(
-        started_at=time.time(),
+        started_at=started_at,
         steps=tuple(listings),
         outputs=graph.outputs,
         shapes=result_shapes(graph, {name: each.shapes for name, each in listings.items()}),

@@ -1,8 +1,11 @@
 """A round's plan, which is written to staging once and then read by all of the round's tasks."""
 
 import pickle
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
+
+import pyarrow as pa
 
 from podreduce.inputs.splits import Split
 from podreduce.model.spec.output import OutputSpec
@@ -51,6 +54,12 @@ class RoundTasks:
     reducers: int
     boundaries: list[Any]
     """For a total order."""
+    schemas: Sequence[pa.Schema] = ()
+    """Of the inputs of a step of table operations."""
+    broadcast_input: int | None = None
+    broadcast: Sequence[Split] = ()
+    """The side of a join that each map task reads whole, and its splits."""
+    stored_side: int = 0
     strategy: str = ""
     """What was chosen from the data's sizes, in words."""
 

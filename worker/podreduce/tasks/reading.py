@@ -19,11 +19,13 @@ from podreduce.records.shape import Shape
 from podreduce.stages import context
 from podreduce.stages.bad_records import BadRecords
 from podreduce.stages.blame import blaming
-from podreduce.stages.building import chunk_bytes_for, input_for
+from podreduce.stages.building import chunk_bytes_for, input_for, takes_dictionaries, takes_records
 from podreduce.stages.declarations import Aggregate
 from podreduce.stages.functions.user_code import is_batch, is_per_record
 from podreduce.stages.graph import Graph, Node
+from podreduce.stages.operations import Chain
 from podreduce.stages.stage import TaskContext
+from podreduce.stages.tables.filtering import filtered
 from podreduce.storage import Storage
 from podreduce.tasks.host import Assignment
 from podreduce.tasks.sample_run import head_of, sample_chunk_bytes
@@ -85,24 +87,28 @@ def read_chunks(
     is_sample: bool = False,
 ) -> Generator[Chunk]:
     node = task.node
+    given = node.feeds[split.input].external
     mapper, written = node.mapper_of(split.input), _written(graph, node)
     options = ReadOptions(
-        chunk_bytes=sample_chunk_bytes(split, chunk_bytes_for(mapper)),
+        chunk_bytes=sample_chunk_bytes(split, chunk_bytes_for(mapper, task)),
         memory=task.memory,
         record_copies=_record_copies(node, split.input, written),
         scratch=task.scratch,
         reject=task.bad_records.add_unreadable if task.bad_records else fail_job,
         for_command=node.reads_bytes(split.input),
-        for_records=is_per_record(mapper, "mapper"),
-        keeps_dictionaries=mapper is None and isinstance(node.step.reducer, Aggregate),
+        for_records=takes_records(mapper),
+        keeps_dictionaries=takes_dictionaries(node.step, mapper),
         keeps_surrogates=all(form.has_objects for form in written),
         is_sample=is_sample,
     )
     source = source_of(task.spec, graph, node, split.input, storage)
     chunks = source.read(split, shapes.get(split.input), options)
     with closing(chunks), blaming("the reader") if split.custom else nullcontext():
-        for chunk in head_of(split, chunks):
-            if not task.source:  # A staging file's name would mean nothing to the user.
+        wanted = head_of(split, chunks)
+        if given and given.where and not isinstance(mapper, Chain):
+            wanted = filtered(given, wanted)
+        for chunk in wanted:
+            if not given:  # A staging file's name would mean nothing to the user.
                 chunk.file = f"the input of {node.name}"
             context.current.input_file = chunk.file
             yield chunk

@@ -1,23 +1,35 @@
 """Works out a round's splits and reducers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+
+import pyarrow as pa
 
 from podreduce.inputs.packing import refuse_too_many
 from podreduce.inputs.parts import PartsSource
 from podreduce.inputs.source import Source, plan_splits
 from podreduce.inputs.splits import Split
 from podreduce.model.quantity import MIB
+from podreduce.records.shape import Shape
+from podreduce.records.stored_types import merged_schema
 from podreduce.stages.blame import blaming
 from podreduce.stages.declarations import Aggregate, Command, Step
 from podreduce.stages.graph import Graph, Node
+from podreduce.stages.operations import Join
+from podreduce.stages.shapes import table_shape
+from podreduce.stages.tables.extra_steps import TypedNames
+from podreduce.stages.tables.joins import SIDES, block_weight
+from podreduce.stages.tables.schemas import NO_ROWS
+from podreduce.stages.tables.steps import StepSchemas, source_schema
 from podreduce.storage import Staging, Storage
 from podreduce.tasks.host import Assignment, Worker
+from podreduce.tasks.join_plans import JoinPlan, plan_join, plan_side
 from podreduce.tasks.plans import JobPlan, Listing, RoundTasks
 from podreduce.tasks.reading import resolve_shapes, source_of
 from podreduce.tasks.sampling import sample_boundaries
+from podreduce.tasks.task_run import shuffle_memory_for
 
 MIN_BYTES_PER_REDUCER = 4 * MIB
 """With less, another reducer saves no time, and leaves one more file."""
@@ -26,7 +38,17 @@ ASSUMED_COMBINING = 4
 """How many times smaller than its input a step's shuffle is taken to be, if it combines."""
 
 
-def list_inputs(worker: Worker, storage: Storage, graph: Graph, node: Node) -> Listing:
+def list_inputs(worker: Worker, storage: Storage, graph: Graph) -> dict[str, Listing]:
+    """By step. A join has the same inputs as the step before it, which stores one of them."""
+    listings: dict[str, Listing] = {}
+    shared = None
+    for node in graph.nodes:
+        listings[node.name] = shared or _list(worker, storage, graph, node)
+        shared = listings[node.name] if node.side_of else None
+    return listings
+
+
+def _list(worker: Worker, storage: Storage, graph: Graph, node: Node) -> Listing:
     """Lists the files and tables that the step reads. Earlier steps' results come later."""
     sources = {
         number: source_of(worker.spec, graph, node, number, storage)
@@ -44,18 +66,69 @@ def plan_round(
     assignment: Assignment, storage: Storage, home: Staging, graph: Graph, node: Node, job: JobPlan
 ) -> RoundTasks:
     worker, listing = assignment.worker, job.listings.get(node.name, Listing({}, []))
-    results = [
-        PartsSource(storage, home.parts(job.files[feed.source]), number)
+    stored = {
+        number: PartsSource(storage, home.parts(job.files[feed.source]), number)
         for number, feed in enumerate(node.feeds)
         if isinstance(feed.source, str)
-    ]
-    splits = listing.splits + _splits(worker, results)
+    }
+    shapes = dict(listing.shapes)
+    for number, source in stored.items():
+        name = str(node.feeds[number].source)
+        if node.is_table or graph.node(name).is_table:
+            shapes[number] = Shape(False, _stored_schema(graph, job, name, source))
+    join = _choose_inputs(node, listing, stored, block_weight(shuffle_memory_for(worker, graph)))
+    splits = [split for split in listing.splits if split.input in join.mapped]
+    splits += _splits(worker, [source for n, source in stored.items() if n in join.mapped])
     refuse_too_many(len(splits))
-    reducers = count_reducers(node.step, node.mappers, sum(s.size for s in splits), worker)
-    tasks = RoundTasks(splits=splits, shapes=listing.shapes, reducers=reducers, boundaries=[])
+    size, is_broadcast = sum(split.size for split in splits), join.broadcast is not None
+    tasks = RoundTasks(
+        splits=splits,
+        shapes=shapes,
+        reducers=0 if is_broadcast else count_reducers(node.step, node.mappers, size, worker),
+        boundaries=[],
+        schemas=[
+            source_schema(feed, shapes.get(number)) if feed.external else shapes[number].schema
+            for number, feed in enumerate(node.feeds if node.is_table else ())
+        ],
+        broadcast_input=join.broadcast,
+        broadcast=_splits(worker, [stored[n] for n in stored if n == join.broadcast]),
+        stored_side=join.stored_side,
+        strategy=join.strategy,
+    )
     return replace(
         tasks, boundaries=sample_boundaries(assignment, storage, graph, node, job, tasks)
     )
+
+
+def with_result_shape(job: JobPlan, node: Node, tasks: RoundTasks) -> JobPlan:
+    """Checks a step's operations against the types that earlier steps have now settled."""
+    if not node.is_table:
+        return job
+    result = StepSchemas(node, tasks.schemas).result
+    shape = table_shape(result, job.shapes[node.name].input_types)
+    return replace(job, shapes=job.shapes | {node.name: shape})
+
+
+def _stored_schema(graph: Graph, job: JobPlan, name: str, source: PartsSource) -> pa.Schema:
+    writer = graph.node(name)
+    if writer.is_table and job.shapes[name].schema and not writer.side_of:
+        return job.shapes[name].schema
+    if not (source.contents.schemas or source.contents.rows):
+        return NO_ROWS
+    return merged_schema(source.contents.schemas, TypedNames(graph.downstream(name)))
+
+
+def _choose_inputs(
+    node: Node, listing: Listing, stored: Mapping[int, PartsSource], limit: int
+) -> JoinPlan:
+    if node.side_of:
+        sizes = [stored[side].size if side in stored else 0 for side in SIDES]
+        for split in listing.splits:
+            sizes[split.input] += split.size
+        return plan_side(node, sizes, stored, limit)
+    if isinstance(node.step.reducer, Join):
+        return plan_join(node, stored, limit)
+    return JoinPlan(list(range(len(node.feeds))))
 
 
 def count_reducers(step: Step, mappers: Sequence[object], size: int, worker: Worker) -> int:

@@ -47,7 +47,9 @@ def sample_boundaries(
     bad_records = bad_records_for(assignment)
     for input_index, run in groupby(places, lambda split: split.input):
         some = list(run)
-        task = task_context(assignment, node, job, split=some[0], bad_records=bad_records)
+        task = task_context(
+            assignment, graph, node, job, tasks, split=some[0], bad_records=bad_records
+        )
         mapper = build_mapper(step, node.mapper_of(input_index), task)
         for batch in mapper(_first_chunks(graph, storage, task, some, tasks.shapes)):
             sample.add(batch["key"])

@@ -1,6 +1,7 @@
 """What plan, map and reduce tasks share: an attempt with the job's code loaded."""
 
 import gc
+import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,12 +11,13 @@ from typing import Any
 
 from podreduce.formats.intermediate import write_intermediate
 from podreduce.formats.registry import format_named
+from podreduce.inputs.parts import write_typed_part
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.reports import Outcome
 from podreduce.model.totals import Stat, Totals, exceeds_limits
 from podreduce.records.no_pandas import forgo_pandas
 from podreduce.shuffle.budget import shuffle_memory
-from podreduce.sql.engine import ENGINE_OVERHEAD
+from podreduce.sql.engine import ENGINE_OVERHEAD, set_up_engine
 from podreduce.stages import context as job_context
 from podreduce.stages.code import importable_by_children, job_module
 from podreduce.stages.commands.lines import as_text
@@ -24,10 +26,13 @@ from podreduce.stages.graph import Graph, Node
 from podreduce.stages.loading import enter_job
 from podreduce.stages.program import normalise
 from podreduce.stages.stage import Batches, TaskContext
+from podreduce.stages.tables.extra_steps import TypedNames
+from podreduce.stages.tables.schemas import UNKNOWN
+from podreduce.stages.tables.steps import StepSchemas
 from podreduce.storage import AttemptFolder, Storage
 from podreduce.storage.context import FileOffset
-from podreduce.tasks.host import Assignment
-from podreduce.tasks.plans import JobPlan, Plan, read_plan
+from podreduce.tasks.host import Assignment, Worker
+from podreduce.tasks.plans import JobPlan, Plan, RoundTasks, read_plan
 from podreduce.tasks.result import sink_of
 from podreduce.tasks.storage import home_staging, staging_for, storage_for
 
@@ -69,8 +74,19 @@ def job_loaded(
         yield module
 
 
-def task_context(assignment: Assignment, node: Node, job: JobPlan, **more: Any) -> TaskContext:
+def shuffle_memory_for(worker: Worker, graph: Graph) -> int:
+    """Once an expression has loaded DuckDB, it stays in the slot for all later tasks."""
+    reducers = (step.reducer for step in graph.steps)
+    has_engine = any(isinstance(each, Aggregate) and each.has_expression for each in reducers)
+    has_engine |= any(node.is_table for node in graph.nodes)
+    return shuffle_memory(worker.slot_memory - has_engine * ENGINE_OVERHEAD)
+
+
+def task_context(
+    assignment: Assignment, graph: Graph, node: Node, job: JobPlan, tasks: RoundTasks, **more: Any
+) -> TaskContext:
     worker = assignment.worker
+    set_up_engine(worker.slot_memory, job.started_at)
     return TaskContext(
         spec=worker.spec,
         node=node,
@@ -80,6 +96,9 @@ def task_context(assignment: Assignment, node: Node, job: JobPlan, **more: Any) 
         attempt=assignment.attempt,
         scratch=assignment.scratch,
         memory=worker.slot_memory,
+        shuffle_memory=shuffle_memory_for(worker, graph),
+        schemas=tasks.schemas,
+        stored_side=tasks.stored_side,
         pulse=assignment.pulse,
         **more,
     )
@@ -100,17 +119,12 @@ class TaskRun:
     def step(self) -> Step:
         return self.node.step
 
-    @property
-    def shuffle_memory(self) -> int:
-        """Once an expression has loaded DuckDB, it stays in the slot for all later tasks."""
-        reducers = (step.reducer for step in self.graph.steps)
-        has_engine = any(isinstance(each, Aggregate) and each.has_expression for each in reducers)
-        return shuffle_memory(self.assignment.worker.slot_memory - has_engine * ENGINE_OVERHEAD)
-
     def context(self, **more: Any) -> TaskContext:
         tasks = self.plan.tasks
         counts = {"maps": len(tasks.splits), "reducers": tasks.reducers}
-        return task_context(self.assignment, self.node, self.plan.job, **counts, **more)
+        return task_context(
+            self.assignment, self.graph, self.node, self.plan.job, tasks, **counts, **more
+        )
 
     @property
     def _result_may_be_bytes(self) -> bool:
@@ -119,17 +133,38 @@ class TaskRun:
         readers = list(self.graph.readers_of(self.node.name))
         return bool(readers) and all(node.reads_bytes(feed) for node, feed in readers)
 
-    def write_result(self, batches: Batches) -> dict[Stat, int]:
+    def write_result(self, task: TaskContext, batches: Batches) -> dict[Stat, int]:
         """Writes this task's part: of an output, or of what later steps read."""
         attempt, node = self.assignment.attempt, self.node
         if self.step.has_byte_keys and not self._result_may_be_bytes:
             batches = map(as_text, batches)
         if not node.output:
-            write_intermediate(self.folder, attempt.task, batches)
+            self._store(task, batches)
             return {}
         sink = sink_of(self.assignment, self.storage, node.output)
         written = sink.write(self.folder, attempt.task, batches, self.plan.job.shapes[node.name])
         return {Stat.OUTPUT_RECORDS: written.records, Stat.OUTPUT_BYTES: written.size}
+
+    def _store(self, task: TaskContext, batches: Batches) -> None:
+        """Table operations need the rows' types, which cost too much to find for other steps."""
+        later = self.graph.downstream(self.node.name)
+        if not any(node.is_table for node in later):
+            write_intermediate(self.folder, task.attempt.task, batches)
+            return
+        feed, known = task.split.input if task.split else 0, UNKNOWN
+        if self.node.is_table:
+            schemas = StepSchemas(self.node, task.schemas)
+            known = schemas.mapped[feed] if self.node.side_of else schemas.result
+        write_typed_part(self.folder, task.attempt.task, batches, known, TypedNames(later), feed)
+
+    def stage_bad_records(self, task: TaskContext) -> dict[Stat, int]:
+        if not (task.bad_records and task.bad_records.count):
+            return {}
+        number = f"{'' if task.split else 'reduce-'}{task.attempt.task}"
+        name = f"_bad_records/{task.attempt.round}-{number}.jsonl"
+        with task.bad_records.path.open("rb") as log, self.folder.create(name) as staged:
+            shutil.copyfileobj(log, staged)
+        return {Stat.BAD_RECORDS: task.bad_records.count}
 
     def outcome(self, stats: Mapping[Stat, int], digest: int) -> Outcome:
         traffic = self.storage.traffic

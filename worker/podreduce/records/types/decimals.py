@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from podreduce.records.arrays import is_text, offsets_of
+from podreduce.records.arrays import is_text, offsets_of, valid_rows
 
 DECIMAL_DIGITS = 38
 WIDE_DECIMAL_DIGITS = 76
@@ -85,3 +85,12 @@ def nearest_floats(column: pa.Array) -> NDArray[np.float64] | None:
         return None
     floats /= 10**column.type.scale
     return floats
+
+
+def as_floats(column: pa.Array) -> pa.Array:
+    """The float that is nearest to each number. Arrow's own cast of a decimal can be one off."""
+    if not pa.types.is_decimal(column.type):
+        return column.cast(pa.float64(), safe=False)
+    if (floats := nearest_floats(column)) is None:
+        return column.cast(pa.string()).cast(pa.float64())
+    return pa.array(floats, mask=~valid_rows(column) if column.null_count else None)

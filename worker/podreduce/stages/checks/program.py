@@ -21,8 +21,10 @@ from podreduce.stages.declarations import Aggregate, Command, Role, Step
 from podreduce.stages.functions.marks import SIZE_MARK
 from podreduce.stages.functions.user_code import METHODS, UserCode
 from podreduce.stages.graph import Feed, Graph, Node
+from podreduce.stages.operations import Chain, TableReducer
 from podreduce.stages.program import IMPLICIT_NAMES, listed_steps, pipeline_of
 from podreduce.stages.tables.columns import columns_read
+from podreduce.stages.tables.schemas import typed_columns
 
 _NEAR_MISSES = {
     "mapper": ("map", "map_fn", "mapfn", "map_func", "map_function", "mappers"),
@@ -181,6 +183,9 @@ def _check_stage(role: Role, declared: Any, where: str) -> None:
     if isinstance(declared, Command) and not split_command(declared.line):
         raise invalid_job(f"{where}the {role}'s command is empty")
     if declared is None or isinstance(declared, Command):
+        return
+    if isinstance(declared, Chain | TableReducer):
+        typed_columns(declared)  # It refuses a bad expression.
         return
     if isinstance(declared, Aggregate):
         columns_read(declared)  # It refuses a bad expression.

@@ -1,31 +1,36 @@
 """Folds a declared aggregate's states, on both sides of the shuffle, and makes its result."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import accumulate, islice
 
 import numpy as np
 import pyarrow as pa
 
 from podreduce.model.errors import JobError, Reason
-from podreduce.records.arrays import Rows, from_numpy, to_numpy
-from podreduce.records.batches import concat_batches
+from podreduce.model.quantity import MIB, describe_bytes
+from podreduce.records.arrays import Rows, from_numpy, to_numpy, valid_rows
+from podreduce.records.batches import concat_batches, row_sizes
 from podreduce.records.keys.definition import keys_to_python
 from podreduce.records.keys.grouping import number_groups
 from podreduce.records.shape import KEY, VALUE, pairs
-from podreduce.records.types.lossless import from_python, is_tuple
+from podreduce.records.types.lossless import from_python, is_tuple, tuple_column
 from podreduce.shuffle.groups import Groups
+from podreduce.shuffle.spool import Spool
 from podreduce.stages.blame import UsageError, blaming, show
 from podreduce.stages.declarations import Aggregate
 from podreduce.stages.functions.large_group import pieces_of_group
-from podreduce.stages.stage import Batches, Findings
+from podreduce.stages.stage import Batches, Findings, TaskContext
 from podreduce.stages.tables.columns import columns_read, settled_meaning
 from podreduce.stages.tables.folds import Grouping
 from podreduce.stages.tables.measures import recipe_for
+from podreduce.stages.tables.ranks import Piece
 
 CULPRIT = "the aggregate"
 _ONLY_IF = "only_if"
 """The column that marks states which count under just one meaning of `by`. It is 0 or null for all
 others, and absent from a batch that has none."""
+_HELD_VALUES = 16 * MIB
+_COPIES_OF_A_RESULT = 16
 
 
 def state_batch(keys: pa.Array, states: Sequence[pa.Array], only_if: int = 0) -> pa.RecordBatch:
@@ -34,38 +39,86 @@ def state_batch(keys: pa.Array, states: Sequence[pa.Array], only_if: int = 0) ->
 
 
 class Aggregator:
+    """A measure that needs its values in order gets them from a secondary sort.
+
+    The shuffle's key is then a tuple: the group's key, and a field for each such measure, of
+    which a row fills at most one. That measure's state counts how often the value came.
+    """
+
     def __init__(self, declared: Aggregate) -> None:
         self._declared = declared
-        self._recipes = list(map(recipe_for, declared.measures))
+        self._recipes = [recipe_for(measure, declared.of_table) for measure in declared.measures]
         self._folds = [fold for recipe in self._recipes for fold in recipe.folds]
+        firsts = accumulate((len(recipe.folds) for recipe in self._recipes), initial=0)
+        self._ordered = [n for n, r in zip(firsts, self._recipes, strict=False) if r.needs_order]
+
+    @property
+    def group_fields(self) -> int | None:
+        return 1 if self._ordered else None
+
+    def for_shuffle(self, batches: Batches) -> Batches:
+        return (
+            (own for b in batches for own in self._values_in_key(b)) if self._ordered else batches
+        )
+
+    def _values_in_key(self, batch: pa.RecordBatch) -> Batches:
+        nulls, states = pa.nulls(len(batch)), self._states_of(batch)
+        for own in self._ordered:
+            key = tuple_column(
+                [batch[KEY], *(states[n] if n == own else nulls for n in self._ordered)]
+            )
+            counts = pa.array(np.ones(len(batch), np.int64), mask=~valid_rows(states[own]))
+            # The other measures' states travel with the first one's values.
+            are_along = own == self._ordered[0]
+            kept = [
+                s if are_along and n not in self._ordered else nulls for n, s in enumerate(states)
+            ]
+            kept[own] = counts
+            yield pa.record_batch([key, *kept, *batch.columns[1 + len(kept) :]], batch.schema.names)
 
     def combine(self, states: pa.RecordBatch) -> Batches:
         for only_if, rows in _by_condition(states):
             numbers, keys = number_groups(rows[KEY])
-            own = [rows[f"state{number}"] for number in range(len(self._folds))]
-            yield state_batch(keys, self._folded(own, numbers, len(keys)), only_if)
+            yield state_batch(
+                keys, self._folded(self._states_of(rows), numbers, len(keys)), only_if
+            )
 
-    def reduce(self, findings: Findings, groups: Iterator[Groups]) -> Batches:
-        meaning = settled_meaning(self._declared.by, findings.meanings_of_by)
+    def reduce(self, task: TaskContext, groups: Iterator[Groups]) -> Batches:
+        meaning = settled_meaning(self._declared.by, task.findings.meanings_of_by)
         for first in groups:
-            self._check_fields_found(findings)
+            self._check_fields_found(task.findings)
             held: list[pa.RecordBatch] = []
-            for piece in pieces_of_group(first, groups):
-                held += filter(len, [self._fold_sorted(piece, meaning)])
-                # Distinct values pile up, so they are folded again only when they may have doubled.
-                if held[1:] and (
-                    not piece.more or sum(b.nbytes for b in held) > 2 * held[0].nbytes
-                ):
-                    held = list(self.combine(concat_batches(held)))
-            yield from map(self._finish, held)
+            with Spool(task.scratch, _HELD_VALUES) as values:
+                for piece in pieces_of_group(first, groups):
+                    held += filter(len, [self._fold_sorted(piece, meaning, values)])
+                    # Lists pile up, so they are folded again only when they may have doubled.
+                    if held[1:] and (
+                        not piece.more or sum(b.nbytes for b in held) > 2 * held[0].nbytes
+                    ):
+                        held = list(self.combine(concat_batches(held)))
+                    self._check_fits(held[:1], task.memory)
+                yield from (self._finish(folded, values) for folded in held)
 
-    def _fold_sorted(self, groups: Groups, meaning: int) -> pa.RecordBatch:
+    def of_no_rows(self) -> pa.RecordBatch:
+        measures = self._declared.measures
+        return pa.record_batch({m.name: [0 if "count" in m.function else None] for m in measures})
+
+    def _states_of(self, batch: pa.RecordBatch) -> list[pa.Array]:
+        return [batch[f"state{number}"] for number in range(len(self._folds))]
+
+    def _fold_sorted(self, groups: Groups, meaning: int, values: Spool) -> pa.RecordBatch:
         keys, numbers = groups.keys, groups.numbers
         states = [groups.column(f"state{number}") for number in range(len(self._folds))]
+        if self._ordered:
+            keys, states = keys.flatten()[0], states + groups.column(KEY).flatten()[1:]
         if _ONLY_IF in groups.source.schema.names:
             counts = np.isin(_conditions(groups.column(_ONLY_IF)), (0, meaning))
             kept, numbers = np.unique(numbers[counts], return_inverse=True)
             keys, states = keys.take(kept), [state.filter(from_numpy(counts)) for state in states]
+        states, ordered = states[: len(self._folds)], states[len(self._folds) :]
+        if ordered:
+            columns = [from_numpy(numbers), *ordered, *(states[n] for n in self._ordered)]
+            values.add(pa.record_batch(columns, list(map(str, range(len(columns))))))
         return state_batch(keys, self._folded(states, numbers, len(keys)))
 
     def _folded(self, states: list[pa.Array], numbers: Rows, count: int) -> list[pa.Array]:
@@ -75,16 +128,39 @@ class Aggregator:
             grouping = Grouping(numbers, count)
             return [fold(state, grouping) for fold, state in zip(self._folds, states, strict=True)]
 
-    def _finish(self, folded: pa.RecordBatch) -> pa.RecordBatch:
+    def _pieces(self, values: Spool, place: int) -> Iterator[Piece]:
+        for batch in values:
+            rows = batch.select([0, 1 + place, 1 + len(self._ordered) + place])
+            numbers, own, counts = rows.filter(rows[2].is_valid()).columns
+            if len(own):
+                yield Piece(to_numpy(numbers), own, to_numpy(counts))
+
+    def _finish(self, folded: pa.RecordBatch, values: Spool) -> pa.RecordBatch:
         declared, states = self._declared, iter(folded.columns[1:])
+        names = list(declared.by or ([] if declared.of_table else [KEY]))
+        pieces = (self._pieces(values, place) for place in range(len(self._ordered)))
         with blaming(CULPRIT):
-            columns = _key_fields(folded[KEY], declared.by)
-            columns += [r.finish(*islice(states, len(r.folds))) for r in self._recipes]
+            columns = _key_fields(folded[KEY], declared.by)[: len(names)]
+            for recipe in self._recipes:
+                more = [next(pieces)] if recipe.needs_order else []
+                columns.append(recipe.finish(*islice(states, len(recipe.folds)), *more))
         if declared.gives_pairs:
             return pairs(*columns)
-        return pa.record_batch(
-            columns, [*(declared.by or [KEY]), *(m.name for m in declared.measures)]
-        )
+        return pa.record_batch(columns, [*names, *(m.name for m in declared.measures)])
+
+    def _check_fits(self, folded: list[pa.RecordBatch], memory: int) -> None:
+        limit = memory // _COPIES_OF_A_RESULT
+        has_list = any(measure.function == "list" for measure in self._declared.measures)
+        for batch in folded if has_list else ():
+            if batch.nbytes > limit and (sizes := row_sizes(batch)).max() > limit:
+                (key,) = keys_to_python(batch[KEY].slice(int(sizes.argmax()), 1))
+                raise JobError(
+                    Reason.TASK_FAILED,
+                    f"the list for the key {show(key)} is one value of over "
+                    f"{describe_bytes(limit)}, and `workers.slotMemory` has to be "
+                    f"{_COPIES_OF_A_RESULT} times its size. "
+                    "With reduce, a key's rows can be of any size",
+                )
 
     def _check_fields_found(self, findings: Findings) -> None:
         """Any JSON object may lack a field, but one that all of them lack is probably misspelt."""

@@ -30,6 +30,7 @@ def columns_read(declared: Aggregate) -> tuple[str, ...]:
             names += columns_in(measure.expression)
         elif not measure.counts_records:
             names.append(measure.column or VALUE)
+        names += columns_in(measure.order) if measure.order else ()
     return tuple(dict.fromkeys(names))
 
 

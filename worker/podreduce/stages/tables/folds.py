@@ -18,7 +18,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from podreduce.records.arrays import Rows, from_numpy, is_list, is_text, to_numpy, valid_rows
-from podreduce.records.keys.definition import key_column
 from podreduce.records.keys.sorting import sort_keys
 from podreduce.records.types.decimals import DECIMAL_DIGITS, from_unscaled, unscaled
 from podreduce.records.types.lossless import from_python, to_python, tuple_column
@@ -28,6 +27,8 @@ from podreduce.stages.blame import UsageError, show
 
 _EXACT = decimal.Context(prec=decimal.MAX_PREC, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
 _DIGITS_TO_ADD = 60
+SKETCH_SIZE = 2**13
+"""An estimate from so many hashes has a standard error of 1.1%."""
 
 
 class Grouping(NamedTuple):
@@ -117,9 +118,7 @@ def _fold_extreme(
     kind = column.type
     checks = (pa.types.is_integer, pa.types.is_floating, pa.types.is_timestamp, pa.types.is_date)
     if is_text(kind) or pa.types.is_decimal(kind):
-        rows, starts = sort_keys(from_numpy(grouping.numbers), [column])
-        ends = starts if choose is min else np.append(starts[1:], len(rows)) - 1
-        return column.take(from_numpy(rows[ends]))
+        return column.take(_extreme_rows(choose is min, column, grouping))
     if not any(check(kind) for check in checks):
         return _fold_in_python(
             lambda values: choose((v for v in values if v == v), key=_order, default=values[0]),
@@ -131,6 +130,11 @@ def _fold_extreme(
     extremes[grouping.numbers] = values
     kernel.at(extremes, grouping.numbers, values)
     return from_numpy(extremes).view(kind)
+
+
+def _extreme_rows(wants_least: bool, column: pa.Array, grouping: Grouping) -> pa.Array:
+    rows, starts = sort_keys(from_numpy(grouping.numbers), [column])
+    return from_numpy(rows[starts if wants_least else np.append(starts[1:], len(rows)) - 1])
 
 
 def _order(value: Any) -> Any:
@@ -159,28 +163,61 @@ def _fold_in_python(
         ) from None
 
 
-def singletons(column: pa.Array) -> pa.Array:
-    """Each value as a list of one, and a null as an empty list: what `fold_distinct` takes."""
-    return _lists(column.drop_null(), valid_rows(column))
+@_skipping_nulls
+def fold_any(column: pa.Array, grouping: Grouping) -> pa.Array:
+    rows = np.empty(grouping.size, np.intp)
+    rows[grouping.numbers] = np.arange(len(column))
+    return column.take(from_numpy(rows))
 
 
-def fold_distinct(lists: pa.Array, grouping: Grouping) -> pa.Array:
-    """Each group's lists as one list without repeats. Values are equal as keys are."""
+def _fold_by_first_field(wants_least: bool, column: pa.Array, grouping: Grouping) -> pa.Array:
+    return column.take(_extreme_rows(wants_least, column.flatten()[0], grouping))
+
+
+fold_arg_min = _skipping_nulls(partial(_fold_by_first_field, True))
+fold_arg_max = _skipping_nulls(partial(_fold_by_first_field, False))
+
+
+@_skipping_nulls
+def fold_spread(column: pa.Array, grouping: Grouping) -> pa.Array:
+    """Of tuples of a count, a mean and the squares of the distances from it, which lose fewer
+    digits than plain sums of squares."""
+    counts, means, squares = map(to_numpy, column.flatten())
+    add = partial(np.bincount, grouping.numbers, minlength=grouping.size)
+    with np.errstate(all="ignore"):
+        count = add(counts)
+        mean = add(counts * means) / count
+        square = add(squares + counts * (means - mean[grouping.numbers]) ** 2)
+    return tuple_column(list(map(from_numpy, (count, mean, square))))
+
+
+def fold_lists(lists: pa.Array, grouping: Grouping) -> pa.Array:
     items, lengths = items_and_lengths(lists)
     owners = np.repeat(grouping.numbers, lengths)
-    if len(items):
-        rows, starts = sort_keys(tuple_column([from_numpy(owners), items]))
-        items, owners = items.take(from_numpy(rows[starts])), owners[rows[starts]]
-    return _lists(items, np.bincount(owners, minlength=grouping.size))
+    ordered = items.take(from_numpy(sort_keys(from_numpy(owners)).rows))
+    return as_lists(ordered, np.bincount(owners, minlength=grouping.size))
+
+
+def fold_least_hashes(lists: pa.Array, grouping: Grouping) -> pa.Array:
+    """Keeps each group's `SKETCH_SIZE` least, in order and without repeats."""
+    hashes, lengths = items_and_lengths(lists)
+    owners = np.repeat(grouping.numbers, lengths)
+    rows, starts = sort_keys(tuple_column([from_numpy(owners), hashes]))
+    rows = rows[starts]
+    counts = np.bincount(owners[rows], minlength=grouping.size)
+    ranks = np.arange(len(rows)) - np.repeat(counts.cumsum() - counts, counts)
+    return as_lists(hashes.take(from_numpy(rows[ranks < SKETCH_SIZE])), counts.clip(0, SKETCH_SIZE))
 
 
 def items_and_lengths(lists: pa.Array) -> tuple[pa.Array, Rows]:
+    if lists.type == pa.null():
+        return pa.nulls(0), np.zeros(len(lists), np.intp)
     if is_list(lists.type):
         return lists.flatten(), np.diff(to_numpy(lists.offsets))
-    values = to_python(lists)
-    return key_column(list(chain.from_iterable(values))), np.array(list(map(len, values)), np.intp)
+    values = [each or [] for each in to_python(lists)]
+    return from_python(list(chain.from_iterable(values))), np.array(list(map(len, values)), np.intp)
 
 
-def _lists(items: pa.Array, lengths: NDArray[Any]) -> pa.Array:
+def as_lists(items: pa.Array, lengths: NDArray[Any]) -> pa.Array:
     offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
     return pa.LargeListArray.from_arrays(from_numpy(offsets), items)

@@ -1,6 +1,6 @@
 """The map side of a declared aggregate: records become keys and states, which can be folded."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
@@ -14,8 +14,8 @@ from podreduce.records.arrays import Flags, from_numpy, is_text, offsets_of
 from podreduce.records.batches import gathered
 from podreduce.records.shape import KEY, VALUE, is_pairs
 from podreduce.records.types.lossless import tuple_column
-from podreduce.sql.engine import Engine
-from podreduce.sql.expressions import columns_in
+from podreduce.sql.evaluation import evaluate
+from podreduce.sql.expressions import bare_column, columns_in
 from podreduce.stages.blame import UsageError, blaming
 from podreduce.stages.context import input_file
 from podreduce.stages.declarations import Aggregate, Measure
@@ -31,7 +31,7 @@ from podreduce.stages.tables.columns import (
 )
 from podreduce.stages.tables.measures import recipe_for
 from podreduce.stages.tables.numbers import NotANumberError
-from podreduce.stages.tables.summaries import evaluated, gains_from_engine, summarised
+from podreduce.stages.tables.summaries import gains_from_engine, summarised
 
 _SHORT_TEXT = 32
 _SUMMARY_BYTES = 16 * MIB
@@ -45,22 +45,22 @@ class _Input(NamedTuple):
 
 
 class StateMaker:
-    def __init__(self, declared: Aggregate, task: TaskContext) -> None:
+    def __init__(self, declared: Aggregate, task: TaskContext, cells: Collection[str] = ()) -> None:
+        """In the columns that are `cells`, empty text stands for no value."""
         self._declared = declared
-        self._by = declared.by or (KEY,)
+        self._by = declared.by or (() if declared.of_table else (KEY,))
         self._read = tuple(dict.fromkeys([*self._by, *columns_read(declared)]))
-        self._recipes = list(map(recipe_for, declared.measures))
+        self._recipes = [recipe_for(measure, declared.of_table) for measure in declared.measures]
         self._task = task
         self._findings = task.findings
-        self._engine = Engine(task.memory // 8, task.scratch)
         self._summaries_pay = declared.has_expression or task.memory >= _WORTH_LOADING_MEMORY
-        self._is_sparse = self._is_untyped = False
+        self._is_sparse, self._cells = False, cells
 
     def from_chunks(self, chunks: Iterator[Chunk]) -> Batches:
         """For a step with no mapper."""
         if source := self._task.source:
             form = format_named(source.format)
-            self._is_sparse, self._is_untyped = form.has_objects, form.is_untyped
+            self._is_sparse, self._cells = form.has_objects, self._read * form.is_untyped
 
         def place(chunk: Chunk) -> Callable[[int], str]:
             return lambda row: f"in {chunk.file} at offset {chunk.positions()[row]}"
@@ -89,7 +89,7 @@ class StateMaker:
                 batch[name] if name in names else pa.nulls(len(batch)) for name in self._read
             ]
             return _Input(pa.record_batch(columns, self._read), given.place)
-        if is_pairs(batch) or not {*self._read} <= {*names}:
+        if is_pairs(batch) or not self._read or not {*self._read} <= {*names}:
             return given
         columns = [_decoded_if_long(batch[name]) for name in self._read]
         return _Input(pa.record_batch(columns, self._read), given.place)
@@ -97,10 +97,12 @@ class StateMaker:
     def _schema_to_summarise(self, given: _Input) -> pa.Schema | None:
         schema = given.batch.schema
         are_rows = not is_pairs(given.batch) and tuple(schema.names) == self._read
-        has_cells = self._is_untyped and any(
-            is_text(schema.field(name).type) for name in self._measured
-        )
-        if self._summaries_pay and are_rows and not has_cells:
+        cells = (name for name in self._measured if name in self._cells)
+        if (
+            self._summaries_pay
+            and are_rows
+            and not any(is_text(schema.field(n).type) for n in cells)
+        ):
             return schema if gains_from_engine(self._declared, schema) else None
         return None
 
@@ -109,13 +111,14 @@ class StateMaker:
         if self._summaries_pay and (
             self._declared.has_expression or len(rows) >= _WORTH_LOADING_ROWS
         ):
-            columns = summarised(self._engine, self._declared, self._by, rows)
+            columns = summarised(self._declared, self._by, rows)
             self._summaries_pay = columns is not None and 2 * len(columns[0]) <= len(rows)
         if columns is None:
             for batch in held:
                 yield from self._row_by_row(batch, lambda _: f"in {input_file()}")
         else:
-            yield state_batch(_key_of(columns[: len(self._by)]), columns[len(self._by) :])
+            keys, states = columns[: len(self._by)], columns[len(self._by) :]
+            yield state_batch(_key_of(keys, len(columns[0])), states)
 
     def _row_by_row(self, batch: pa.RecordBatch, place: Callable[[int], str]) -> Batches:
         blamed_row = [0]
@@ -123,7 +126,8 @@ class StateMaker:
             states: list[pa.Array] = []
             for measure, recipe in zip(self._declared.measures, self._recipes, strict=True):
                 try:
-                    states += recipe.start(self._column(batch, measure))
+                    order = [_computed(batch, measure.order)] if measure.order else []
+                    states += recipe.start(self._column(batch, measure), *order)
                 except NotANumberError as error:
                     blamed_row[0] = error.row
                     raise UsageError(
@@ -133,10 +137,10 @@ class StateMaker:
         yield from results
 
     def _keyed(self, batch: pa.RecordBatch, states: list[pa.Array]) -> Batches:
-        if not self._declared.by and KEY not in (names := batch.schema.names):
+        if self._by == (KEY,) and KEY not in (names := batch.schema.names):
             raise UsageError(f"needs `by`, to say which of the columns {names} to group by")
         if not is_pairs(batch) or {*self._by} <= {KEY, VALUE}:
-            yield state_batch(_key_of([column_of(batch, name) for name in self._by]), states)
+            yield state_batch(_key_of([column_of(batch, n) for n in self._by], len(batch)), states)
             return
         seen, undecided = meanings_of_by(self._by, batch[VALUE])
         self._findings.meanings_of_by |= seen
@@ -160,19 +164,17 @@ class StateMaker:
             chosen = from_numpy(rows)
             pairs, states = pairs.filter(chosen), [state.filter(chosen) for state in states]
         names = self._by if meaning == BY_FIELDS else [KEY]
-        yield state_batch(_key_of([column_of(pairs, name) for name in names]), states, only_if)
+        yield state_batch(
+            _key_of([column_of(pairs, n) for n in names], len(pairs)), states, only_if
+        )
 
     def _column(self, batch: pa.RecordBatch, measure: Measure) -> pa.Array:
         if measure.counts_records:
             return pa.nulls(len(batch))
         if measure.expression:
-            if is_pairs(batch):
-                raise UsageError("computes expressions on the columns of a table, not on pairs")
-            names = columns_in(measure.expression) or self._by
-            rows = pa.record_batch([column_of(batch, name) for name in names], names)
-            return evaluated(self._engine, measure.expression, rows)
+            return _computed(batch, measure.expression)
         column = column_of(batch, measure.column or VALUE)
-        if self._is_untyped and is_text(column.type):
+        if (measure.column or VALUE) in self._cells and is_text(column.type):
             is_empty = np.diff(offsets_of(column)) == 0
             return (
                 column.take(pa.array(np.arange(len(column)), mask=is_empty))
@@ -197,5 +199,17 @@ def _decoded_if_long(column: pa.Array) -> pa.Array:
     return column if is_short else column.dictionary_decode()
 
 
-def _key_of(columns: list[pa.Array]) -> pa.Array:
+def _computed(batch: pa.RecordBatch, expression: str) -> pa.Array:
+    if name := bare_column(expression):
+        return column_of(batch, name)
+    if is_pairs(batch):
+        raise UsageError("computes expressions on the columns of a table, not on pairs")
+    for name in columns_in(expression):
+        column_of(batch.slice(0, 0), name)  # It names a column that is missing.
+    return evaluate(expression, batch)
+
+
+def _key_of(columns: list[pa.Array], count: int) -> pa.Array:
+    if not columns:
+        return from_numpy(np.zeros(count, np.int8))
     return columns[0] if len(columns) == 1 else tuple_column(columns)

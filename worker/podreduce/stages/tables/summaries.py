@@ -9,64 +9,47 @@ from contextlib import suppress
 import pyarrow as pa
 
 from podreduce.records.arrays import is_text
+from podreduce.records.shape import VALUE
 from podreduce.records.types.decimals import DECIMAL_DIGITS
-from podreduce.records.types.lossless import holds_pickles
-from podreduce.records.types.nested import inner_fields
-from podreduce.sql.engine import Engine, QueryError, are_distinct_in_sql, quoted
-from podreduce.stages.blame import UsageError
+from podreduce.sql.engine import QueryError, are_distinct_in_sql, quoted, shared_engine
+from podreduce.sql.evaluation import QUICK_DIGITS, for_arithmetic, given_as, type_of
 from podreduce.stages.declarations import Aggregate, Measure
 from podreduce.stages.tables.folds import whole_numbers
 
-
-def evaluated(engine: Engine, expression: str, rows: pa.Table | pa.RecordBatch) -> pa.Array:
-    if untyped := [field.name for field in rows.schema if holds_pickles(field.type)]:
-        raise UsageError(
-            f"can't compute {expression!r}: the values of {untyped[0]!r} differ in type"
-        )
-    # DuckDB allows an aggregate or an unnest among the columns, but not in a condition.
-    query = f"select ({expression}\n) from rows where true or ({expression}\n) is null"
-    if not all(map(_has_distinct_fields, rows.schema.types)):
-        raise UsageError(f"can't compute {expression!r}: a struct's fields differ only in case")
-    try:
-        wide = _for_arithmetic(rows, DECIMAL_DIGITS)
-        try:
-            column = engine.query(query, rows=wide)[0]
-        except QueryError:  # Some functions take no 64-bit integer, as when days are added.
-            column = engine.query(query, rows=_for_arithmetic(rows, DECIMAL_DIGITS, bits=0))[0]
-        return column.cast(_with_all_digits(column.type))
-    except (QueryError, pa.ArrowInvalid) as error:
-        raise UsageError(f"can't compute {expression!r}: {error}") from None
+_IN_SQL = ("count", "sum", "mean", "min", "max", "any_value")
 
 
 def gains_from_engine(declared: Aggregate, schema: pa.Schema) -> bool:
     """For one key and plain numbers, numpy's folds are several times faster."""
     is_complex = len(declared.by) > 1 or any(map(pa.types.is_decimal, schema.types))
     are_typed = all(map(_is_known, schema.types)) and are_distinct_in_sql(schema.names)
-    has_distinct = any(measure.function == "count_distinct" for measure in declared.measures)
-    return are_typed and not has_distinct and (declared.has_expression or is_complex)
+    are_in_sql = all(measure.function in _IN_SQL for measure in declared.measures)
+    return are_typed and are_in_sql and (declared.has_expression or is_complex)
 
 
-def summarised(
-    engine: Engine, declared: Aggregate, by: Sequence[str], rows: pa.Table
-) -> list[pa.Array] | None:
+def summarised(declared: Aggregate, by: Sequence[str], rows: pa.Table) -> list[pa.Array] | None:
     """The key's columns and then the states. None if DuckDB can't give them exactly."""
-    arguments = list(map(_argument, declared.measures))
+    outputs: list[tuple[str, pa.DataType | None]] = [
+        (quoted(name), rows.schema.field(name).type) for name in by
+    ]
+    for measure in declared.measures:
+        argument = _argument(measure)
+        kind = (
+            pa.int64()
+            if measure.counts_records or measure.expression
+            else rows[measure.column or VALUE].type
+        )
+        kind = type_of(measure.expression, rows.schema) if measure.expression else kind
+        if not (states := _states(measure, argument, kind)):
+            return None
+        outputs += states
+    select, groups = ", ".join(sql for sql, _ in outputs), ", ".join(map(quoted, by)) or "()"
+    digits = QUICK_DIGITS if declared.has_expression else DECIMAL_DIGITS
     with suppress(QueryError, pa.ArrowInvalid):  # As when a sum needs over 128 bits.
-        narrow = _for_arithmetic(rows)
-        kinds = engine.query(f"select {', '.join(arguments)} from rows", rows=narrow.slice(0, 0))
-        outputs = [(quoted(name), rows.schema.field(name).type) for name in by]
-        for measure, argument, kind in zip(
-            declared.measures, arguments, kinds.schema.types, strict=True
-        ):
-            own = (
-                rows.schema.field(measure.column).type if measure.column else _with_all_digits(kind)
-            )
-            if not (states := _states(measure, argument, own)):
-                return None
-            outputs += states
-        select = ", ".join(sql for sql, _ in outputs)
-        groups = ", ".join(map(quoted, by))
-        result = engine.query(f"select {select} from rows group by {groups}", rows=narrow)
+        result = shared_engine().query(
+            f"select {select} from rows group by {groups}",
+            rows=given_as(rows, for_arithmetic(rows.schema, digits)),
+        )
         result.validate(full=True)  # A decimal sum can pass 38 digits before it overflows.
         return [
             _as(column, kind) for column, (_, kind) in zip(result.columns, outputs, strict=True)
@@ -96,7 +79,9 @@ def _states(
         states = [total, no_fractions, count][: 3 if measure.function == "mean" else 2]
         return states if is_number else []
     extreme = f"{measure.function}({argument})"
-    if is_float:  # NaN wins only in a group that has nothing else.
+    if (
+        is_float and measure.function != "any_value"
+    ):  # NaN wins only in a group that has nothing else.
         extreme = f"coalesce({extreme} filter (not isnan({argument})), {extreme})"
     return [(extreme, kind), no_fractions][: 2 if measure.reading == "number" else 1]
 
@@ -118,31 +103,3 @@ def _is_known(kind: pa.DataType) -> bool:
     is_time = kind == pa.date32() or (pa.types.is_timestamp(kind) and kind.unit == "us")
     is_exact = pa.types.is_integer(kind) or pa.types.is_decimal(kind) or kind == pa.bool_()
     return bool(is_time or is_exact or is_text(kind) or kind in (pa.float32(), pa.float64()))
-
-
-def _has_distinct_fields(kind: pa.DataType) -> bool:
-    fields = inner_fields(kind)
-    are_distinct = are_distinct_in_sql([field.name for field in fields])
-    return are_distinct and all(_has_distinct_fields(field.type) for field in fields)
-
-
-def _with_all_digits(kind: pa.DataType) -> pa.DataType:
-    return pa.decimal128(DECIMAL_DIGITS, kind.scale) if pa.types.is_decimal(kind) else kind
-
-
-def _for_arithmetic(
-    rows: pa.Table | pa.RecordBatch, digits: int = 0, bits: int = 64
-) -> pa.Table | pa.RecordBatch:
-    """DuckDB computes in its operands' own width, so they get at least `bits` or `digits`.
-
-    Arrow's products of decimals are often wider than DuckDB's widest, though their values aren't.
-    """
-    for index, field in enumerate(rows.schema):
-        kind = field.type
-        if pa.types.is_integer(kind) and kind.bit_width < bits:
-            kind = pa.int64()
-        elif pa.types.is_decimal(kind) and not digits <= kind.precision <= DECIMAL_DIGITS:
-            kind = _with_all_digits(kind)
-        if kind != field.type:
-            rows = rows.set_column(index, field.name, rows.column(index).cast(kind))
-    return rows

@@ -1,0 +1,128 @@
+"""Sort, top, distinct, shuffle and reduce: the operations that the shuffle's own sort does.
+
+Each gives its rows a key, and takes them back from sorted groups.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from podreduce.model.quantity import MIB
+from podreduce.records.arrays import Rows, from_numpy
+from podreduce.records.batches import concat_batches, decoded, gathered
+from podreduce.records.keys.definition import has_fields
+from podreduce.records.keys.grouping import number_groups
+from podreduce.records.shape import KEY, pairs
+from podreduce.records.stored_types import batch_of
+from podreduce.records.types.lossless import tuple_column
+from podreduce.shuffle.groups import Groups, gather
+from podreduce.shuffle.scheme import KeyScheme
+from podreduce.sql.engine import quoted
+from podreduce.sql.evaluation import sort_key
+from podreduce.sql.expressions import OrderTerm, order_terms
+from podreduce.stages import operations as ops
+from podreduce.stages.stage import Batches
+
+Ordered = ops.Sort | ops.Top | ops.Distinct | ops.Shuffle | ops.Reduce
+
+_TOP_BYTES = 4 * MIB
+
+
+def group_fields(declared: Ordered) -> int | None:
+    return 1 if isinstance(declared, ops.Top | ops.Reduce) and declared.order_by else None
+
+
+class KeyedRows:
+    """The key is a tuple of the grouping columns, then or instead bytes that give the order.
+
+    A column that is in the key isn't shuffled a second time.
+    """
+
+    def __init__(self, declared: Ordered, schema: pa.Schema) -> None:
+        self._declared, self._names = declared, schema.names
+        by = getattr(declared, "by", ())
+        if isinstance(declared, ops.Distinct):
+            by = declared.columns or schema.names
+        self._by = list(dict.fromkeys([by] if isinstance(by, str) else by))
+        self._in_key = [
+            name for name in self._by if name in self._names and _is_key(schema.field(name).type)
+        ]
+        self._others = [name for name in self._names if name not in self._in_key]
+        order_by = getattr(declared, "order_by", None)
+        self._order = order_terms(order_by) if order_by else []
+
+    def keyed(self, task_number: int, batches: Batches) -> Batches:
+        declared = self._declared
+        if isinstance(declared, ops.Shuffle):
+            chance = np.random.default_rng([declared.seed % 2**64, task_number])
+            return (
+                self._with_key(from_numpy(chance.integers(2**63, size=len(b))), b) for b in batches
+            )
+        keyed = (self._with_key(self._key(batch), batch) for batch in batches)
+        return _leading(declared.count, keyed) if isinstance(declared, ops.Top) else keyed
+
+    def _key(self, batch: pa.RecordBatch) -> pa.Array:
+        if isinstance(self._declared, ops.Sort):
+            return sort_key(self._order, batch)
+        fields = decoded(batch.select(self._in_key)).columns
+        if nested := [name for name in self._by if name not in self._in_key]:
+            fields.append(sort_key([OrderTerm(quoted(n), "asc nulls last") for n in nested], batch))
+        group = tuple_column(fields or [from_numpy(np.zeros(len(batch), np.int8))])
+        return tuple_column([group, sort_key(self._order, batch)]) if self._order else group
+
+    def _with_key(self, key: pa.Array, batch: pa.RecordBatch) -> pa.RecordBatch:
+        others = batch.select(self._others).columns
+        return pa.record_batch([key, *others], [KEY, *map(str, range(len(others)))])
+
+    def rows(self, groups: Iterator[Groups]) -> Batches:
+        declared = self._declared
+        limit = 1 if isinstance(declared, ops.Distinct) else getattr(declared, "count", None)
+        taken = 0
+        for some in groups:
+            rows = some.rows if limit is None else _first_rows(some, limit - taken)
+            taken = taken + len(rows) if some.more else 0
+            if len(rows):
+                yield gather(self._restored(some.source), rows)
+
+    def as_values(self, groups: Iterator[Groups]) -> Iterator[Groups]:
+        """With each row as one value, for a function."""
+        for some in groups:
+            rows = self._restored(some.source).to_struct_array()
+            yield Groups(pairs(pa.nulls(len(rows)), rows), some.rows, some.starts, some.more)
+
+    def _restored(self, keyed: pa.RecordBatch) -> pa.RecordBatch:
+        columns = dict(zip(self._others, keyed.columns[1:], strict=True))
+        if self._in_key:
+            group = keyed[KEY].field(0) if self._order else keyed[KEY]
+            columns |= dict(zip(self._in_key, group.flatten(), strict=False))
+        return batch_of([columns[name] for name in self._names], self._names, len(keyed))
+
+
+def one_of_each_key(batch: pa.RecordBatch) -> Batches:
+    numbers, keys = number_groups(batch[KEY])
+    rows = np.empty(len(keys), np.intp)
+    rows[numbers] = np.arange(len(numbers))
+    yield gather(batch, rows)
+
+
+def _leading(count: int, batches: Batches) -> Batches:
+    """Drops what can't be among a group's first rows, for as long as that is most of them."""
+    for held in gathered(map(decoded, batches), _TOP_BYTES):
+        batch = concat_batches(held)
+        rows = _first_rows(Groups(batch, *KeyScheme(group_fields=1).sort(batch[KEY])), count)
+        yield batch.take(from_numpy(rows))
+        if 2 * len(rows) > len(batch):
+            break
+    yield from batches
+
+
+def _first_rows(groups: Groups, count: int) -> Rows:
+    if count == 1:
+        return groups.rows[groups.starts]
+    return groups.rows[np.arange(groups.size) - groups.starts[groups.numbers] < count]
+
+
+def _is_key(kind: pa.DataType) -> bool:
+    """Lists and maps would be compared as Python objects."""
+    return all(_is_key(field.type) for field in kind) if has_fields(kind) else not kind.num_fields
