@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 from tests.testbed.install import create_conda_prefix
@@ -64,6 +65,17 @@ def install_lake() -> None:
         ]
         subprocess.run([*maven, *copy, f"-DoutputDirectory={partial}"], check=True)
         partial.rename(REST_CATALOG)
+
+
+def spark_avro_jar() -> Path:
+    """For the installed PySpark, which lacks it."""
+    release = version("pyspark")
+    if not (jar := HOME / f"spark-avro_2.13-{release}.jar").exists():
+        copy = ["dependency:copy", f"-Dartifact=org.apache.spark:spark-avro_2.13:{release}"]
+        subprocess.run(
+            ["mvn", "--batch-mode", "--quiet", *copy, f"-DoutputDirectory={HOME}"], check=True
+        )
+    return jar
 
 
 if __name__ == "__main__":

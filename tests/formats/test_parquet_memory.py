@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from podreduce.formats import passes
 from podreduce.formats.parquet import row_groups
 from podreduce.formats.parquet.pages import read_pages
 from podreduce.model.errors import JobError
@@ -63,8 +64,8 @@ def test_columns_that_are_read_in_passes_come_together_again(tmp_path, monkeypat
     inner = pa.StructArray.from_arrays(fields.values(), list(fields), mask=pa.array(rows % 7 == 0))
     table = pa.table({"text": ["a", "b"] * 20_000, "s": inner, **floats(10)})
     pq.write_table(table, tmp_path / "in")
-    spilled, spill = [], row_groups._spilled
-    monkeypatch.setattr(row_groups, "_spilled", lambda *given: spilled.append(1) or spill(*given))
+    spilled, spill = [], passes._spilled
+    monkeypatch.setattr(passes, "_spilled", lambda *given: spilled.append(1) or spill(*given))
     read = [chunk.batch() for chunk in chunks(tmp_path, format="parquet", reading=SMALL_SLOT)]
     assert pa.Table.from_batches(read).equals(table)
     assert len(spilled) > 2

@@ -42,7 +42,7 @@ class Results:
             raise AttemptError(f"{file.url} is not a job's history: {error}") from None
 
     def content(self) -> Iterator[bytes]:
-        """The parts in order and unpacked, with Parquet and tables as JSON Lines."""
+        """The parts in order and unpacked, with Parquet, ORC, Avro and tables as JSON Lines."""
         from podreduce.inputs.listing import list_files, table_format
 
         if form := table_format(self._storage.filesystem(self._path), self._path):
@@ -60,17 +60,19 @@ class Results:
         from podreduce.formats.compression import codec_of, decompress
         from podreduce.formats.faults import named_faults
         from podreduce.formats.input_file import InputFile
+        from podreduce.inputs.detection import file_format
 
+        form = file_format(file, self._storage)
         with named_faults(file.url), InputFile(self._storage, file) as opened:
-            if file.url.endswith(".parquet"):
+            if form and form.magic and form.has_schema:
                 from podreduce.formats.jsonl.writer import encode_json_table
-                from podreduce.formats.parquet.reader import read_whole_file
+                from podreduce.formats.typed_rows import read_whole_file
 
                 # Rows get back the columns that `partitionBy` made into folders.
                 partitions = partition_values(relative_to(self._path, file.url))
                 try:
                     yield from map(
-                        bytes, map(encode_json_table, read_whole_file(opened, partitions))
+                        bytes, map(encode_json_table, read_whole_file(form, opened, partitions))
                     )
                 except ValueError as error:
                     raise AttemptError(f"{file.url} can't be shown: {error}") from None

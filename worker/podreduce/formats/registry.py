@@ -60,6 +60,10 @@ class Format:
         return self.schema_reader is not None
 
     @property
+    def article(self) -> str:
+        return "an" if self.title[0] in "AEIOU" else "a"
+
+    @property
     def advice(self) -> str:
         return f"set `format: {self.name}` (--input-format {self.name})"
 
@@ -109,6 +113,40 @@ FORMATS = {
             statistics_reader="parquet.statistics:read_parquet_statistics",
             writer="parquet.writer:ParquetWriter",
             has_columns=True,
+        ),
+        Format(
+            name="orc",
+            title="ORC",
+            extensions=(".orc",),
+            magic=rb"ORC.{0,12}\0",
+            splitting=Splitting.AT_BLOCKS,
+            reader="orc.reader:read_orc",
+            schema_reader="orc.reader:read_orc_schema",
+            statistics_reader="orc.statistics:read_orc_statistics",
+            missing_column_hint="If Hive left them as _col0 and so on, list their names in `names`",
+            writer="orc.writer:OrcWriter",
+            has_columns=True,
+        ),
+        Format(
+            name="avro",
+            title="Avro",
+            extensions=(".avro",),
+            magic=rb"Obj\x01[\x01-\x1f].{1,4}[\w.]{4}",
+            splitting=Splitting.AT_BLOCKS,
+            reader="avro.reader:read_avro",
+            schema_reader="avro.reader:read_avro_schema",
+            writer="avro.writer:AvroWriter",
+            has_columns=True,
+        ),
+        Format(
+            name="hivetext",
+            title="Hive text",
+            splitting=Splitting.AT_LINES,
+            reader="hivetext.reader:read_hivetext",
+            schema_reader="hivetext.reader:read_hivetext_schema",
+            writer="hivetext.writer:HiveTextWriter",
+            has_columns=True,
+            is_untyped=True,
         ),
         Format(
             name="sequencefile",

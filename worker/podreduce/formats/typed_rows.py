@@ -1,6 +1,6 @@
 """What the readers of Parquet, ORC and Avro share: from decoded batches to checked chunks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -8,8 +8,12 @@ import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk, not_utf8
 from podreduce.formats.columns import InputColumns
-from podreduce.formats.faults import BadRecord, MalformedError, TooLongError
-from podreduce.formats.scan import FileScan, good_runs
+from podreduce.formats.faults import BadRecord, MalformedError, TooLongError, named_faults
+from podreduce.formats.input_file import InputFile
+from podreduce.formats.pieces import Piece
+from podreduce.formats.registry import Format, load
+from podreduce.formats.scan import FileScan, ReadOptions, good_runs
+from podreduce.model.spec.inputs import InputSpec
 from podreduce.records.arrays import is_text
 from podreduce.records.types.rendering import contents
 
@@ -18,23 +22,42 @@ def typed_chunks(
     scan: FileScan,
     columns: InputColumns,
     batch: pa.RecordBatch,
-    first_row: int,
+    positions: Sequence[int],
     corrected: Callable[[pa.RecordBatch, int], pa.RecordBatch],
 ) -> Iterator[Chunk]:
-    """`corrected` gets some rows and the first one's number. Its ValueError is a bad record."""
+    """`corrected` gets some rows and the first one's position. Its ValueError is a bad record."""
     if len(batch) == 1 and batch.nbytes > scan.options.max_record_size:
-        raise TooLongError(scan.options.max_record_size, what=f"row {first_row}")
+        raise TooLongError(scan.options.max_record_size, what=f"row {positions[0]}")
 
     def chunk_of(run: slice) -> Chunk:
-        rows = range(first_row + run.start, first_row + run.stop)
-        chunk = columns.chunk(corrected(batch[run], rows.start), lambda: rows)
+        chunk = columns.chunk(corrected(batch[run], positions[run.start]), lambda: positions[run])
         _check_text(chunk.rows)
         return chunk
 
     def reject(index: int, error: ValueError) -> None:
-        scan.options.reject(BadRecord(scan.file.url, first_row + index, b"", str(error)))
+        scan.options.reject(BadRecord(scan.file.url, positions[index], b"", str(error)))
 
     return good_runs(len(batch), chunk_of, reject)
+
+
+def whole_file_schema(form: Format, file: InputFile) -> pa.Schema:
+    with named_faults(file.url):
+        return load(form.schema_reader or "")(_whole(file)).schema
+
+
+def read_whole_file(
+    form: Format, file: InputFile, partitions: Iterable[str] = ()
+) -> Iterator[pa.RecordBatch]:
+    """Outside of a map task. `partitions` names the columns to add from the file's folders."""
+    stored = whole_file_schema(form, file)
+    added = [pa.field(name, pa.string()) for name in partitions if name not in stored.names]
+    with named_faults(file.url):
+        for chunk in load(form.reader)(_whole(file)._replace(schema=pa.schema([*stored, *added]))):
+            yield chunk.batch()
+
+
+def _whole(file: InputFile) -> FileScan:
+    return FileScan(InputSpec(path=file.url), file, Piece(file.info, 0, file.size), ReadOptions())
 
 
 @contextmanager

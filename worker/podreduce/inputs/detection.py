@@ -45,14 +45,19 @@ def _extension(file: FileInfo) -> str:
     return name[name.rindex(".") :].lower() if "." in name else ""
 
 
-def _format_of(file: FileInfo, storage: Storage) -> Format:
+def file_format(file: FileInfo, storage: Storage) -> Format | None:
+    """By its extension, or else by its first bytes, as Hive's files have no extension."""
     if named := format_by_extension(file.url):
         return named
     with storage.open(file, 0, min(HEAD_BYTES, file.size)) as reader:
         head = reader.read(HEAD_BYTES)
-    for form in FORMATS.values():
-        if form.magic and re.match(form.magic, head, re.DOTALL):
-            return form
+    told = (f for f in FORMATS.values() if f.magic and re.match(f.magic, head, re.DOTALL))
+    return next(told, None)
+
+
+def _format_of(file: FileInfo, storage: Storage) -> Format:
+    if told := file_format(file, storage):
+        return told
     if _extension(file) not in _TEXT_EXTENSIONS:
         problem = f"no format has the extension {_extension(file)}"
         raise bad_input(file.url, f"{problem}. Set `format` to one of {', '.join(FORMATS)}")

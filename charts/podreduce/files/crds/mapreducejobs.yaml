@@ -180,18 +180,20 @@ spec:
                   required:
                   - path
                   x-kubernetes-validations:
-                  - message: encoding is only for format text or csv or jsonl or wholefile
+                  - message: encoding is only for format text or csv or jsonl or hivetext or wholefile
                     rule: '!has(self.encoding) || (has(self.format) ? self.format : ''text'') in [''text'',
-                      ''csv'', ''jsonl'', ''wholefile'']'
-                  - message: columns is only for format csv or jsonl or parquet or delta or iceberg
+                      ''csv'', ''jsonl'', ''hivetext'', ''wholefile'']'
+                  - message: columns is only for format csv or jsonl or parquet or orc or avro or hivetext
+                      or delta or iceberg
                     rule: '!has(self.columns) || (has(self.format) ? self.format : ''text'') in [''csv'',
-                      ''jsonl'', ''parquet'', ''delta'', ''iceberg'']'
-                  - message: types is only for format csv or jsonl or parquet
+                      ''jsonl'', ''parquet'', ''orc'', ''avro'', ''hivetext'', ''delta'', ''iceberg'']'
+                  - message: types is only for format csv or jsonl or parquet or orc or avro or hivetext
                     rule: '!has(self.types) || (has(self.format) ? self.format : ''text'') in [''csv'',
-                      ''jsonl'', ''parquet'']'
-                  - message: where is only for format text or csv or jsonl or parquet or delta or iceberg
+                      ''jsonl'', ''parquet'', ''orc'', ''avro'', ''hivetext'']'
+                  - message: where is only for format text or csv or jsonl or parquet or orc or avro or
+                      hivetext or delta or iceberg
                     rule: '!has(self.where) || (has(self.format) ? self.format : ''text'') in [''text'',
-                      ''csv'', ''jsonl'', ''parquet'', ''delta'', ''iceberg'']'
+                      ''csv'', ''jsonl'', ''parquet'', ''orc'', ''avro'', ''hivetext'', ''delta'', ''iceberg'']'
                   - message: linesPerSplit is only for format text
                     rule: '!has(self.linesPerSplit) || (has(self.format) ? self.format : ''text'') in
                       [''text'']'
@@ -199,6 +201,13 @@ spec:
                     rule: '!has(self.hexBytes) || (has(self.format) ? self.format : ''text'') in [''sequencefile'']'
                   - message: csv is only for format csv
                     rule: '!has(self.csv) || (has(self.format) ? self.format : ''text'') in [''csv'']'
+                  - message: hivetext is only for format hivetext
+                    rule: '!has(self.hivetext) || (has(self.format) ? self.format : ''text'') in [''hivetext'']'
+                  - message: names is only for format hivetext or orc
+                    rule: '!has(self.names) || (has(self.format) ? self.format : ''text'') in [''hivetext'',
+                      ''orc'']'
+                  - message: format hivetext needs names, since its files don't name their columns
+                    rule: '!has(self.format) || self.format != ''hivetext'' || has(self.names)'
                   - message: catalog is only for format iceberg
                     rule: '!has(self.catalog) || (has(self.format) ? self.format : ''text'') in [''iceberg'']'
                   - message: version is only for format delta or iceberg
@@ -229,6 +238,9 @@ spec:
                       - csv
                       - jsonl
                       - parquet
+                      - orc
+                      - avro
+                      - hivetext
                       - sequencefile
                       - wholefile
                       - delta
@@ -297,6 +309,16 @@ spec:
                         By default UTF-8.
                       minLength: 1
                       maxLength: 253
+                    names:
+                      type: array
+                      description: The files' columns in order, for Hive text, and for ORC files that
+                        call them `_col0` and so on. Partition columns are not among them.
+                      minItems: 1
+                      maxItems: 2000
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
                     columns:
                       type: array
                       description: The columns to read. By default all.
@@ -391,6 +413,48 @@ spec:
                           description: 'Quoted cells may hold line breaks. `false` saves each task from
                             proving where its first row starts, and fails the job if a cell does hold
                             one. Default: `true`.'
+                    hivetext:
+                      type: object
+                      description: The table's `ROW FORMAT DELIMITED` clause.
+                      x-kubernetes-validations:
+                      - message: the delimiters and escape must all differ
+                        rule: (!has(self.fieldDelimiter) || !has(self.collectionDelimiter) || self.fieldDelimiter
+                          != self.collectionDelimiter) && (!has(self.fieldDelimiter) || !has(self.mapKeyDelimiter)
+                          || self.fieldDelimiter != self.mapKeyDelimiter) && (!has(self.fieldDelimiter)
+                          || !has(self.escape) || self.fieldDelimiter != self.escape) && (!has(self.collectionDelimiter)
+                          || !has(self.mapKeyDelimiter) || self.collectionDelimiter != self.mapKeyDelimiter)
+                          && (!has(self.collectionDelimiter) || !has(self.escape) || self.collectionDelimiter
+                          != self.escape) && (!has(self.mapKeyDelimiter) || !has(self.escape) || self.mapKeyDelimiter
+                          != self.escape)
+                      - message: nullValue can't hold fieldDelimiter
+                        rule: '!has(self.nullValue) || !has(self.fieldDelimiter) || !self.nullValue.contains(self.fieldDelimiter)'
+                      properties:
+                        fieldDelimiter:
+                          type: string
+                          description: 'As `FIELDS TERMINATED BY`. By default Ctrl-A. Default: `\u0001`.'
+                          pattern: ^[\x01-\x03\t\x0e-/:-@\[-`{-~]$
+                          maxLength: 1
+                        collectionDelimiter:
+                          type: string
+                          description: 'As `COLLECTION ITEMS TERMINATED BY`. By default Ctrl-B. Default:
+                            `\u0002`.'
+                          pattern: ^[\x01-\x03\t\x0e-/:-@\[-`{-~]$
+                          maxLength: 1
+                        mapKeyDelimiter:
+                          type: string
+                          description: 'As `MAP KEYS TERMINATED BY`. By default Ctrl-C. Default: `\u0003`.'
+                          pattern: ^[\x01-\x03\t\x0e-/:-@\[-`{-~]$
+                          maxLength: 1
+                        escape:
+                          type: string
+                          description: As `ESCAPED BY`, which is usually a backslash. By default there
+                            is none.
+                          pattern: ^[\x01-\x03\t\x0e-/:-@\[-`{-~]$
+                          maxLength: 1
+                        nullValue:
+                          type: string
+                          description: 'As `NULL DEFINED AS`. Default: `\\N`.'
+                          maxLength: 64
                     catalog:
                       type: object
                       description: The catalog that has this Iceberg table.

@@ -1,21 +1,17 @@
 """Reads `format: parquet`. A piece owns the row groups whose middle lies in it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from podreduce.formats.chunks import Chunk
 from podreduce.formats.columns import InputColumns
-from podreduce.formats.faults import named_faults
-from podreduce.formats.input_file import InputFile
 from podreduce.formats.parquet.conventions import Conventions
 from podreduce.formats.parquet.pages import byte_range
 from podreduce.formats.parquet.row_groups import group_batches, open_parquet
 from podreduce.formats.pieces import Piece
-from podreduce.formats.scan import FileScan, ReadOptions, StoredSchema
+from podreduce.formats.scan import FileScan, StoredSchema
 from podreduce.formats.typed_rows import named_damage, typed_chunks
-from podreduce.model.spec.inputs import InputSpec
 
 
 def read_parquet_schema(scan: FileScan) -> StoredSchema:
@@ -37,18 +33,9 @@ def read_parquet(scan: FileScan) -> Iterator[Chunk]:
             names, most = {*scan.schema.names}, columns.max_rows
             for batch in group_batches(file, parquet, group, names, most, options):
                 file.position = file.size * row // max(parquet.metadata.num_rows, 1)
-                yield from typed_chunks(scan, columns, batch, row, conventions.apply)
+                numbers = range(row, row + len(batch))
+                yield from typed_chunks(scan, columns, batch, numbers, conventions.apply)
                 row += len(batch)
-
-
-def read_whole_file(file: InputFile, partitions: Iterable[str] = ()) -> Iterator[pa.RecordBatch]:
-    """Outside of a map task. `partitions` names the columns to add from the file's folders."""
-    scan = FileScan(InputSpec(path=file.url), file, Piece(file.info, 0, file.size), ReadOptions())
-    with named_faults(file.url):
-        stored = read_parquet_schema(scan).schema
-        added = [pa.field(name, pa.string()) for name in partitions if name not in stored.names]
-        for chunk in read_parquet(scan._replace(schema=pa.schema([*stored, *added]))):
-            yield chunk.batch()
 
 
 def group_span(group: pq.RowGroupMetaData, file_size: int) -> range:

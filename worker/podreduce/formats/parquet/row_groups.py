@@ -1,6 +1,6 @@
 """Decodes one row group, as `memory.py` plans it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from io import BufferedIOBase
 from itertools import islice
@@ -13,6 +13,7 @@ from podreduce.formats.chunks import batch_bytes, resized
 from podreduce.formats.input_file import InputFile
 from podreduce.formats.parquet.memory import BUFFER_BYTES, Leaf, plan_decoding, surely_fits
 from podreduce.formats.parquet.pages import byte_range
+from podreduce.formats.passes import read_in_passes
 from podreduce.formats.scan import ReadOptions
 from podreduce.storage.urls import parse
 
@@ -68,42 +69,7 @@ def group_batches(
             if missing and not options.is_sample:  # Arrow stops at an empty page without a word.
                 raise OSError(f"{missing} rows of row group {number} can't be decoded")
 
-        if passes:
-            spills = [stack.enter_context(TemporaryFile(dir=options.scratch)) for _ in passes]
-            parts = [
-                _spilled(decode(own), to, file) for own, to in zip(passes, spills, strict=True)
-            ]
-            batches: Iterator[pa.RecordBatch] = map(_side_by_side, zip(*parts, strict=True))
-        else:
-            batches = decode([leaf.number for leaf in leaves])
+        passes = passes or [[leaf.number for leaf in leaves]]
+        batches = read_in_passes(list(map(decode, passes)), file, options.scratch)
         for batch in resized(batches, size, options.keeps_dictionaries):
             yield from (batch.slice(start, max_rows) for start in range(0, len(batch), max_rows))
-
-
-def _spilled(
-    batches: Iterator[pa.RecordBatch], spill: BufferedIOBase, file: InputFile
-) -> Iterator[pa.RecordBatch]:
-    """Decodes all of the batches now, so that their pages are freed, and reads them back later."""
-    writer = None
-    for batch in batches:
-        writer = writer or pa.ipc.new_stream(spill, batch.schema)
-        writer.write_batch(batch)
-        file.report_progress()
-    spill.seek(0)
-    return iter(pa.ipc.open_stream(spill) if writer else ())
-
-
-def _side_by_side(parts: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
-    return pa.RecordBatch.from_struct_array(_merged([part.to_struct_array() for part in parts]))
-
-
-def _merged(parts: Sequence[pa.Array]) -> pa.Array:
-    """One struct column from several, each of which has some of its fields."""
-    if len(parts) == 1:
-        return parts[0]
-    fields: dict[str, list[pa.Array]] = {}
-    for part in parts:
-        for index, name in enumerate(part.type.names):
-            fields.setdefault(name, []).append(part.field(index))
-    columns = list(map(_merged, fields.values()))
-    return pa.StructArray.from_arrays(columns, list(fields), mask=parts[0].is_null())

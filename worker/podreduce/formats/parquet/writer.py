@@ -6,8 +6,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from podreduce.formats.input_file import InputFile
-from podreduce.formats.parquet.reader import read_whole_file
 from podreduce.formats.parquet.row_groups import open_parquet
+from podreduce.formats.registry import FORMATS
+from podreduce.formats.typed_rows import read_whole_file
 from podreduce.formats.writer import TableWriter
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.output import OutputSpec
@@ -40,4 +41,4 @@ class ParquetWriter(TableWriter):
         return open_parquet(source.stream).schema_arrow
 
     def read(self, source: InputFile) -> Iterator[pa.RecordBatch]:
-        return read_whole_file(source)
+        return read_whole_file(FORMATS["parquet"], source)

@@ -19,9 +19,11 @@ _NO_FORMAT = "for which there is no `format` (--input-format): convert it to Par
 _TAR = {rb".{257}ustar[ \0]": "it is a tar archive: extract its files first"}
 _NOT_TEXT = {
     **_TAR,
-    **{f.magic: f"it is a {f.title} file: {f.advice}" for f in FORMATS.values() if f.magic},
-    rb"Obj\x01.{0,500}avro\.(?:schema|codec)": "it is an Avro file, " + _NO_FORMAT,
-    rb"ORC.{0,12}\0": "it is an ORC file, " + _NO_FORMAT,
+    **{
+        f.magic: f"it is {f.article} {f.title} file: {f.advice}"
+        for f in FORMATS.values()
+        if f.magic
+    },
     rb"ARROW1\0\0": "it is an Arrow or Feather file, " + _NO_FORMAT,
     rb"\x1f\x8b\x08": "it is compressed with gzip: end its name with .gz",
     rb"BZh[1-9]1AY&SY": "it is compressed with bzip2: end its name with .bz2",

@@ -1,5 +1,6 @@
 """`spec.inputs`: what a job reads."""
 
+from itertools import combinations
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
@@ -10,8 +11,24 @@ from podreduce.model.spec.steps import StageSpec
 from podreduce.model.spec.tables import CatalogSpec
 
 MAX_COLUMNS = 2000
+COLUMN_FORMATS = ("csv", "jsonl", "parquet", "orc", "avro", "hivetext", "delta", "iceberg")
 
+InputFormat = Literal[
+    "text",
+    "csv",
+    "jsonl",
+    "parquet",
+    "orc",
+    "avro",
+    "hivetext",
+    "sequencefile",
+    "wholefile",
+    "delta",
+    "iceberg",
+]
 Delimiter = Annotated[str, Field(max_length=1, pattern=r"^[\x01-\t\x0b\x0c\x0e-!#-~]$")]
+Separator = Annotated[str, Field(max_length=1, pattern=r"^[\x01-\x03\t\x0e-/:-@\[-`{-~]$")]
+_HIVE_CHARACTERS = ("field_delimiter", "collection_delimiter", "map_key_delimiter", "escape")
 ColumnType = Annotated[
     str,
     Field(
@@ -69,6 +86,36 @@ class CsvInputSpec(Model):
         return self.multiline and self.quote != ""
 
 
+class HiveTextSpec(Model):
+    field_delimiter: Separator = "\x01"
+    """As `FIELDS TERMINATED BY`. By default Ctrl-A."""
+    collection_delimiter: Separator = "\x02"
+    """As `COLLECTION ITEMS TERMINATED BY`. By default Ctrl-B."""
+    map_key_delimiter: Separator = "\x03"
+    """As `MAP KEYS TERMINATED BY`. By default Ctrl-C."""
+    escape: Separator | None = None
+    """As `ESCAPED BY`, which is usually a backslash. By default there is none."""
+    null_value: str = Field(default="\\N", max_length=64)
+    """As `NULL DEFINED AS`."""
+
+    rules: ClassVar[tuple[Rule, ...]] = (
+        Rule(
+            "the delimiters and escape must all differ",
+            " && ".join(
+                f"(!has(self.{one}) || !has(self.{other}) || self.{one} != self.{other})"
+                for one, other in combinations(map(to_camel, _HIVE_CHARACTERS), 2)
+            ),
+            lambda hive: len({getattr(hive, name) for name in _HIVE_CHARACTERS}) == 4,
+        ),
+        Rule(
+            "nullValue can't hold fieldDelimiter",
+            "!has(self.nullValue) || !has(self.fieldDelimiter)"
+            " || !self.nullValue.contains(self.fieldDelimiter)",
+            lambda hive: hive.field_delimiter not in hive.null_value,
+        ),
+    )
+
+
 class InputSpec(Model):
     name: Name | None = None
     """What steps call it in their `inputs`."""
@@ -76,10 +123,7 @@ class InputSpec(Model):
     """A file, a folder (read recursively) or a glob: `hdfs://`, `webhdfs://`, `swebhdfs://`,
     `s3://`, `s3a://` or a plain path. With `reader`, whatever that class takes. With `catalog`, a
     table's name, such as `sales.orders`."""
-    format: (
-        Literal["text", "csv", "jsonl", "parquet", "sequencefile", "wholefile", "delta", "iceberg"]
-        | None
-    ) = None
+    format: InputFormat | None = None
     """How the files are read, by default as text. `.gz`, `.bz2`, `.zst`, `.lz4` and `.xz` files
     are decompressed."""
     mapper: StageSpec | None = None
@@ -90,6 +134,9 @@ class InputSpec(Model):
     """Patterns of file or folder names to leave out, such as `*.tmp` or `dt=2025-*`."""
     encoding: Name | None = None
     """The text's encoding by its Python name, such as `cp1252` or `utf-16`. By default UTF-8."""
+    names: tuple[Name, ...] | None = Field(default=None, min_length=1, max_length=MAX_COLUMNS)
+    """The files' columns in order, for Hive text, and for ORC files that call them `_col0` and so
+    on. Partition columns are not among them."""
     columns: tuple[Name, ...] | None = Field(default=None, min_length=1, max_length=MAX_COLUMNS)
     """The columns to read. By default all."""
     types: dict[Name, ColumnType] | None = Field(default=None, max_length=MAX_COLUMNS)
@@ -105,19 +152,28 @@ class InputSpec(Model):
     """Read a BytesWritable as text such as `61 62`, as Hadoop's SequenceFileAsTextInputFormat."""
     csv: CsvInputSpec | None = None
     """How CSV files are laid out."""
+    hivetext: HiveTextSpec | None = None
+    """The table's `ROW FORMAT DELIMITED` clause."""
     catalog: CatalogSpec | None = None
     """The catalog that has this Iceberg table."""
     version: int | None = None
     """A Delta table's version, or the id of an Iceberg snapshot. By default the current one."""
 
     rules: ClassVar[tuple[Rule, ...]] = (
-        only_for("encoding", "text", "csv", "jsonl", "wholefile"),
-        only_for("columns", "csv", "jsonl", "parquet", "delta", "iceberg"),
-        only_for("types", "csv", "jsonl", "parquet"),
-        only_for("where", "text", "csv", "jsonl", "parquet", "delta", "iceberg"),
+        only_for("encoding", "text", "csv", "jsonl", "hivetext", "wholefile"),
+        only_for("columns", *COLUMN_FORMATS),
+        only_for("types", "csv", "jsonl", "parquet", "orc", "avro", "hivetext"),
+        only_for("where", "text", *COLUMN_FORMATS),
         only_for("lines_per_split", "text"),
         only_for("hex_bytes", "sequencefile"),
         only_for("csv", "csv"),
+        only_for("hivetext", "hivetext"),
+        only_for("names", "hivetext", "orc"),
+        Rule(
+            "format hivetext needs names, since its files don't name their columns",
+            "!has(self.format) || self.format != 'hivetext' || has(self.names)",
+            lambda given: given.format != "hivetext" or given.names,
+        ),
         only_for("catalog", "iceberg"),
         only_for("version", "delta", "iceberg"),
         Rule(

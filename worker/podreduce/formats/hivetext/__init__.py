@@ -1,0 +1,1 @@
+"""Hive's delimited text, as its LazySimpleSerDe reads and writes it."""
