@@ -9,7 +9,8 @@ from podreduce.inputs.files import FileSource
 from podreduce.inputs.source import plan_splits
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.output import OutputSpec
-from podreduce.outputs.sink import FolderSink, Resources
+from podreduce.outputs.folder import FolderSink
+from podreduce.outputs.sink import Resources
 from podreduce.records.shape import ROWS, pairs
 from podreduce.records.types.lossless import from_python
 from podreduce.storage import Storage

@@ -1,6 +1,6 @@
 import pytest
 
-from podreduce.storage.staging import by_copy, by_rename
+from podreduce.storage.staging import by_copy, by_rename, publisher
 from podreduce.storage.staging import job as staging_job
 from podreduce_operator.scheduler import job, restore, results, round, state
 from podreduce_operator.scheduler.instructions import Verdict
@@ -60,7 +60,7 @@ def blame_workers_for_outages(patch):
 
 
 def publish_unverified(patch):
-    for module in (by_copy, by_rename, staging_job):
+    for module in (by_copy, by_rename, publisher, staging_job):
         patch.setattr(module, "verified", lambda _, found: found)
 
 

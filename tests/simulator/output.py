@@ -63,7 +63,12 @@ class SimulatedOutput:
                 return outcome.model_copy(update={"totals": add_totals([outcome.totals, staged])})
             case Kind.COMMIT:
                 self._wholes.append(self._expected(previous, version))
-                staging.commit(attempt.number, previous, {}, lambda parts, folder: None)
+                try:
+                    staging.commit(attempt.number, staging.files(previous), {}, lambda *_: None)
+                except JobError:
+                    if not staging.is_committed():
+                        raise
+                    staging.discard()
             case Kind.ABORT:
                 staging.discard()
                 return Outcome(committed=briefing.may_have_committed and staging.is_committed())

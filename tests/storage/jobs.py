@@ -3,6 +3,7 @@
 import posixpath
 
 from podreduce.model.attempts import Attempt, Kind, pack_attempts
+from podreduce.model.errors import JobError
 from podreduce.model.orders import RoundResult
 from podreduce.model.spec.output import OutputSpec
 from podreduce.model.totals import Stat, Totals
@@ -72,7 +73,13 @@ class Job:
     def commit(self, number=0, before_call=None):
         storage = self._storage(before_call)
         finish = self._finish and (lambda parts, folder: self._finish(storage, parts, folder))
-        Staging(storage, self._spec, self._uid).commit(number, self.result, {}, finish)
+        staging = Staging(storage, self._spec, self._uid)
+        try:
+            staging.commit(number, staging.files(self.result), {}, finish)
+        except JobError:  # As in the commit task.
+            if not staging.is_committed():
+                raise
+            staging.discard()
 
     def _storage(self, before_call):
         filesystem = self._place.filesystem

@@ -1,9 +1,9 @@
 """A stand-in for an object store, and a way to act between any two calls to a storage."""
 
+import copy
 import time
 
 from podreduce.storage import FileInfo, Reader, Storage, StorageContext, Writer
-from podreduce.storage.local import LocalFileSystem
 from podreduce.storage.object_store import ObjectStore
 from podreduce.storage.streams import FileChangedError
 
@@ -101,7 +101,7 @@ def storage_on(filesystem):
 
 
 CALLS = ("status", "list_folder", "open", "make_folders", "rename", "copy", "delete", "touch")
-CALLS += ("send_delete", "outlast_deletes")
+CALLS += ("replace", "send_delete", "outlast_deletes")
 
 
 def watched(filesystem, before_call):
@@ -110,7 +110,7 @@ def watched(filesystem, before_call):
         view = MemoryStore()
         view.objects, view.waits = filesystem.objects, filesystem.waits
     else:
-        view = LocalFileSystem(StorageContext())
+        view = copy.copy(filesystem)
 
     def announced(method):
         def call(*arguments, **options):

@@ -65,7 +65,7 @@ def test_the_claim_of_a_local_run_ends_with_its_process(place):
     place.job("a", PARTS)
     claim = f".podreduce-out/{run_name('a')}.claim"
     with subprocess.Popen(["true"]) as ended:
-        place.put({claim: json.dumps([*json.loads(place.files()[claim])[:-1], ended.pid])})
+        place.put({claim: json.dumps([*json.loads(place.files()[claim])[:2], ended.pid])})
     place.job("b", PARTS).commit()
     assert (place.published(), place.leftovers()) == (PARTS | markers("b"), [])
 
@@ -100,7 +100,7 @@ def test_a_claim_or_plan_that_broke_off_is_never_used(new_place):
         with suppress(Killed):
             job.start(kill)
         job.start(plan=PLAN._replace(number=1))
-        assert json.loads(place.files()[f".podreduce-out/{run_name('a')}.claim"])[-1] > 0, step
+        assert json.loads(place.files()[f".podreduce-out/{run_name('a')}.claim"])[2] > 0, step
         assert job.staging().read_plan(0, 1) == b"the plan"
         job.staging().discard()
         assert not place.leftovers()

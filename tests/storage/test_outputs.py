@@ -2,7 +2,6 @@ import pyarrow.parquet as pq
 import pytest
 
 from podreduce.model.errors import JobError
-from podreduce.model.orders import RoundResult
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.job import JobSpec
 from podreduce.testing.driver import Driver
@@ -68,7 +67,7 @@ def test_files_of_earlier_rounds_are_published_only_if_they_are_listed(place):
     job = place.job("a", {"_bad_records/0-0.jsonl": "bad", "part-00000": "intermediate"})
     earlier = job.staging().files(job.result)
     del earlier["part-00000"]
-    job.staging().commit(0, RoundResult(round=1, plan=0), {}, None, earlier)
+    job.staging().commit(0, earlier, {}, None)
     assert place.published() == {"_bad_records/0-0.jsonl": "bad"} | markers("a")
 
 

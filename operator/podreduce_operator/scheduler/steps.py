@@ -20,7 +20,8 @@ def when_planned(steps: Steps, outcome: Outcome, shape: RoundShape, now: float) 
     if shape.step >= len(steps) or shape.only_commits:
         return steps
     started_at = steps[shape.step].started_at or now
-    changes = {"state": StepState.RUNNING, "strategy": shape.strategy, "started_at": started_at}
+    strategy = steps[shape.step].strategy if shape.only_rewrites else shape.strategy
+    changes = {"state": StepState.RUNNING, "strategy": strategy, "started_at": started_at}
     return _changed(steps, shape.step, changes)
 
 
@@ -37,7 +38,7 @@ def with_round(
     step = steps[shape.step]
     stats = add_totals([Totals.model_validate({"stats": step.stats}), totals]).stats
     changes: dict[str, Any] = {
-        "runs": step.runs + 1,
+        "runs": step.runs + (not shape.only_rewrites),
         "maps": step.maps + shape.maps,
         "reduces": step.reduces + shape.reduces,
         "stats": {stat: count for stat, count in stats.items() if count in COUNTER_RANGE},

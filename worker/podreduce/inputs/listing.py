@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
+from functools import partial
 from itertools import compress, takewhile
 from operator import eq
 
@@ -16,7 +17,8 @@ from podreduce.model.spec.inputs import InputSpec
 from podreduce.storage import FileInfo, Storage
 from podreduce.storage.filesystem import FileSystem
 from podreduce.storage.globs import ChooseFolders, find_files
-from podreduce.storage.staging.layout import COMMITTING, root_name
+from podreduce.storage.staging.appends import without_unfinished_appends
+from podreduce.storage.staging.layout import COMMITTING, JOBS, root_name
 from podreduce.storage.staging.unfinished import refuse_unfinished_commit
 from podreduce.storage.urls import join, parent_of, parse
 
@@ -37,6 +39,7 @@ def list_files(
     filesystem, url = storage.filesystem(given.path), str(parse(given.path))
     listed: dict[str, str | None] = {}
     dropped: set[str] = set()
+    appended_to: set[str] = set()
     is_excluded = exclusion(given)
 
     def inspect(folder: str, names: Collection[str], selects: Callable[[str], bool]) -> None:
@@ -46,6 +49,7 @@ def list_files(
         refuse_unfinished_commit(filesystem, folder, names, would_read)
         listed[folder] = _kind_of_table(filesystem, folder, names)
         dropped.update(uncommitted_files(filesystem, folder, names))
+        appended_to.update([folder] if JOBS in names else [])
 
     def on_missing(missing: str) -> None:
         """An overwrite takes a folder away for a moment, or for good if it is killed."""
@@ -57,7 +61,8 @@ def list_files(
             if filesystem.status(missing):
                 raise StorageError(f"{missing} appeared while the input was being listed")
 
-    files = _not_excluded(given, find_files(filesystem, url, inspect, on_missing, choose))
+    find = partial(find_files, filesystem, url, inspect, on_missing, choose)
+    files = _not_excluded(given, without_unfinished_appends(filesystem, url, find, appended_to))
     files = [file for file in files if file.url not in dropped]
     if _LOGS.keys() & url.split("/"):  # A log itself is ordinary data.
         return files

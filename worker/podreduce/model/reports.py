@@ -73,6 +73,8 @@ class RoundShape(Model):
     input_bytes: Count = 0
     last: bool = False
     """The commit follows this round."""
+    only_rewrites: bool = False
+    """The step has run already. The round merges or widens the parts of its output."""
     only_commits: bool = False
     """Every step has finished, so the round has no tasks."""
 

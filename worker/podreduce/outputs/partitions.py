@@ -5,21 +5,26 @@ Only one part is then open at a time, however many folders there are.
 
 import re
 import tempfile
-from collections import defaultdict
+import threading
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
-from typing import BinaryIO
+from typing import Generic, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from podreduce.formats.columns import NULL_FOLDER
-from podreduce.formats.intermediate import FRAME_BYTES, from_frame, to_frame
+from podreduce.formats.intermediate import FRAME_BYTES, to_frame
 from podreduce.model.quantity import MIB
 from podreduce.records.arrays import from_numpy, to_numpy
 from podreduce.records.batches import concat_batches, cut, gathered
 from podreduce.records.types.rendering import render
+
+Key = TypeVar("Key")
 
 MAX_FOLDERS = 100_000
 MAX_NAME_BYTES = 255
@@ -30,25 +35,57 @@ _UNSAFE = re.compile(r"""[\x00-\x1f\x7f"#%'*/:<=>?\[\\\]^{|}]|_(?=HIVE_DEFAULT|C
 """What Hive escapes, and what would make a value pass for null or for a file being copied."""
 
 
-def by_folder(
-    tables: Iterable[pa.RecordBatch], names: Sequence[str], scratch: Path, memory: int
-) -> Iterator[tuple[str, Iterator[pa.RecordBatch]]]:
-    """Each folder with its rows, in their order and without the columns that name the folder."""
-    frames: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
-    with tempfile.TemporaryFile(dir=scratch) as spill:
-        for table in _joined(tables, min(memory, LARGEST_SORT)):
-            for folder, rows in _sorted_into_folders(table, names):
-                for frame in map(to_frame, cut(rows, FRAME_BYTES)):
-                    frames[folder].append((spill.tell(), spill.write(frame)))
-                if len(frames) > MAX_FOLDERS:
-                    raise ValueError(f"`partitionBy` makes more than {MAX_FOLDERS:,} folders")
-        for folder in sorted(frames):
-            yield folder, _read_back(spill, frames[folder])
+class Spill(ExitStack, Generic[Key]):
+    """Frames in a file on scratch, to be read back by key. Several threads may add at once."""
+
+    def __init__(self, scratch: Path) -> None:
+        super().__init__()
+        self._file = self.enter_context(tempfile.TemporaryFile(dir=scratch))  # noqa: SIM115
+        self._places: defaultdict[Key, list[tuple[int, int]]] = defaultdict(list)
+        self._lock = threading.Lock()
+        self.sizes: Counter[Key] = Counter()
+
+    def add(self, key: Key, frame: bytes) -> None:
+        with self._lock:
+            self._places[key].append((self._file.tell(), self._file.write(frame)))
+            self.sizes[key] += len(frame)
+
+    def frames(self, key: Key) -> Iterator[bytes]:
+        for offset, size in self._places[key]:
+            self._file.seek(offset)
+            yield self._file.read(size)
+
+
+def spill_by_folder(
+    spill: Spill[str], tables: Iterable[pa.RecordBatch], names: Sequence[str], memory: int
+) -> None:
+    """Each folder's rows keep their order, and lose the columns that name the folder."""
+    for table in _joined(tables, min(memory, LARGEST_SORT)):
+        for folder, rows in _sorted_into_folders(table, names):
+            for frame in map(to_frame, cut(rows, FRAME_BYTES)):
+                spill.add(folder, frame)
+            if len(spill.sizes) > MAX_FOLDERS:
+                raise ValueError(f"`partitionBy` makes more than {MAX_FOLDERS:,} folders")
+
+
+def with_folders(
+    table: pa.RecordBatch, names: Sequence[str], rest: pa.RecordBatch
+) -> pa.RecordBatch:
+    """`rest`, after the columns of `table` that name its folders, as text."""
+    if not rest.num_columns:
+        raise ValueError("`partitionBy` takes every column, which leaves none for the files")
+    nulls = pa.nulls(len(table))  # Other tasks' records may have the column.
+    folders = [render(table[name] if name in table.schema.names else nulls) for name in names]
+    return pa.record_batch([*folders, *rest.columns], [*names, *rest.schema.names])
+
+
+def without_folders(table: pa.RecordBatch, names: Sequence[str]) -> pa.RecordBatch:
+    return table.drop_columns([name for name in names if name in table.schema.names])
 
 
 def _joined(tables: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:
-    for _, same_columns in groupby(tables, lambda table: table.schema.names):
-        yield from map(concat_batches, gathered(same_columns, size))
+    for _, alike in groupby(tables, attrgetter("schema")):
+        yield from map(concat_batches, gathered(alike, size))
 
 
 def check_have_values(names: Sequence[str], paths: Collection[str]) -> None:
@@ -80,11 +117,7 @@ def _escape(match: re.Match[str]) -> str:
 def _sorted_into_folders(
     table: pa.RecordBatch, names: Sequence[str]
 ) -> Iterator[tuple[str, pa.RecordBatch]]:
-    for name in set(names) - set(table.schema.names):  # Other tasks' records may have it.
-        table = table.append_column(name, pa.nulls(len(table)))
-    if set(table.schema.names) == set(names):
-        raise ValueError("`partitionBy` takes every column, which leaves none for the files")
-    encoded = [render(table[name]).dictionary_encode(null_encoding="encode") for name in names]
+    encoded = [table[name].dictionary_encode(null_encoding="encode") for name in names]
     labels = [
         [folder_name(name, value) for value in column.dictionary.to_pylist()]
         for name, column in zip(names, encoded, strict=True)
@@ -97,9 +130,3 @@ def _sorted_into_folders(
     for start, end in zip(starts, [*starts[1:], len(rows)], strict=True):
         folders = (own[code] for own, code in zip(labels, codes[:, start], strict=True))
         yield "/".join(folders), rows.slice(start, end - start)
-
-
-def _read_back(spill: BinaryIO, frames: list[tuple[int, int]]) -> Iterator[pa.RecordBatch]:
-    for offset, size in frames:
-        spill.seek(offset)
-        yield from_frame(spill.read(size))

@@ -1,5 +1,6 @@
 """Writes one task's share of the job's output, as files in its staging folder."""
 
+import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -12,12 +13,15 @@ from typing import Any
 import pyarrow as pa
 
 from podreduce.formats.compression import compressing, suffix_of
-from podreduce.formats.intermediate import part_name
+from podreduce.formats.intermediate import from_frame, part_name
 from podreduce.formats.writer import LineWriter, TableWriter
+from podreduce.model.quantity import MIB
 from podreduce.model.spec.output import OutputSpec
+from podreduce.outputs.bundles import write_bundle
 from podreduce.outputs.columns import ColumnLayout, are_alike, merged_schema
-from podreduce.outputs.partitions import by_folder
-from podreduce.records.batches import gathered, in_regular_slices
+from podreduce.outputs.fitting import fitted
+from podreduce.outputs.partitions import Spill, spill_by_folder, with_folders, without_folders
+from podreduce.records.batches import cut, gathered, in_regular_slices
 from podreduce.records.shape import is_pairs
 from podreduce.records.types.lossless import from_python
 from podreduce.records.types.rendering import contents
@@ -26,6 +30,8 @@ from podreduce.storage import AttemptFolder, Writer
 
 Batches = Iterator[pa.RecordBatch]
 
+SMALL_PARTITION = 16 * MIB
+"""A task's rows for one folder, uncompressed. With fewer, they share a part with other tasks'."""
 _LINE = "\0line"
 """The column of finished lines, beside those that name their folders."""
 _LEAST_ROWS = 1024
@@ -36,87 +42,151 @@ class PartFiles:
     """Its methods raise ValueError for a record that can't be written."""
 
     spec: OutputSpec
+    writer: LineWriter | TableWriter
     folder: AttemptFolder
-    number: int
     scratch: Path
     memory: int
-    """For each of the buffers, of which there are at most two."""
+    """For each of the buffers, of which there are at most three."""
     pulse: Callable[[], object]
+    is_one_of_many: bool
+    """Other tasks write to the same folders, so small partitions are bundled and merged later."""
     size: int = field(default=0, init=False)
+    _widest: pa.Schema | None = field(default=None, init=False)
 
-    def write_lines(self, writer: LineWriter, batches: Batches) -> None:
-        spec, layout = self.spec, ColumnLayout(self.spec, writer)
-        is_laid_out = writer.names_fields or spec.columns or spec.types or spec.partition_by
+    @property
+    def step(self) -> int:
+        """The most that is written between two looks at a file's size."""
+        return self.spec.file_size // 8 if self.spec.file_size else sys.maxsize
 
-        def as_lines(batch: pa.RecordBatch) -> pa.RecordBatch:
-            if is_laid_out and is_pairs(batch) and not are_alike(batch):
-                rows = layout.rows(batch)
-                folders = {
-                    n: from_python([r.pop(n, None) for r in rows]) for n in spec.partition_by
-                }
-                return pa.record_batch({**folders, _LINE: writer.lines_of_rows(rows)})
-            table = layout.table(batch) if is_laid_out else batch
-            if not spec.partition_by:
-                return table
-            folders = {
-                name: table[name] for name in spec.partition_by if name in table.schema.names
-            }
-            rest = table.drop_columns(list(folders))
-            return pa.record_batch({**folders, _LINE: writer.lines(rest)})
-
-        def write(file: Writer, own: Iterable[pa.RecordBatch]) -> None:
-            with compressing(spec.compression, file) as stream:
-                for batch in own:
-                    is_done = batch.schema.names == [_LINE]
-                    for piece in [contents(batch[_LINE])] if is_done else writer.encode(batch):
-                        stream.write(piece)
-                    del batch  # It may be huge, and so may the next.
-                    self.pulse()
-
-        suffix = writer.suffix + suffix_of(spec.compression)
-        for names, own in self._by_folder(map(as_lines, batches), suffix):
-            if not self._write_files(names, own, write) and not spec.skip_empty_parts:
-                self._write_file(next(names), iter(()), write)
-
-    def write_tables(
-        self, writer: TableWriter, batches: Batches, input_types: Mapping[str, pa.DataType]
+    def write(
+        self,
+        task: int,
+        batches: Batches,
+        types: Mapping[str, pa.DataType],
+        stored: pa.Schema | None,
     ) -> None:
-        """A wider schema starts another file. The commit widens the earlier ones to match."""
-
-        def storable(table: pa.RecordBatch) -> pa.RecordBatch:
-            columns = dict(zip(table.schema.names, table.columns, strict=True))
-            for name, column in columns.items():
-                like = None if name in self.spec.types else input_types.get(name)
-                columns[name] = writer.storable(column, name, like)
-            return pa.record_batch(columns)
-
+        """Python's values take the input's `types` if they fit, or else must fit `stored`."""
+        writer, names = self.writer, _file_names(part_name(task), self._suffix)
+        if isinstance(writer, LineWriter):
+            lines = map(partial(self._as_lines, writer, ColumnLayout(self.spec, writer)), batches)
+            if self.spec.partition_by:
+                self._write_partitions(task, lines)
+            elif not self._write_lines(writer, names, lines) and not (
+                self.spec.skip_empty_parts or self.spec.append
+            ):
+                self._write_file(next(names), iter(()), partial(self._encode_lines, writer))
+            return
+        if stored:
+            types = {**types, **dict(zip(stored.names, stored.types, strict=True))}
         tables = map(ColumnLayout(self.spec, writer).table, in_regular_slices(batches))
-        size = min(writer.largest_table, self.memory)
-        for names, own in self._by_folder(tables, writer.suffix):
-            stored = self._ever_wider(map(storable, in_regular_slices(own)), size)
-            for schema, alike in groupby(stored, attrgetter("schema")):
-                # A file's footer is held in memory, and describes each column of each table.
-                footer_per_table = writer.footer_bytes * padded_row_bytes(schema) // 8
-                most = max(1, self.memory // max(footer_per_table, 1))
-                self._write_files(names, alike, partial(writer.write, schema), most)
+        storable = map(partial(self._storable, writer, types, stored), in_regular_slices(tables))
+        widened = self._ever_wider(storable, self._table_bytes(writer))
+        if self.spec.partition_by:
+            self._write_partitions(
+                task, (b for table in widened for b in table.to_batches()), stored
+            )
+        else:
+            self._write_tables(writer, names, widened)
 
-    def _by_folder(self, tables: Batches, suffix: str) -> Iterator[tuple[Iterator[str], Batches]]:
-        """Each folder's rows, and names for its files that sort in the order of their use."""
-        partition_by, part = self.spec.partition_by, part_name(self.number)
-        folders: Iterable[tuple[str, Batches]] = [("", tables)]
-        if partition_by:
-            folders = by_folder(tables, partition_by, self.scratch, self.memory)
-        for folder, own in folders:
-            path = f"{folder}/{part}" if folder else part
-            yield _file_names(path, suffix), own
+    def write_folder(
+        self, folder: str, task: int, batches: Batches, schema: pa.Schema | None
+    ) -> None:
+        """Writes rows that were sorted into one partition."""
+        writer, names = self.writer, _file_names(f"{folder}/{part_name(task)}", self._suffix)
+        if self.spec.file_size:
+            batches = (rows for batch in batches for rows in cut(batch, self.step))
+        if isinstance(writer, LineWriter):
+            self._write_lines(writer, names, batches)
+        else:
+            self._write_tables(
+                writer, names, widened_tables(batches, schema, self._table_bytes(writer) // 2)
+            )
+
+    def _write_partitions(
+        self, task: int, tables: Batches, schema: pa.Schema | None = None
+    ) -> None:
+        names, small = self.spec.partition_by, []
+        with Spill[str](self.scratch) as spill:
+            spill_by_folder(spill, tables, names, self.memory)
+            if self._widest and not schema:
+                schema = pa.schema(field for field in self._widest if field.name not in names)
+            for folder, size in sorted(spill.sizes.items()):
+                if self.is_one_of_many and size < min(
+                    SMALL_PARTITION, self.spec.file_size or math.inf
+                ):
+                    small.append(folder)
+                else:
+                    self.write_folder(folder, task, map(from_frame, spill.frames(folder)), schema)
+            if small:
+                write_bundle(self.folder, task, spill, small, schema)
+
+    @property
+    def _suffix(self) -> str:
+        is_lines = isinstance(self.writer, LineWriter)
+        return self.writer.suffix + (suffix_of(self.spec.compression) if is_lines else "")
+
+    def _as_lines(
+        self, writer: LineWriter, layout: ColumnLayout, batch: pa.RecordBatch
+    ) -> pa.RecordBatch:
+        spec, names = self.spec, self.spec.partition_by
+        is_laid_out = writer.names_fields or spec.columns or spec.types or names
+        if is_laid_out and is_pairs(batch) and not are_alike(batch):
+            rows = layout.rows(batch)
+            folders = {name: from_python([row.pop(name, None) for row in rows]) for name in names}
+            table = pa.record_batch({**folders, _LINE: writer.lines_of_rows(rows)})
+            return with_folders(table, names, table.select([_LINE]))
+        table = layout.table(batch) if is_laid_out else batch
+        if not names:
+            return table
+        lines = writer.lines(without_folders(table, names))
+        return with_folders(table, names, pa.record_batch({_LINE: lines}))
+
+    def _write_lines(self, writer: LineWriter, names: Iterator[str], batches: Batches) -> int:
+        return self._write_files(names, batches, partial(self._encode_lines, writer))
+
+    def _encode_lines(self, writer: LineWriter, file: Writer, batches: Batches) -> None:
+        with compressing(self.spec.compression, file) as stream:
+            for batch in batches:
+                is_done = batch.schema.names == [_LINE]
+                for piece in [contents(batch[_LINE])] if is_done else writer.encode(batch):
+                    stream.write(piece)
+                del batch  # It may be huge, and so may the next.
+
+    def _storable(
+        self,
+        writer: TableWriter,
+        types: Mapping[str, pa.DataType],
+        stored: pa.Schema | None,
+        table: pa.RecordBatch,
+    ) -> pa.RecordBatch:
+        names, columns = self.spec.partition_by, {}
+        for name, column in zip(table.schema.names, table.columns, strict=True):
+            if name not in names:
+                like = None if name in self.spec.types else types.get(name)
+                columns[name] = writer.storable(column, name, like)
+        rest = pa.record_batch(columns)
+        rest = fitted(rest, stored) if stored and columns else rest
+        return with_folders(table, names, rest) if names else rest
+
+    def _table_bytes(self, writer: TableWriter) -> int:
+        return min(writer.largest_table, self.memory, self.step)
 
     def _ever_wider(self, batches: Batches, size: int) -> Iterator[pa.Table]:
-        schemas: set[pa.Schema] = set()
         for held in gathered(batches, size):
-            schema = roomy(merged_schema(schemas | {batch.schema for batch in held}), held)
-            schemas = {schema}
-            yield from widened_tables(held, schema, size)
+            schemas = {batch.schema for batch in held} | ({self._widest} if self._widest else set())
+            self._widest = roomy(merged_schema(schemas), held)
+            yield from widened_tables(held, self._widest, size)
             self.pulse()
+
+    def _write_tables(
+        self, writer: TableWriter, names: Iterator[str], tables: Iterator[pa.Table]
+    ) -> None:
+        """A wider schema starts another file. The earlier ones are widened later to match."""
+        for schema, alike in groupby(tables, attrgetter("schema")):
+            # A file's footer is held in memory, and describes each column of each table.
+            footer_per_table = writer.footer_bytes * padded_row_bytes(schema) // 8
+            most = max(1, self.memory // max(footer_per_table, 1))
+            self._write_files(names, alike, partial(writer.write, schema), most)
 
     def _write_files(
         self,
@@ -141,7 +211,8 @@ class PartFiles:
             for item in items:
                 yield item
                 del item
-                if file.tell() >= self.folder.full_part:
+                self.pulse()
+                if file.tell() >= min(self.folder.full_part, self.spec.file_size or math.inf):
                     return
 
         with self.folder.create(name) as file:
@@ -164,4 +235,7 @@ def widened_tables(
 
 
 def _file_names(path: str, suffix: str) -> Iterator[str]:
-    return (f"{path}_{number:04}{suffix}" if number else path + suffix for number in count())
+    """They sort in the order of their use."""
+    yield path + suffix
+    yield from (f"{path}_{number:04}{suffix}" for number in range(1, 10_000))
+    yield from (f"{path}_9999_{number:08}{suffix}" for number in count())

@@ -1,34 +1,24 @@
-"""Where a job's result goes. Tasks write parts, and the commit publishes the accepted ones."""
+"""Where a step's result goes. Tasks stage parts, and the commit publishes the accepted ones."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from podreduce.formats.chunks import batch_bytes
 from podreduce.formats.faults import bad_output
-from podreduce.formats.intermediate import Written, part_name
-from podreduce.formats.registry import format_named, load
-from podreduce.formats.writer import LineWriter, TableWriter
-from podreduce.model.orders import RoundResult
-from podreduce.model.quantity import MIB
+from podreduce.formats.intermediate import Written
 from podreduce.model.spec.output import OutputSpec
-from podreduce.outputs.partitions import check_have_values
-from podreduce.outputs.parts import PartFiles
-from podreduce.outputs.reconciling import MEMORY_PER_THREAD, reconcile, without_null_types
 from podreduce.records.batches import decoded_slices
-from podreduce.records.shape import KEY, VALUE, Shape
-from podreduce.records.types.declared import arrow_types
-from podreduce.storage import AttemptFolder, FileInfo, Staging, Storage
-from podreduce.storage.staging.manifest import Manifest
+from podreduce.records.shape import Shape
+from podreduce.storage import AttemptFolder, FileInfo, Storage
+from podreduce.storage.staging.manifest import PublishRefusedError
+from podreduce.storage.staging.publishing import Decided
 
-_BATCH_BYTES = MIB
-"""What is rendered at once: little enough to stay in the processor's cache."""
+__all__ = ["Decided", "PublishRefusedError", "Records", "Resources", "Sink", "as_bad_output"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,11 +28,28 @@ class Resources:
     storage: Storage
     scratch: Path
     memory: int
-    threads: int = 1
     pulse: Callable[[], object]
+    tasks: int = 1
+    """How many tasks write the output."""
 
 
 class Sink(ABC):
+    """Each task makes its own. The methods are in the order of their use."""
+
+    data_folder = ""
+    """The folder under the output's path into which the parts go."""
+    needs_finish = True
+
+    def __init__(self, spec: OutputSpec, resources: Resources, target: Any = None) -> None:
+        self.spec = spec
+        self.resources = resources
+        self.target = target
+        """What `check` returned. It is None in `publish`."""
+
+    def check(self, shape: Shape) -> Any:
+        """Refuses what can't work, before any work is done. Its result is kept in the plan."""
+        return None
+
     @abstractmethod
     def write(
         self, folder: AttemptFolder, task: int, batches: Iterable[pa.RecordBatch], shape: Shape
@@ -50,89 +57,25 @@ class Sink(ABC):
         """Stages one attempt's parts. Nobody sees them unless the attempt is accepted."""
 
     @abstractmethod
-    def commit(
-        self,
-        staging: Staging,
-        attempt: int,
-        result: RoundResult,
-        earlier: Manifest,
-        history: Mapping[str, Any],
-        shape: Shape,
-    ) -> None:
-        """Publishes the parts of `result` and `earlier`. It may be repeated, even at once."""
+    def finish(
+        self, shape: Shape, parts: Mapping[str, FileInfo], folder: AttemptFolder
+    ) -> bytes | None:
+        """Checks the parts together, as the last chance to refuse them.
 
+        What it writes to `folder` is published in their place. It returns a note for `publish`.
+        """
 
-def sink_for(spec: OutputSpec, resources: Resources) -> Sink:
-    return FolderSink(spec, resources)
+    def publish(self, decided: Decided) -> None:
+        """Commits to an output that isn't a plain folder. A repeat must change nothing.
 
-
-class FolderSink(Sink):
-    """Files of one format in a folder, with `_SUCCESS`."""
-
-    def __init__(self, spec: OutputSpec, resources: Resources) -> None:
-        self._spec = spec
-        self._resources = resources
-        self._writer: LineWriter | TableWriter = load(format_named(spec.format).writer or "")(spec)
-
-    def write(
-        self, folder: AttemptFolder, task: int, batches: Iterable[pa.RecordBatch], shape: Shape
-    ) -> Written:
-        lent, records = self._resources, _Records(batches)
-        files = PartFiles(
-            spec=self._spec,
-            folder=folder,
-            number=task,
-            scratch=lent.scratch,
-            memory=lent.memory // 16,
-            pulse=lent.pulse,
-        )
-        with _as_bad_output(unless=lambda error: error is records.error):
-            if isinstance(self._writer, LineWriter):
-                files.write_lines(self._writer, iter(records))
-            else:
-                files.write_tables(self._writer, iter(records), shape.input_types)
-        return Written(records.count, files.size)
-
-    def commit(
-        self,
-        staging: Staging,
-        attempt: int,
-        result: RoundResult,
-        earlier: Manifest,
-        history: Mapping[str, Any],
-        shape: Shape,
-    ) -> None:
-        has_work = isinstance(self._writer, TableWriter) or self._spec.partition_by
-        finish = partial(self.finish, shape) if has_work else None
-        staging.commit(attempt, result, history, finish, earlier)
-
-    def finish(self, shape: Shape, parts: Mapping[str, FileInfo], folder: AttemptFolder) -> None:
-        """Checks the parts together. What it writes to `folder` is published in their place."""
-        spec, writer, lent = self._spec, self._writer, self._resources
-        with _as_bad_output():
-            if not spec.columns:
-                check_have_values(spec.partition_by, parts)
-            if isinstance(writer, LineWriter):
-                return
-            if not parts and not (spec.partition_by or spec.skip_empty_parts):
-                with folder.create(part_name(0) + writer.suffix) as file:
-                    writer.write(self._empty_schema(shape), file, [])
-            elif parts and not writer.is_fixed:
-                threads = max(1, min(lent.threads, lent.memory // MEMORY_PER_THREAD - 1))
-                reconcile(writer, lent.storage, parts, folder, threads, self._known_types(shape))
-
-    def _known_types(self, shape: Shape) -> dict[str, pa.DataType]:
-        stored = {field.name: field.type for field in shape.schema or ()}
-        return {**shape.input_types, **stored, **arrow_types(self._spec.types)}
-
-    def _empty_schema(self, shape: Shape) -> pa.Schema:
-        names = self._spec.columns or (shape.schema.names if shape.schema else (KEY, VALUE))
-        nulls = pa.schema((name, pa.null()) for name in names)
-        return without_null_types(nulls, self._known_types(shape))
+        It may run twice at once, or in a later job that finds the commit interrupted. It raises
+        PublishRefusedError for a commit that must never be tried again.
+        """
+        raise NotImplementedError
 
 
 @contextmanager
-def _as_bad_output(unless: Callable[[ValueError], bool] = lambda error: False) -> Iterator[None]:
+def as_bad_output(unless: Callable[[ValueError], bool] = lambda error: False) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
@@ -141,11 +84,12 @@ def _as_bad_output(unless: Callable[[ValueError], bool] = lambda error: False) -
         raise bad_output(error) from None
 
 
-class _Records:
+class Records:
     """Counts the records, and tells an error of the job's code from one of the writer's."""
 
-    def __init__(self, batches: Iterable[pa.RecordBatch]) -> None:
-        self._batches = batches
+    def __init__(self, batches: Iterable[pa.RecordBatch], size: Callable[[int], int]) -> None:
+        """`size` gives the bytes of a batch, from its number of columns."""
+        self._batches, self._size = batches, size
         self.count = 0
         self.error: ValueError | None = None
 
@@ -153,7 +97,7 @@ class _Records:
         try:
             for batch in filter(len, self._batches):
                 self.count += len(batch)
-                yield from decoded_slices(batch, batch_bytes(_BATCH_BYTES, batch.num_columns))
+                yield from decoded_slices(batch, self._size(batch.num_columns))
                 del batch  # It may be huge, and so may the next.
         except ValueError as error:
             self.error = error

@@ -4,7 +4,7 @@ import base64
 import json
 import logging
 import zlib
-from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from podreduce.model.errors import AttemptError, JobError, Reason
@@ -13,11 +13,13 @@ from podreduce.model.reports import Outcome
 from podreduce.model.spec.output import OutputSpec
 from podreduce.stages.program import normalise
 from podreduce.storage import Staging, Storage
+from podreduce.storage.staging import together
 from podreduce.storage.submitted import remove_submitted
 from podreduce.tasks.host import Assignment
+from podreduce.tasks.outputs import output_files
 from podreduce.tasks.plans import Plan, read_plan
-from podreduce.tasks.result import sink_of
-from podreduce.tasks.storage import home_staging, output_paths, staging_for, storage_for
+from podreduce.tasks.result import sink_of, stagings_of
+from podreduce.tasks.storage import home_staging, output_paths, storage_for
 from podreduce.tasks.task_run import job_loaded
 
 log = logging.getLogger(__name__)
@@ -27,31 +29,43 @@ def run_commit(assignment: Assignment) -> Outcome:
     worker, last = assignment.worker, assignment.briefing.previous
     assert last, "a commit is briefed with the last round"
     storage = storage_for(assignment)
-    home = home_staging(assignment, storage)
     try:
-        plan = read_plan(worker, home, last.round, last.plan)
+        plan = read_plan(worker, home_staging(assignment, storage), last.round, last.plan)
+        _commit(assignment, storage, plan, last)
     except JobError:
-        if not home.is_committed():
+        # An earlier attempt may have published everything, and removed the staging.
+        stagings = _stagings(assignment)
+        if not all(staging.is_committed() for staging in stagings):
             raise
-        home.discard()
-    else:
-        _publish(assignment, storage, plan, last)
+        together.discard(stagings)
     _remove_submitted_files(assignment)
     return Outcome()
 
 
-def _publish(assignment: Assignment, storage: Storage, plan: Plan, last: RoundResult) -> None:
-    """The first output goes last, because its staging holds the plan."""
+def _commit(assignment: Assignment, storage: Storage, plan: Plan, last: RoundResult) -> None:
     job, history = plan.job, _decode(assignment.briefing.history)
-    for number, (step, output) in reversed(list(enumerate(job.outputs.items()))):
-        sink_of(assignment, storage, output).commit(
-            staging_for(assignment.worker, output, storage),
-            assignment.attempt.number,
-            last if step == job.steps[plan.step] else RoundResult(round=0, plan=0),
-            job.files.get(step, {}) | ({} if number else job.bad_records),
-            history,
-            job.shapes[step],
-        )
+    stagings = stagings_of(assignment, storage, job.outputs.values(), job.kept, job.commit_id)
+    home, steps = stagings[0], dict(zip(stagings, job.outputs, strict=True))
+
+    def prepare(staging: Staging) -> None:
+        step, number = steps[staging], assignment.attempt.number
+        files = job.files.get(step, {})
+        if step == job.steps[plan.step] and (plan.tasks.rewrites or step not in job.files):
+            files = output_files(plan, staging.files(last))
+        files = files | (job.bad_records if staging is home else {})
+        sink = sink_of(assignment, storage, staging.spec, job.targets.get(step))
+        finish = partial(sink.finish, job.shapes[step]) if sink.needs_finish else None
+        if together.needs_decision(stagings):
+            staging.prepare(
+                number, files, history, finish, home=home.layout, data_folder=sink.data_folder
+            )
+        else:
+            staging.commit(number, files, history, finish)
+
+    if together.needs_decision(stagings):
+        together.commit(stagings, job.identity, prepare)
+    else:
+        prepare(home)
 
 
 def run_abort(assignment: Assignment) -> Outcome:
@@ -68,15 +82,16 @@ def run_abort(assignment: Assignment) -> Outcome:
 
 def run_reset(assignment: Assignment) -> Outcome:
     """The earlier version's commit is finished or undone. If it is finished, so is the job."""
-    stagings = list(_stagings(assignment))
+    stagings = _stagings(assignment)
     for staging in stagings:
         staging.discard_other_versions()
     if committed := all(staging.is_committed() for staging in stagings):
+        together.forget(stagings[0])
         _remove_submitted_files(assignment)
     return Outcome(committed=committed)
 
 
-def _stagings(assignment: Assignment) -> Iterator[Staging]:
+def _stagings(assignment: Assignment) -> list[Staging]:
     worker, storage = assignment.worker, storage_for(assignment)
     if paths := output_paths(worker, assignment.briefing):
         outputs = [OutputSpec(path=path) for path in paths]
@@ -84,7 +99,7 @@ def _stagings(assignment: Assignment) -> Iterator[Staging]:
         with job_loaded(assignment, 0, ()) as module:
             graph = normalise(assignment.worker.spec, module)
             outputs = list(graph.outputs.values())
-    return (staging_for(worker, output, storage) for output in outputs)
+    return stagings_of(assignment, storage, outputs, commit_id=assignment.briefing.commit_id)
 
 
 def _is_committed(assignment: Assignment) -> bool:
@@ -94,8 +109,7 @@ def _is_committed(assignment: Assignment) -> bool:
 
 def _discard(assignment: Assignment) -> None:
     try:
-        for staging in _stagings(assignment):
-            staging.discard()
+        together.discard(_stagings(assignment))
     except JobError as error:
         # What refuses the output for good also kept a job with no plan from staging anything.
         briefing = assignment.briefing

@@ -24,12 +24,15 @@ from podreduce.stages.stage import Batches, Mapper, TaskContext
 from podreduce.stages.tables.steps import TableStep
 from podreduce.tasks.host import Assignment
 from podreduce.tasks.reading import bad_records_for, read_chunks
+from podreduce.tasks.rewrite import run_rewrite
 from podreduce.tasks.task_run import TaskRun, task_run, with_infrequent_gc
 
 
 @with_infrequent_gc
 def run_map(assignment: Assignment) -> Outcome:
     with task_run(assignment) as run:
+        if run.plan.tasks.rewrites:
+            return run_rewrite(run)
         split = run.plan.tasks.splits[assignment.attempt.task]
         task = run.context(split=split, bad_records=bad_records_for(assignment))
         mapper = _mapper(run, task, split)

@@ -8,7 +8,6 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from podreduce.inputs.custom import no_splits_error
 from podreduce.inputs.splits import Split
 from podreduce.model.orders import RoundResult
 from podreduce.model.reports import SPLITS_PER_PAGE, Datanode, Outcome, RoundShape, SplitPage
@@ -22,6 +21,13 @@ from podreduce.stages.shapes import result_shapes
 from podreduce.storage import Replica, Staging, Storage
 from podreduce.storage.staging.layout import is_bad_records
 from podreduce.tasks.host import Assignment, Worker
+from podreduce.tasks.outputs import (
+    ALREADY_DECIDED,
+    claim_outputs,
+    may_be_rewritten,
+    output_files,
+    plan_rewrites,
+)
 from podreduce.tasks.plans import JobPlan, Plan, RoundTasks, node_to_run, read_plan
 from podreduce.tasks.repeats import convergence_warning, next_step
 from podreduce.tasks.rounds import list_inputs, plan_round, with_result_shape
@@ -44,35 +50,43 @@ def run_plan(assignment: Assignment) -> Outcome:
         if job is None:
             check_program(worker.spec, module, graph)
             job = replace(_survey(worker, storage, graph), inspected=inspected)
-            _claim_outputs(worker, storage, graph, job)
+            job = claim_outputs(assignment, storage, graph, job)
         home = staging_for(worker, next(iter(job.outputs.values())), storage)
         warning = convergence_warning(graph.steps, job.earlier)
         index = context.current.step = next_step(graph.steps, job.earlier)
-        if only_commits := index == len(graph.nodes):
-            tasks = RoundTasks(splits=[], shapes={}, reducers=0, boundaries=[])
-        else:
+        if job.is_published:
+            index, warning = len(graph.nodes), ALREADY_DECIDED
+        tasks = RoundTasks(splits=[], shapes={}, reducers=0, boundaries=[])
+        if not (have_steps_finished := index == len(graph.nodes)):
             node = node_to_run(graph, job, index)
             tasks = plan_round(assignment, storage, home, graph, node, job)
             job = with_result_shape(job, node, tasks)
     job = _without_what_is_done(home, graph, job, index)
     last = len(graph.nodes) - 1
     plan = Plan(job=job, step=min(index, last), tasks=tasks)
+    if have_steps_finished:
+        plan = plan_rewrites(assignment, storage, job) or plan
     home.write_plan(assignment.attempt, pickle.dumps(plan))
+    tasks = plan.tasks
+    # A plan task has to follow each step of a resumable job, to record it.
+    is_last = have_steps_finished or (index == last and not worker.spec.resumable)
+    only_commits = have_steps_finished and not tasks.rewrites
     shape = RoundShape(
         step=plan.step,
         strategy=tasks.strategy,
         maps=len(tasks.splits),
         reduces=tasks.reducers,
         input_bytes=sum(split.size for split in tasks.splits),
-        # A plan task has to follow each step of a resumable job, to record it.
-        last=only_commits or (index == last and not worker.spec.resumable),
+        last=only_commits or (is_last and not may_be_rewritten(assignment, storage, plan)),
+        only_rewrites=bool(tasks.rewrites),
         only_commits=only_commits,
     )
     outcome = Outcome(shape=shape, page=split_page(tasks.splits, 0), warning=warning)
     if previous:
         return outcome
     paths = tuple(output.path for output in job.outputs.values())
-    return outcome.model_copy(update={"outputs": paths, "steps": graph.outline()})
+    first = {"outputs": paths, "steps": graph.outline(), "commit_id": job.commit_id}
+    return outcome.model_copy(update=first)
 
 
 def run_locate(assignment: Assignment) -> Outcome:
@@ -96,22 +110,6 @@ def _survey(worker: Worker, storage: Storage, graph: Graph) -> JobPlan:
     )
 
 
-def _claim_outputs(worker: Worker, storage: Storage, graph: Graph, job: JobPlan) -> None:
-    splits = (split for listing in job.listings.values() for split in listing.splits)
-    inputs = {piece.file.url for split in splits for piece in split.pieces}
-    stagings = {step: staging_for(worker, output, storage) for step, output in job.outputs.items()}
-    for staging in stagings.values():
-        staging.open(inputs)
-    for node in graph.nodes:
-        with_splits = {split.input for split in job.listings[node.name].splits}
-        for number, feed in enumerate(node.feeds):
-            is_silent = feed.reader and number not in with_splits
-            if is_silent and feed.external and not getattr(feed.reader, "may_be_empty", False):
-                for later in graph.downstream(node.name):
-                    if later.output and stagings[later.name].holds_earlier_output():
-                        raise no_splits_error(feed.external, later.output.path)
-
-
 def _after_round(assignment: Assignment, storage: Storage, result: RoundResult) -> JobPlan:
     """The job's plan, with what the round wrote."""
     home = home_staging(assignment, storage)
@@ -119,6 +117,8 @@ def _after_round(assignment: Assignment, storage: Storage, result: RoundResult) 
     job, name = plan.job, plan.job.steps[plan.step]
     if output := job.outputs.get(name):
         files, bad = staging_for(assignment.worker, output, storage).files(result), {}
+        if plan.tasks.rewrites:
+            return replace(job, files=job.files | {name: output_files(plan, files)})
     else:
         files = home.files(result)
         bad = {path: files.pop(path) for path in list(filter(is_bad_records, files))}

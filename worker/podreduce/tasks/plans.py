@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from podreduce.inputs.splits import Split
 from podreduce.model.spec.output import OutputSpec
+from podreduce.outputs.rewrites import Rewrite
 from podreduce.records.shape import Shape
 from podreduce.stages.context import EarlierRound
 from podreduce.stages.graph import Graph, Node
@@ -43,6 +44,18 @@ class JobPlan:
     """The results of finished steps, for as long as a step or the commit needs them."""
     bad_records: Manifest = field(default_factory=dict)
     """Those of the steps without an output, which are published with the first output."""
+    targets: dict[str, Any] = field(default_factory=dict)
+    """What each output's sink found out when the job started."""
+    rewritten: frozenset[str] = frozenset()
+    """The outputs whose parts have had their round of rewrites."""
+    kept: str = ""
+    """The key of the folders in which a resumable job keeps its work."""
+    identity: str = ""
+    """Tells a later run of the same job that this one's commit is its own."""
+    commit_id: str = ""
+    """That of an earlier run's commit, which this one completes."""
+    is_published: bool = False
+    """The earlier run's commit is complete by now, so no step has to run."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +75,8 @@ class RoundTasks:
     stored_side: int = 0
     strategy: str = ""
     """What was chosen from the data's sizes, in words."""
+    rewrites: list[Rewrite] = field(default_factory=list)
+    """If there are any, the step has run already, and each task does one of these."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,18 +1,49 @@
 """A task's way to an output's sink."""
 
+from collections.abc import Iterable
+from typing import Any
+
 from podreduce.model.spec.output import OutputSpec
-from podreduce.outputs.sink import Resources, Sink, sink_for
-from podreduce.storage import Storage
+from podreduce.outputs.folder import FolderSink
+from podreduce.outputs.sink import Decided, Resources, Sink
+from podreduce.storage import Staging, Storage
 from podreduce.tasks.host import Assignment
+from podreduce.tasks.storage import staging_for
 
 
-def sink_of(assignment: Assignment, storage: Storage, output: OutputSpec) -> Sink:
-    worker = assignment.worker
+def sink_of(
+    assignment: Assignment, storage: Storage, output: OutputSpec, target: Any = None, tasks: int = 1
+) -> Sink:
     resources = Resources(
         storage=storage,
         scratch=assignment.scratch,
-        memory=worker.slot_memory,
-        threads=worker.slots,  # Only the commit uses them, when the other slots are idle.
+        memory=assignment.worker.slot_memory,
         pulse=assignment.pulse,
+        tasks=tasks,
     )
-    return sink_for(output, resources)
+    return FolderSink(output, resources, target)
+
+
+def stagings_of(
+    assignment: Assignment,
+    storage: Storage,
+    outputs: Iterable[OutputSpec],
+    kept: str = "",
+    commit_id: str = "",
+) -> list[Staging]:
+    """Each can finish a table's commit, this job's or a dead one's."""
+
+    def commit_table(output: OutputSpec, decided: Decided) -> None:
+        sink_of(assignment, storage, output).publish(decided)
+
+    return [
+        staging_for(
+            assignment.worker,
+            output,
+            storage,
+            kept=kept,
+            commit_id=commit_id,
+            commit_table=commit_table,
+        )
+        for output in outputs
+    ]

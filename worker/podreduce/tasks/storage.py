@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import PurePosixPath
+from typing import Any
 
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.orders import Briefing
@@ -42,13 +43,17 @@ def home_staging(assignment: Assignment, storage: Storage) -> Staging:
     return staging_for(assignment.worker, OutputSpec(path=path), storage)
 
 
-def staging_for(worker: Worker, output: OutputSpec, storage: Storage | None = None) -> Staging:
+def staging_for(
+    worker: Worker, output: OutputSpec, storage: Storage | None = None, **options: Any
+) -> Staging:
     """The tracker, which renews the claims outside any attempt, gives no `storage`."""
     spec = worker.spec
     if worker.in_pod:
         _refuse_unshared_output(spec, output.path)
     context = StorageContext(in_pod=worker.in_pod, local_datanodes=worker.node_names)
-    return Staging(storage or Storage(spec.hdfs, spec.s3, context), output, worker.job_uid)
+    return Staging(
+        storage or Storage(spec.hdfs, spec.s3, context), output, worker.job_uid, **options
+    )
 
 
 def _refuse_unshared_output(spec: JobSpec, output: str) -> None:

@@ -141,7 +141,9 @@ class TaskRun:
         if not node.output:
             self._store(task, batches)
             return {}
-        sink = sink_of(self.assignment, self.storage, node.output)
+        tasks, target = self.plan.tasks, self.plan.job.targets.get(node.name)
+        writers = tasks.reducers or len(tasks.splits)
+        sink = sink_of(self.assignment, self.storage, node.output, target, writers)
         written = sink.write(self.folder, attempt.task, batches, self.plan.job.shapes[node.name])
         return {Stat.OUTPUT_RECORDS: written.records, Stat.OUTPUT_BYTES: written.size}
 
@@ -185,7 +187,7 @@ def task_run(assignment: Assignment) -> Iterator[TaskRun]:
     with job_loaded(assignment, plan.step, plan.job.earlier) as module:
         graph = normalise(assignment.worker.spec, module, plan.job.inspected)
         node = plan.node_in(graph)
-        staging = staging_for(worker, node.output, storage) if node.output else home
+        staging = staging_for(worker, node.output or home.spec, storage, kept=plan.job.kept)
         yield TaskRun(assignment, storage, staging.folder(attempt), plan, graph, node)
 
 

@@ -51,6 +51,7 @@ class Driver:
         self._worker.map_outputs.mkdir(parents=True)
         self._port = 0
         self._outputs: tuple[str, ...] = ()
+        self._commit_id = ""
 
     def run_to_output(self) -> None:
         """Runs the job as it is specified, and commits its output."""
@@ -87,6 +88,7 @@ class Driver:
                 attempt = Attempt(result.round + 1 if result else 0, Kind.PLAN, 0, 0)
                 outcome = self._run(run_plan, attempt, Briefing(previous=result))
                 shape, self._outputs = outcome.shape, self._outputs or outcome.outputs
+                self._commit_id = self._commit_id or outcome.commit_id
                 assert shape
                 if shape.last and keep_types:
                     attempt = self._plan_without_output(attempt)
@@ -129,7 +131,9 @@ class Driver:
             Assignment(
                 worker=self._worker,
                 attempt=attempt,
-                briefing=briefing.model_copy(update={"outputs": self._outputs}),
+                briefing=briefing.model_copy(
+                    update={"outputs": self._outputs, "commit_id": self._commit_id}
+                ),
                 scratch=scratch,
                 pulse=lambda phase=None, fraction=None, status=None: None,
                 own_shuffle_port=self._port,

@@ -342,6 +342,10 @@ spec:
                             last:
                               type: boolean
                               description: The commit follows this round.
+                            onlyRewrites:
+                              type: boolean
+                              description: The step has run already. The round merges or widens the parts
+                                of its output.
                             onlyCommits:
                               type: boolean
                               description: Every step has finished, so the round has no tasks.

@@ -58,6 +58,11 @@ class OutputSpec(Model):
         """Whether the output is the files in `path`, and not a table with a commit of its own."""
         return True
 
+    @property
+    def adds(self) -> bool:
+        """Whether the commit only adds files to `path`, and moves or deletes none."""
+        return self.append or not self.is_folder
+
     rules: ClassVar[tuple[Rule, ...]] = (
         only_for("separator", "text"),
         only_for("csv", "csv"),

@@ -6,19 +6,20 @@ from contextlib import suppress
 
 from podreduce.model.errors import JobError, Reason
 from podreduce.storage.staging import manifest
-from podreduce.storage.staging.layout import Layout
+from podreduce.storage.staging.layout import KEPT_PREFIX, PLANS_SUFFIX, Layout
 from podreduce.storage.staging.manifest import Manifest, StagedFile
-from podreduce.storage.streams import Writer
+from podreduce.storage.streams import FileChangedError, Writer
 from podreduce.storage.urls import join
 
 
 class AttemptFolder:
     """Where one attempt writes. If it is accepted, each file keeps its path in the output."""
 
-    def __init__(self, layout: Layout, url: str, owner: str) -> None:
+    def __init__(self, layout: Layout, url: str, owner: str, kept: str = "") -> None:
         self._layout = layout
         self._url = url
         self._owner = owner
+        self._prefix = f"{KEPT_PREFIX}{kept}/{layout.run}~{owner}" if kept else owner
         self._numbers = itertools.count()
         self.written: Manifest = {}
 
@@ -32,17 +33,31 @@ class AttemptFolder:
         if {"", ".", ".."} & set(path.split("/")):
             raise JobError(Reason.BAD_OUTPUT, f"{path!r} is not a path inside the output")
         # A number stands for the folders, whose names come from the data and may be any text.
-        name = f"{self._owner}~{next(self._numbers)}~{path.rpartition('/')[2]}"
+        name = f"{self._prefix}~{next(self._numbers)}~{path.rpartition('/')[2]}"
 
         def record(size: int) -> None:
             self.written[path] = StagedFile(name, size)
 
-        return StagedWriter(self._layout, join(self._url, name), record)
+        return StagedWriter(self._layout, StagedFile(name, 0).url(self._layout, self._url), record)
+
+    def adopt(self, files: Manifest) -> None:
+        """Counts an earlier run's kept files as this attempt's own."""
+        self.written |= files
+
+    def announce(self, content: bytes) -> list[bytes]:
+        """Returns what other jobs on this output have announced. Of two, one hears the other."""
+        layout, heard = self._layout, []
+        layout.filesystem.write_whole(join(layout.plans, "announced"), content)
+        for entry in layout.filesystem.children(layout.root):
+            if entry.name.endswith(PLANS_SUFFIX) and entry.url != layout.plans:
+                with suppress(FileNotFoundError, FileChangedError):
+                    heard.append(layout.filesystem.read_bytes(join(entry.url, "announced")))
+        return heard
 
     def write_manifest(self) -> int:
         """The attempt's last write. Returns the number of its files, for the attempt to report."""
         if self.written:
-            url = join(self._url, self._owner + manifest.SUFFIX)
+            url = join(self._layout.plans, self._owner + manifest.SUFFIX)
             with StagedWriter(self._layout, url) as writer:
                 writer.write(manifest.encode(self.written))
         return len(self.written)

@@ -3,6 +3,7 @@
 A copy fails once its source is gone, and that is what stops a late committer. The decision to
 publish is a copy of the job's claim, so none is made after the claim is deleted. From the decision
 on, the commit only goes forward: all who come by, even to discard the job, finish the same work.
+With several outputs the job's decision comes first, and the prepared commit is what is copied.
 
 A delete has no source, so it expires instead. A committer gives notice before it deletes, and asks
 before each delete whether they are all done. Whoever publishes first says that they are, then looks
@@ -20,6 +21,7 @@ import posixpath
 import uuid
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from podreduce.model.errors import JobError, Reason
@@ -28,13 +30,13 @@ from podreduce.model.spec.output import OutputSpec
 from podreduce.storage.filesystem import FileInfo
 from podreduce.storage.object_store import ObjectStore
 from podreduce.storage.staging import output
-from podreduce.storage.staging.accepted import accepted_files
-from podreduce.storage.staging.layout import COMMITTING, HISTORY, JOURNAL, SUCCESS, Layout, run_of
+from podreduce.storage.staging.decision import Prepared
+from podreduce.storage.staging.layout import COMMITTING, JOBS, JOURNAL, SUCCESS, Layout, run_of
 from podreduce.storage.staging.manifest import (
     DamagedStagingError,
     Manifest,
     StagedFile,
-    by_path,
+    locate,
     verified,
 )
 from podreduce.storage.staging.publisher import Commit
@@ -60,6 +62,8 @@ class CopyPublisher:
     def __init__(self, layout: Layout, store: ObjectStore) -> None:
         self._layout = layout
         self._store = store
+        self._verified: set[int] = set()
+        """The attempts whose files this publisher has verified itself."""
 
     def claim(self, content: bytes, *, private: bool) -> None:
         self._store.write_bytes(self._layout.claim, content)
@@ -88,7 +92,7 @@ class CopyPublisher:
 
     def publish(self, commit: Commit) -> None:
         try:
-            decision = self._decision() or self._decide(commit)
+            decision = self._decision() or self._decide(self.prepare(commit), self._layout.claim)
         except JobError:
             # What is in the way may be the work of an earlier committer, who decided meanwhile.
             if not (earlier := self._decision()):
@@ -96,9 +100,20 @@ class CopyPublisher:
             decision = earlier
         self._carry_out(decision)
 
+    def replace(self, prepared: Prepared) -> None:
+        self._carry_out(self._decision() or self._decide(prepared, self._layout.prepared))
+
+    def add(self, prepared: Prepared) -> None:
+        journal = self._read_journal(prepared.number)
+        first = [path for path in journal.incoming if path.startswith(JOBS + "/")]
+        last = journal.incoming.keys() & {SUCCESS}
+        for paths in (first, journal.incoming.keys() - {*first, *last}, last):
+            self._store.each(partial(self._copy, journal), sorted(paths))
+
     def clear(self, *, is_abandoned: bool = False) -> None:
         store, layout = self._store, self._layout
         store.delete(layout.claim)
+        store.delete(layout.plans)
         entries = self._entries()
         decisions = [entry.url for entry in entries if _is_decision(entry)]
         if decisions:
@@ -115,19 +130,19 @@ class CopyPublisher:
     def _decision(self) -> str | None:
         return next((entry.url for entry in self._entries() if _is_decision(entry)), None)
 
-    def _decide(self, commit: Commit) -> str:
-        store, layout = self._store, self._layout
-        entries = store.children(layout.folder)
-        files = commit.earlier | accepted_files(store, layout.folder, entries, commit.result)
-        files |= commit.stage_replacements(layout, layout.folder, entries, files)
+    def prepare(self, commit: Commit) -> Prepared:
+        store, layout, number = self._store, self._layout, commit.number
+        prepared = commit.finished(
+            layout.folder, locate(layout, layout.folder, commit.record.files)
+        )
+        files = dict(prepared.files)
         self._refuse_too_large(files)
-        self._verify(files)
-        for path, content in ((HISTORY, commit.history), (SUCCESS, b"")):
-            files[path] = StagedFile(f"{path}-{commit.number}", len(content))
+        for path, content in commit.markers.items():
+            files[path] = StagedFile(f"{posixpath.basename(path)}-{number}", len(content))
             store.write_bytes(join(layout.folder, files[path].name), content)
         old = list(output.replaceable_files(layout, commit.spec) or ())
         if old:
-            self._rehearse_delete(join(layout.folder, f"rehearsal-{commit.number}"))
+            self._rehearse_delete(join(layout.folder, f"rehearsal-{number}"))
         replaced = output.replaced_paths(old, files) if commit.spec.partition_by else old
         self._refuse_other_keys(replaced)
         journal = Journal(
@@ -135,14 +150,25 @@ class CopyPublisher:
             stale=[path for path in replaced if path not in files],
             sizes=[file.size for file in files.values()],
         )
-        decision = f"{layout.folder}{DECIDED}{commit.number}"
-        store.write_bytes(self._file_of(decision, MARKER), b"")
-        store.write_bytes(self._file_of(decision, JOURNAL), json.dumps(journal).encode())
-        store.copy(layout.claim, decision)
+        store.write_bytes(join(layout.folder, f"{MARKER}-{number}"), b"")
+        store.write_bytes(join(layout.folder, f"{JOURNAL}-{number}"), json.dumps(journal).encode())
+        self._verified.add(number)
+        return prepared
+
+    def _decide(self, prepared: Prepared, source: str) -> str:
+        decision = f"{self._layout.folder}{DECIDED}{prepared.number}"
+        self._store.copy(source, decision)
         return decision
 
-    def _verify(self, files: Manifest) -> None:
-        verified(files, by_path(files, self._store.children(self._layout.folder)))
+    def _read_journal(self, number: int) -> Journal:
+        layout = self._layout
+        content = self._store.read_bytes(join(layout.folder, f"{JOURNAL}-{number}"))
+        journal = Journal(*json.loads(content))
+        if journal.sizes and number not in self._verified:
+            staged = map(StagedFile, journal.incoming.values(), journal.sizes)
+            files = dict(zip(journal.incoming, staged, strict=True))
+            verified(files, locate(layout, layout.folder, files))
+        return journal
 
     def _refuse_too_large(self, files: Manifest) -> None:
         for path, file in files.items():
@@ -159,16 +185,13 @@ class CopyPublisher:
         self._store.delete_if(url, lambda: True)
 
     def _file_of(self, decision: str, kind: str) -> str:
-        return join(self._layout.folder, f"{kind}-{decision.rpartition(DECIDED)[2]}")
+        return join(self._layout.folder, f"{kind}-{_number_of(decision)}")
 
     def _carry_out(self, decision: str) -> None:
         store, layout = self._store, self._layout
-        if output.is_committed(layout):
+        if output.is_committed(layout, layout.job_uid):
             return
-        journal = Journal(*json.loads(store.read_bytes(self._file_of(decision, JOURNAL))))
-        if journal.sizes:
-            staged = map(StagedFile, journal.incoming.values(), journal.sizes)
-            self._verify(dict(zip(journal.incoming, staged, strict=True)))
+        journal = self._read_journal(_number_of(decision))
         self._replace_files(journal, decision)
         store.copy(decision, join(layout.folder, DELETED))
         if any(DELETING in entry.name for entry in self._entries()):
@@ -181,7 +204,8 @@ class CopyPublisher:
 
     def _copy(self, journal: Journal, path: str) -> None:
         layout = self._layout
-        self._store.copy(join(layout.folder, journal.incoming[path]), join(layout.output, path))
+        source = StagedFile(journal.incoming[path], 0).url(layout, layout.folder)
+        self._store.copy(source, join(layout.output, path))
 
     def _replace_files(self, journal: Journal, decision: str) -> None:
         """Goes through the partitions in order. If it breaks off, its notice stays."""
@@ -209,6 +233,10 @@ class CopyPublisher:
         store.each(replace, sorted({*journal.incoming, *journal.stale} - {SUCCESS}))
         if deletes:
             store.delete(notice)
+
+
+def _number_of(decision: str) -> int:
+    return int(decision.rpartition(DECIDED)[2])
 
 
 def _is_decision(entry: FileInfo) -> bool:

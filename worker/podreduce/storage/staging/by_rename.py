@@ -5,10 +5,11 @@ is a rename into or out of that folder, so once someone else has taken it, each 
 
     RUN/            attempts are writing
     RUN.N/          held by commit attempt N
-    RUN.undo-X/     held by someone who is discarding it
+    RUN.taken-X/    held by someone who is finishing or undoing its commit
     RUN.trash-X/    means nothing any more, and anyone may delete it
 
 The committer assembles the new output in `new/` inside it, verifies that, and then swaps it in.
+An append merges `new/` into the output instead, so what is still in `new/` is what is left to do.
 """
 
 import json
@@ -16,23 +17,43 @@ import posixpath
 import random
 import secrets
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
+from itertools import chain
 
 from podreduce.model.errors import StorageError
 from podreduce.model.spec.output import OutputSpec
 from podreduce.storage.filesystem import FileInfo
-from podreduce.storage.staging import manifest, output
-from podreduce.storage.staging.accepted import accepted_files
-from podreduce.storage.staging.layout import COMMITTING, HISTORY, JOURNAL, SUCCESS, Layout, run_of
-from podreduce.storage.staging.manifest import Manifest, by_path, read_manifests, verified
+from podreduce.storage.staging import output
+from podreduce.storage.staging.decision import Prepared
+from podreduce.storage.staging.layout import (
+    COMMITTING,
+    HISTORY,
+    JOBS,
+    JOURNAL,
+    SUCCESS,
+    Layout,
+    run_of,
+)
+from podreduce.storage.staging.manifest import DamagedStagingError, Manifest, locate, verified
 from podreduce.storage.staging.publisher import Commit
 from podreduce.storage.staging.same_access import SameAccess
-from podreduce.storage.staging.swap import NEW, WHOLE, Journal, Swap, plan_partition_swap
-from podreduce.storage.urls import join
+from podreduce.storage.staging.swap import (
+    NEW,
+    WHOLE,
+    Journal,
+    Swap,
+    arrivals_of,
+    plan_partition_swap,
+)
+from podreduce.storage.streams import FileChangedError
+from podreduce.storage.urls import join, relative_to
 
-REPLACEMENTS = "replacements"
-"""The manifest of the parts that the commit wrote again. Once it is there, they are complete."""
+FINISHED = "finished"
+"""Lists the files to publish, with those that the commit wrote again. None has moved before."""
+ASSEMBLED = "assembled"
+"""`new/` is complete, and a decision may rest on that, so no later attempt writes it again."""
 
 
 class RenamePublisher:
@@ -56,26 +77,66 @@ class RenamePublisher:
         self._same_access(self._layout.folder, spec, old).check(rehearsal)
 
     def _same_access(self, held: str, spec: OutputSpec, old: Iterable[str]) -> SameAccess:
-        return SameAccess(self._layout, join(held, NEW), old, is_whole=not spec.partition_by)
+        is_whole = not (spec.partition_by or spec.adds)
+        return SameAccess(self._layout, join(held, NEW), old, is_whole=is_whole)
 
     def publish(self, commit: Commit) -> None:
         held = self._take_for_commit(commit.number)
-        if not (commit.number and output.is_committed(self._layout)):
-            self._prepare(held, commit).carry_out()
+        if not (commit.number and output.is_committed(self._layout, self._layout.job_uid)):
+            _, swap = self._prepare(held, commit)
+            assert swap
+            swap.carry_out()
         self._throw_away(held)
 
+    def prepare(self, commit: Commit) -> Prepared:
+        held = self._take_for_commit(commit.number)
+        prepared, _ = self._prepare(held, commit)
+        self._filesystem.write_whole(join(held, ASSEMBLED), b"")
+        return prepared
+
+    def replace(self, prepared: Prepared) -> None:
+        def finish(held: str) -> None:
+            if not output.is_committed(self._layout, self._layout.job_uid):
+                self._resume(held, prepared.files).carry_out()
+
+        self._settle(finish)
+
+    def add(self, prepared: Prepared) -> None:
+        """Several can do this at once, as each rename happens once and nothing is ever undone."""
+        seen: list[str] = []
+        while (folders := self._folders()) != seen:  # Someone may take the folder meanwhile.
+            seen = folders
+            for new in (join(folder, NEW) for folder in folders if not self._is_trash(folder)):
+                move_in = partial(self._move_in, new)
+                top = move_in(FileInfo(new, 0, 0, is_folder=True))
+                rest = [entry for entry in top if entry.name not in (JOBS, SUCCESS)]
+                first, last = ([e for e in top if e.name == name] for name in (JOBS, SUCCESS))
+                for entries in (first, rest, last):
+                    while entries:
+                        entries = list(chain(*self._filesystem.each(move_in, entries)))
+
+    def _move_in(self, new: str, entry: FileInfo) -> list[FileInfo]:
+        """If the output has such a folder already, it returns what has to move into that."""
+        target = join(self._layout.output, relative_to(new, entry.url))
+        with suppress(FileNotFoundError):
+            if not entry.is_folder:
+                self._filesystem.replace(entry.url, target)
+                return []
+            if not self._filesystem.status(target):
+                with suppress(FileExistsError):
+                    self._filesystem.rename(entry.url, target)
+        return self._filesystem.children(entry.url)
+
     def clear(self, *, is_abandoned: bool = False) -> None:
-        while folders := self._folders():
-            try:
-                for folder in folders:
-                    self._discard(folder, is_abandoned)
-            except FileNotFoundError:  # Someone else took it. Give them time, then make sure.
-                time.sleep(random.uniform(0, 0.1))
+        self._settle(partial(self._undo, is_abandoned))
+        self._filesystem.delete(self._layout.plans)
         self._filesystem.delete(self._layout.claim)
 
     def _folders(self) -> list[str]:
-        entries = self._filesystem.children(self._layout.root)
-        return [e.url for e in entries if e.is_folder and run_of(e) == self._layout.run]
+        layout, entries = self._layout, self._filesystem.children(self._layout.root)
+        return sorted(
+            {e.url for e in entries if e.is_folder and run_of(e) == layout.run} - {layout.plans}
+        )
 
     def _take_for_commit(self, number: int) -> str:
         folder, held = self._layout.folder, f"{self._layout.folder}.{number}"
@@ -90,86 +151,125 @@ class RenamePublisher:
                 return held
         raise FileNotFoundError(folder)
 
-    def _prepare(self, held: str, commit: Commit) -> Swap:
+    def _prepare(self, held: str, commit: Commit) -> tuple[Prepared, Swap | None]:
         """Verifies every file, whatever an earlier attempt has done. It leaves the output alone."""
-        filesystem, new = self._filesystem, join(held, NEW)
-        entries = filesystem.children(held)
-        names = {entry.name for entry in entries}
+        filesystem, layout = self._filesystem, self._layout
+        names = {entry.name for entry in filesystem.children(held)}
         if NEW not in names:
-            raise FileNotFoundError(new)
-        files = commit.earlier | accepted_files(filesystem, held, entries, commit.result)
-        if REPLACEMENTS in names:
-            files |= read_manifests(
-                filesystem, (e for e in entries if e.name == REPLACEMENTS and e.size)
-            )
-        elif replacements := commit.stage_replacements(self._layout, held, entries, files):
-            self._write_whole(join(held, REPLACEMENTS), manifest.encode(replacements), commit)
-            files, entries = files | replacements, filesystem.children(held)
-        elif commit.finish:  # A repeat could not ask again, once the parts have begun to move.
-            filesystem.write_bytes(join(held, REPLACEMENTS), b"")
+            raise FileNotFoundError(join(held, NEW))
+        prepared = commit.record
+        if FINISHED in names:
+            prepared = Prepared.decode(filesystem.read_bytes(join(held, FINISHED)))
+        elif commit.finish or commit.spec.adds or prepared.kept:
+            prepared = commit.finished(held, locate(layout, held, prepared.files))
+            filesystem.write_whole(join(held, FINISHED), prepared.encode())
         if JOURNAL in names:
-            swap = Swap.resume(self._layout, held)
-            found = swap.arrived_files() | filesystem.tree(new)
-            verified(files, found)
-            if not {HISTORY, SUCCESS} <= found.keys():
-                raise FileNotFoundError(new)
-            return swap
-        self._assemble(held, files, entries, commit)
-        return Swap(self._layout, held, self._decide(held, files, commit))
+            return prepared, self._resume(held, prepared.files)
+        if ASSEMBLED in names:
+            verified(prepared.files, filesystem.tree(join(held, NEW)))
+            return prepared, None
+        self._assemble(held, prepared.files, commit)
+        paths = [*prepared.files, *commit.markers]
+        if commit.spec.adds:
+            self._plan_addition(held, paths, commit.spec)
+            return prepared, None
+        return prepared, Swap(layout, held, self._plan_swap(held, paths, commit.spec))
 
-    def _assemble(
-        self, held: str, files: Manifest, entries: list[FileInfo], commit: Commit
-    ) -> None:
-        filesystem, new, waiting = self._filesystem, join(held, NEW), by_path(files, entries)
-        folders = sorted({posixpath.dirname(path) for path in files} - {WHOLE})
+    def _resume(self, held: str, files: Manifest) -> Swap:
+        new, swap = join(held, NEW), Swap(self._layout, held, Journal([], [WHOLE]))
+        if self._filesystem.status(join(held, JOURNAL)):  # None is written for a path that is free.
+            swap = Swap.resume(self._layout, held)
+        found = swap.arrived_files() | (
+            self._filesystem.tree(new) if self._filesystem.status(new) else {}
+        )
+        if not self._filesystem.status(held):
+            raise FileNotFoundError(held)
+        verified(files, found)
+        if not {HISTORY, SUCCESS} <= found.keys():
+            raise DamagedStagingError(f"{HISTORY} or {SUCCESS} is missing from {new}")
+        return swap
+
+    def _assemble(self, held: str, files: Manifest, commit: Commit) -> None:
+        filesystem, new = self._filesystem, join(held, NEW)
+        waiting = locate(self._layout, held, files)
+        folders = sorted(set(map(posixpath.dirname, [*files, *commit.markers])) - {WHOLE})
         filesystem.each(filesystem.make_folders, [join(new, folder) for folder in folders])
         if commit.spec.partition_by and commit.spec.overwrite:
             filesystem.make_folders(join(held, COMMITTING))
-        # If that brought a taken folder back, it came back without these files, and this fails.
+        # If that brought a taken folder back, it came back empty, and this fails.
+        if (
+            (commit.record.kept or not files)
+            and folders
+            and not filesystem.status(join(held, FINISHED))
+        ):
+            raise FileNotFoundError(held)
         filesystem.each(lambda path: filesystem.rename(waiting[path].url, join(new, path)), waiting)
         found = filesystem.tree(new)
         for path in files.keys() - found.keys():
             if filesystem.status(join(new, path)):
                 raise output.confused_names(self._layout, path, found)
         verified(files, found)
-        if commit.number:  # An earlier committer may still have it open.
-            filesystem.delete(join(new, HISTORY))
-        filesystem.write_bytes(join(new, HISTORY), commit.history)
-        filesystem.write_bytes(join(new, SUCCESS), b"")
+        for path, content in commit.markers.items():
+            if commit.number:  # An earlier committer may still have it open.
+                filesystem.delete(join(new, path))
+            filesystem.write_bytes(join(new, path), content)
 
-    def _decide(self, held: str, files: Manifest, commit: Commit) -> Journal:
-        old = output.replaceable_files(self._layout, commit.spec)
+    def _plan_swap(self, held: str, paths: list[str], spec: OutputSpec) -> Journal:
+        old = output.replaceable_files(self._layout, spec)
         if old is None:
             return Journal([], [WHOLE])
         journal = Journal([WHOLE], [WHOLE])
-        if commit.spec.partition_by:
-            journal = plan_partition_swap(self._layout, old, files)
+        if spec.partition_by:
+            journal = plan_partition_swap(self._layout, old, paths)
             self._filesystem.write_bytes(join(held, self._layout.marker), b"")
-        self._same_access(held, commit.spec, old).give(journal.incoming, [*files, HISTORY, SUCCESS])
-        self._write_whole(join(held, JOURNAL), json.dumps(journal).encode(), commit)
+        self._same_access(held, spec, old).give(journal.incoming, paths)
+        self._filesystem.write_whole(join(held, JOURNAL), json.dumps(journal).encode())
         return journal
 
-    def _write_whole(self, url: str, content: bytes, commit: Commit) -> None:
-        draft = f"{url}-{commit.number}"
-        self._filesystem.write_bytes(draft, content)
-        self._filesystem.rename(draft, url)
+    def _plan_addition(self, held: str, paths: list[str], spec: OutputSpec) -> None:
+        if output.replaceable_files(self._layout, spec) is not None:
+            arrivals = arrivals_of(self._layout, map(posixpath.dirname, paths))
+            missing = [folder for folder, exists in arrivals.items() if not exists]
+            self._same_access(held, spec, ()).give(missing, paths)
 
-    def _discard(self, folder: str, is_abandoned: bool) -> None:
-        if folder.startswith(f"{self._layout.folder}.trash-"):
-            self._filesystem.delete(folder)
-            return
-        held = f"{self._layout.folder}.undo-{secrets.token_hex(8)}"
-        self._filesystem.rename(folder, held)
-        try:
-            if self._filesystem.status(join(held, JOURNAL)):
-                swap = Swap.resume(self._layout, held)
-                if swap.is_unfinished(is_abandoned=is_abandoned):
-                    swap.undo()
-        except FileNotFoundError as error:
-            if self._filesystem.status(held):  # Nobody took it, so trying at once would not help.
-                raise StorageError(f"the commit in {held} can't be undone: {error}") from None
-            raise
-        self._throw_away(held)
+    def _settle(self, act: Callable[[str], None]) -> None:
+        """Takes the job's folder from whoever holds it, acts on it, and throws it away."""
+        while folders := self._folders():
+            try:
+                for folder in folders:
+                    if self._is_trash(folder):
+                        self._filesystem.delete(folder)
+                        continue
+                    held = f"{self._layout.folder}.taken-{secrets.token_hex(8)}"
+                    self._filesystem.rename(folder, held)
+                    try:
+                        act(held)
+                    except (FileNotFoundError, FileChangedError) as error:
+                        if self._filesystem.status(held):  # Trying at once would not help.
+                            raise StorageError(f"the commit in {held} is stuck: {error}") from None
+                    self._throw_away(held)
+            except FileNotFoundError:  # Someone else took it. Give them time, then make sure.
+                time.sleep(random.uniform(0, 0.1))
+
+    def _undo(self, is_abandoned: bool, held: str) -> None:
+        filesystem = self._filesystem
+        if filesystem.status(join(held, JOURNAL)):
+            swap = Swap.resume(self._layout, held)
+            if swap.is_unfinished(is_abandoned=is_abandoned):
+                swap.undo()
+        if record := filesystem.status(join(held, FINISHED)):
+            files = Prepared.decode(filesystem.read_listed(record)).files
+
+            def give_back(path: str) -> None:
+                with suppress(FileNotFoundError):
+                    filesystem.rename(
+                        join(held, f"{NEW}/{path}"), files[path].url(self._layout, held)
+                    )
+
+            filesystem.each(give_back, [path for path in files if files[path].is_kept])
+
+    def _is_trash(self, folder: str) -> bool:
+        return folder.startswith(f"{self._layout.folder}.trash-")
 
     def _throw_away(self, held: str) -> None:
         """Renames first, because a half-deleted folder would tell a false story."""

@@ -1,4 +1,4 @@
-"""Which job may write an output.
+"""Which jobs may write an output: any number that append, or one that doesn't.
 
 A job writes its claim and then looks for others, so of two that race at least one sees the other.
 That needs no exclusive create, which S3 lacks. Clocks decide only when a claim may be taken:
@@ -9,6 +9,7 @@ import json
 import multiprocessing
 import os
 import time
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from typing import NamedTuple
 
 from podreduce.model.errors import JobError, Reason
 from podreduce.storage.filesystem import FileInfo
-from podreduce.storage.staging.layout import Layout, job_of, run_of
+from podreduce.storage.staging.layout import DECISION_PREFIX, KEPT_PREFIX, Layout, job_of, run_of
 from podreduce.storage.streams import FileChangedError
 from podreduce.storage.urls import parent_of
 
@@ -32,54 +33,77 @@ class Claim(NamedTuple):
     machine: str = ""
     process: int = 0
     """For a local run, the process whose death frees the claim."""
+    is_shared: bool = False
+    kept: str = ""
+    """The key of the job's kept folder, which only one run can use at a time."""
+
+    def encode(self) -> bytes:
+        # An empty file needs no block, so HDFS writes it several times faster.
+        return b"" if self == Claim() else json.dumps(self).encode()
+
+    def admits(self, other: "Claim") -> bool:
+        return self.is_shared and other.is_shared and not (self.kept and self.kept == other.kept)
 
 
 class Rivals(NamedTuple):
     """The other runs that have something in the root."""
 
     live: list[str]
+    """Those whose claims exclude this job's."""
     dead: list[str]
 
 
-def new_claim(layout: Layout) -> bytes:
+def new_claim(layout: Layout, *, is_shared: bool, kept: str) -> Claim:
     filesystem, folder, missing = layout.filesystem, parent_of(layout.output), 0
     while filesystem.has_real_folders and not filesystem.status(folder):
         folder, missing = parent_of(folder), missing + 1
-    claim = Claim(missing)
-    if not filesystem.context.in_pod:
-        runner = multiprocessing.parent_process() or multiprocessing.current_process()
-        claim = Claim(missing, _this_machine(), runner.pid or 0)
-    # An empty file needs no block, so HDFS writes it several times faster.
-    return b"" if claim == Claim() else json.dumps(claim).encode()
+    if filesystem.context.in_pod:
+        return Claim(missing, "", 0, is_shared, kept)
+    runner = multiprocessing.parent_process() or multiprocessing.current_process()
+    return Claim(missing, _this_machine(), runner.pid or 0, is_shared, kept)
 
 
-def read_claim(layout: Layout) -> Claim:
-    """A claim that is empty, gone or being written says nothing."""
-    with suppress(FileNotFoundError, FileChangedError, ValueError):
-        return Claim(*json.loads(layout.filesystem.read_bytes(layout.claim)))
-    return Claim()
+def read_claim(layout: Layout) -> Claim | None:
+    while True:
+        with suppress(FileChangedError):  # It was renewed just then.
+            try:
+                return Claim(*json.loads(layout.filesystem.read_bytes(layout.claim)))
+            except ValueError:
+                return Claim()
+            except FileNotFoundError:
+                return None
 
 
-def runs_in_root(layout: Layout) -> list[str]:
-    return sorted({run_of(entry) for entry in layout.filesystem.children(layout.root)})
+def runs_in_root(layout: Layout) -> dict[str, list[FileInfo]]:
+    """With what each has there."""
+    runs = defaultdict(list)
+    for entry in layout.filesystem.children(layout.root):
+        if not entry.name.startswith((KEPT_PREFIX, DECISION_PREFIX)):
+            runs[run_of(entry)].append(entry)
+    return runs
 
 
-def find_rivals(layout: Layout) -> Rivals:
-    entries = layout.filesystem.children(layout.root)
-    others = {run_of(entry) for entry in entries} - {layout.run}
-    live = {
-        run_of(entry)
-        for entry in entries
-        if job_of(run_of(entry)) != layout.job_uid
-        and _is_live_claim(replace(layout, run=run_of(entry)), entry)
-    }
-    return Rivals(sorted(live), sorted(others - live))
+def find_rivals(layout: Layout, own: Claim) -> Rivals:
+    rivals = Rivals([], [])
+    for run, entries in sorted(runs_in_root(layout).items()):
+        rival, is_own_job = replace(layout, run=run), job_of(run) == layout.job_uid
+        file = next((entry for entry in entries if entry.url == rival.claim), None)
+        if claim := None if is_own_job else _live_claim(rival, file):
+            if not own.admits(claim):
+                rivals.live.append(run)
+        elif run != layout.run and not (own.is_shared and _may_be_starting(rival, entries)):
+            rivals.dead.append(run)
+    return rivals
 
 
-def outlast_rivals(layout: Layout) -> Rivals:
+def is_alive(layout: Layout) -> bool:
+    return _live_claim(layout, layout.filesystem.status(layout.claim)) is not None
+
+
+def outlast_rivals(layout: Layout, own: Claim) -> Rivals:
     """Settles a race once the job's own claim is written: the lowest uid stays."""
     deadline = time.monotonic() + RACE_SECONDS
-    while (rivals := find_rivals(layout)).live:
+    while (rivals := find_rivals(layout, own)).live:
         if rivals.live[0] < layout.run or time.monotonic() > deadline:
             raise in_use(layout, rivals)
         time.sleep(0.05)
@@ -95,13 +119,21 @@ def in_use(layout: Layout, rivals: Rivals) -> JobError:
     )
 
 
-def _is_live_claim(rival: Layout, entry: FileInfo) -> bool:
-    if entry.url != rival.claim:
-        return False
-    if time.time() - rival.filesystem.last_touched(entry) / 1e9 > LEASE_SECONDS:
-        return False
+def _live_claim(rival: Layout, file: FileInfo | None) -> Claim | None:
+    if file is None or _has_lapsed(rival.filesystem.last_touched(file)):
+        return None
     claim = read_claim(rival)
-    return not (claim.machine and claim.machine == _this_machine() and _has_ended(claim.process))
+    is_over = claim and claim.machine == _this_machine() and _has_ended(claim.process)
+    return None if is_over else claim
+
+
+def _may_be_starting(rival: Layout, entries: list[FileInfo]) -> bool:
+    """Where there are real folders, a job makes its own just before its claim."""
+    return all(entry.url == rival.folder and not _has_lapsed(entry.modified) for entry in entries)
+
+
+def _has_lapsed(touched: int) -> bool:
+    return time.time() - touched / 1e9 > LEASE_SECONDS
 
 
 def _this_machine() -> str:

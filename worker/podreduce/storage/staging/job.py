@@ -1,210 +1,309 @@
-"""One job's staging, from its claim on the output to the commit."""
+"""One job's staging for one output, from its claim to the commit."""
 
 import json
+import logging
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from podreduce.model.attempts import Attempt
-from podreduce.model.errors import JobError, Reason, StorageError
+from podreduce.model.errors import AttemptError, JobError, Reason, StorageError
 from podreduce.model.orders import RoundResult
 from podreduce.model.spec.output import OutputSpec
 from podreduce.storage.filesystem import FileInfo
-from podreduce.storage.object_store import ObjectStore
 from podreduce.storage.router import Storage
-from podreduce.storage.staging import accepted, claims, output
+from podreduce.storage.staging import accepted, claims, decision, output, publishing
 from podreduce.storage.staging.attempt_folder import AttemptFolder, StagedWriter
-from podreduce.storage.staging.by_copy import CopyPublisher
-from podreduce.storage.staging.by_rename import RenamePublisher
+from podreduce.storage.staging.decision import Prepared
+from podreduce.storage.staging.kept import RECORD, Kept, kept_folders
 from podreduce.storage.staging.layout import Layout, job_of, run_name
-from podreduce.storage.staging.manifest import Manifest, by_path, verified
-from podreduce.storage.staging.publisher import Commit, Finish, Publisher
+from podreduce.storage.staging.manifest import (
+    DamagedStagingError,
+    Manifest,
+    PublishRefusedError,
+    locate,
+    verified,
+)
+from podreduce.storage.staging.publisher import Commit, Finish
+from podreduce.storage.staging.publishing import CommitTable, Decided, Publishing, publisher_for
 from podreduce.storage.streams import FileChangedError
 from podreduce.storage.urls import join, parent_of, parse
 
 CLAIM_TRIES = 3
 """A job that is leaving may remove the empty root just as this one enters it."""
 
+log = logging.getLogger(__name__)
+
+
+def _no_tables(spec: OutputSpec, decided: Decided) -> None:
+    raise AttemptError(f"only a job's task can finish the commit of the table {spec.path}")
+
 
 class Staging:
-    """Making one touches no storage."""
+    """Making one touches no storage. With a `kept` key, attempts write to that kept folder."""
 
-    def __init__(self, storage: Storage, spec: OutputSpec, job_uid: str) -> None:
+    def __init__(
+        self,
+        storage: Storage,
+        spec: OutputSpec,
+        job_uid: str,
+        *,
+        kept: str = "",
+        commit_id: str = "",
+        commit_table: CommitTable = _no_tables,
+    ) -> None:
         self._storage = storage
-        self._spec = spec
         self._filesystem = storage.filesystem(spec.path)
+        self._commit_table = commit_table
         url = parse(spec.path)
         url = url._replace(path=self._filesystem.real_path(str(url)))
-        self._layout = Layout(self._filesystem, str(url), run_name(job_uid))
+        self.spec = spec
+        self.layout = Layout(self._filesystem, str(url), run_name(job_uid))
+        self.kept = Kept(self.layout, kept)
+        self.commit_id = commit_id or job_uid
 
     def open(self, inputs: Iterable[str] = ()) -> None:
         """Claims the output, or refuses it and changes nothing. It can be repeated.
 
         `inputs` are the locations of the input files, which `overwrite` must not replace.
         """
-        layout, inputs = self._layout, list(inputs)
+        layout, inputs = self.layout, list(inputs)
         if parent_of(layout.output) == layout.output:
             raise JobError(Reason.BAD_OUTPUT, f"output {layout.output} must name a folder in it")
         self._filesystem.check_writable()
-        rivals = claims.find_rivals(layout)
+        own = claims.new_claim(layout, is_shared=self.spec.append, kept=self.kept.key)
+        rivals = claims.find_rivals(layout, own)
         if rivals.live:
             raise claims.in_use(layout, rivals)
         self._refuse_foreign_root()
         if not rivals.dead:  # A dead job's commit may have left the output half made.
             self._check_output(inputs)
-        self._claim()
+        self._claim(own)
         self._refuse_foreign_root()  # Someone may have made it since the first look.
         try:
-            for run in claims.outlast_rivals(layout).dead:
-                _publisher(replace(layout, run=run)).clear(is_abandoned=True)
+            for run in claims.outlast_rivals(layout, own).dead:
+                self._sweep(replace(layout, run=run))
             if (old := self._check_output(inputs)) is not None:
                 with suppress(FileNotFoundError):  # A late attempt finds staging taken or gone.
-                    _publisher(layout).check_access(self._spec, old)
+                    publisher_for(layout).check_access(self.spec, old)
         except JobError:
             self.discard()
             raise
+        for folder in (layout.plans, self.kept.url) if self.kept.key else (layout.plans,):
+            self._filesystem.make_folders(folder, 0o700 if self._is_private else 0o777)
 
     def holds_earlier_output(self) -> bool:
         """Whether the commit would replace anything. Ask after `open`."""
-        return bool(output.replaceable_files(self._layout, self._spec))
+        is_there = self.spec.overwrite and self._filesystem.status(self.layout.output)
+        return bool(is_there and self._filesystem.walk(self.layout.output))
 
     def renew(self) -> None:
         """Keeps the claim alive. Does nothing before there is one, or after."""
-        self._filesystem.touch(self._layout.claim)
+        self._filesystem.touch(self.layout.claim)
+
+    def kept_keys(self) -> list[str]:
+        return [kept.key for kept in kept_folders(self.layout)]
 
     def write_plan(self, attempt: Attempt, plan: bytes) -> None:
-        with StagedWriter(self._layout, join(self._layout.folder, str(attempt))) as writer:
+        with StagedWriter(self.layout, join(self.layout.plans, str(attempt))) as writer:
             writer.write(plan)
 
     def read_plan(self, round_number: int, number: int) -> bytes:
         self._refuse_foreign_root()
-        layout, name = self._layout, accepted.plan_name(round_number, number)
+        name = accepted.plan_name(round_number, number)
         with suppress(FileNotFoundError, FileChangedError):
-            return self._filesystem.read_bytes(join(layout.folder, name))
-        for entry in self._filesystem.children(layout.root):
-            if entry.is_folder and entry.url.startswith(f"{layout.folder}."):  # A commit holds it.
-                with suppress(FileNotFoundError, FileChangedError):
-                    return self._filesystem.read_bytes(join(entry.url, name))
-        raise layout.lost()
+            return self._filesystem.read_bytes(join(self.layout.plans, name))
+        raise self.layout.lost()
 
     def folder(self, attempt: Attempt) -> AttemptFolder:
-        return AttemptFolder(self._layout, self._layout.folder, str(attempt))
+        return AttemptFolder(self.layout, self.layout.folder, str(attempt), self.kept.key)
 
     def files(self, result: RoundResult) -> Manifest:
         """What a finished round's accepted attempts wrote here."""
-        filesystem, folder = self._filesystem, self._layout.folder
         try:
-            return accepted.accepted_files(filesystem, folder, filesystem.children(folder), result)
-        except FileNotFoundError:
-            raise self._layout.lost() from None
+            return accepted.accepted_files(self.layout, result)
+        except (FileNotFoundError, DamagedStagingError) as error:
+            raise self.explain(error) from None
 
     def parts(self, files: Manifest) -> list[FileInfo]:
         """Verifies the files, and returns them in the order of their paths."""
-        found = verified(files, by_path(files, self._filesystem.children(self._layout.folder)))
+        found = verified(files, locate(self.layout, self.layout.folder, files))
         return [found[path] for path in sorted(found)]
 
     def remove(self, files: Manifest) -> None:
-        urls = [join(self._layout.folder, file.name) for file in files.values()]
+        urls = [file.url(self.layout, self.layout.folder) for file in files.values()]
         self._filesystem.each(self._filesystem.delete, urls)
 
     def commit(
+        self, number: int, files: Manifest, history: Mapping[str, Any], finish: Finish | None
+    ) -> None:
+        """Publishes a job's only output, which needs no decision. It can be repeated."""
+        commit = self._commit(number, files, history, finish)
+        try:
+            publisher_for(self.layout).publish(commit)
+        except (FileNotFoundError, JobError) as error:
+            if not self.is_committed():
+                raise self.explain(error) from None
+        self.clear()
+
+    def prepare(
         self,
         number: int,
-        result: RoundResult,
+        files: Manifest,
         history: Mapping[str, Any],
         finish: Finish | None,
-        earlier: Manifest | None = None,
+        *,
+        home: Layout,
+        data_folder: str = "",
     ) -> None:
-        """Publishes a round's files and `earlier` ones, as attempt `number`. It can be repeated."""
-        self._refuse_foreign_root()
-        commit = Commit(
-            number=number,
-            spec=self._spec,
-            result=result,
-            earlier=earlier or {},
-            history=json.dumps({**history, "uid": self._layout.job_uid}).encode() + b"\n",
-            finish=finish,
-        )
+        """Does all that can be refused, and records the rest for after the decision in `home`."""
+        commit = self._commit(number, files, history, finish, data_folder)
         try:
-            _publisher(self._layout).publish(commit)
+            prepared = publisher_for(self.layout).prepare(commit)
+            prepared = prepared._replace(decision=decision.url_of(home, self.commit_id))
+            self._filesystem.write_whole(self.layout.prepared, prepared.encode())
         except (FileNotFoundError, JobError) as error:
-            if not output.is_committed(self._layout):
-                raise self._explain(error) from None
-        _remove(self._layout, made_folders=0)
+            raise self.explain(error) from None
+
+    def publish(self) -> None:
+        """Carries out the run's commit, if that is prepared and decided."""
+        self._publish(self.layout)
+
+    def clear(self, made_folders: int = 0) -> None:
+        """Removes the run's staging, whatever was decided."""
+        self._clear(self.layout, made_folders)
 
     def discard(self) -> None:
-        """Removes all that the job staged. Safe at any moment, and from many workers at once."""
+        """Finishes a decided commit, or undoes another, and removes all that the job staged.
+
+        It is safe at any moment, and from many workers at once.
+        """
         self.discard_other_versions()
-        self._discard(self._layout)
+        self._discard(self.layout)
 
     def discard_other_versions(self) -> None:
         """Removes what the job staged before an upgrade, and settles a commit that it began."""
-        layout = self._layout
+        layout = self.layout
         for run in claims.runs_in_root(layout):
             if run != layout.run and job_of(run) == layout.job_uid:
                 self._discard(replace(layout, run=run))
 
     def is_committed(self) -> bool:
         """Final only after `discard`, which stops any commit that is still under way."""
-        return output.is_committed(self._layout)
+        return publishing.is_committed(self.layout, self.commit_id)
 
-    def _refuse_foreign_root(self) -> None:
-        """Plans and intermediate files hold pickles: who can swap them can run code in the job."""
-        if self._filesystem.is_foreign(self._layout.root):
-            raise JobError(
-                Reason.ACCESS_DENIED,
-                f"the staging folder {self._layout.root} belongs to another user, who could "
-                "tamper with the job. If their job was killed, it may hold the only copy of the "
-                "old output: have them run a job on this path, or check it before it is removed",
-            )
-
-    def _check_output(self, inputs: list[str]) -> dict[str, FileInfo] | None:
-        """Returns the files of the earlier output, if there is one."""
-        if files := output.replaceable_files(self._layout, self._spec):
-            output.refuse_inputs_inside(self._layout, files, inputs, self._storage.filesystem)
-        return files
-
-    def _claim(self) -> None:
-        if self._filesystem.status(self._layout.claim):
-            self.renew()
-            return
-        claim = claims.new_claim(self._layout)
-        for _ in range(CLAIM_TRIES):
-            try:
-                _publisher(self._layout).claim(claim, private=self._spec.overwrite)
-                return
-            except FileNotFoundError:
-                continue
-            except FileExistsError:
-                message = f"output {self._layout.output} lies under a file, not a folder"
-                raise JobError(Reason.BAD_OUTPUT, message) from None
-        raise StorageError(f"{self._layout.root} keeps being removed")
-
-    def _explain(self, error: Exception) -> Exception:
-        """Why a commit broke off."""
-        layout = self._layout
+    def explain(self, error: Exception) -> Exception:
+        """Why the job's staged files are not as it left them."""
+        layout = self.layout
         if not self._filesystem.status(layout.claim):
-            _remove(layout, made_folders=0)
+            self._discard(layout)
             return layout.lost()
         if isinstance(error, FileNotFoundError | FileChangedError):
             return StorageError(f"the commit of {layout.output} lost its files in {layout.root}")
         return error
 
+    @property
+    def _is_private(self) -> bool:
+        """An output that exists may be closed to people who can enter its parent."""
+        return self.spec.overwrite or self.spec.append
+
+    def _refuse_foreign_root(self) -> None:
+        """Plans and intermediate files hold pickles: who can swap them can run code in the job."""
+        if self._filesystem.is_foreign(self.layout.root):
+            raise JobError(
+                Reason.ACCESS_DENIED,
+                f"the staging folder {self.layout.root} belongs to another user, who could "
+                "tamper with the job. If their job was killed, it may hold the only copy of the "
+                "old output: have them run a job on this path, or check it before it is removed",
+            )
+
+    def _check_output(self, inputs: list[str]) -> dict[str, FileInfo] | None:
+        """Returns the files that the commit may replace, if there is an earlier output."""
+        if self.commit_id != self.layout.job_uid and self.is_committed():
+            return None
+        if files := output.replaceable_files(self.layout, self.spec):
+            output.refuse_inputs_inside(self.layout, files, inputs, self._storage.filesystem)
+        return files
+
+    def _claim(self, claim: claims.Claim) -> None:
+        if self._filesystem.status(self.layout.claim):
+            self.renew()
+            return
+        for _ in range(CLAIM_TRIES):
+            try:
+                publisher_for(self.layout).claim(claim.encode(), private=self._is_private)
+                return
+            except FileNotFoundError:
+                continue
+            except FileExistsError:
+                message = f"output {self.layout.output} lies under a file, not a folder"
+                raise JobError(Reason.BAD_OUTPUT, message) from None
+        raise StorageError(f"{self.layout.root} keeps being removed")
+
+    def _commit(
+        self,
+        number: int,
+        files: Manifest,
+        history: Mapping[str, Any],
+        finish: Finish | None,
+        data_folder: str = "",
+    ) -> Commit:
+        self._refuse_foreign_root()
+        names: dict[str, object] = {"uid": self.layout.job_uid}
+        if self.spec.adds:
+            names["added"] = True
+        if self.commit_id != self.layout.job_uid:
+            names["commit"] = self.commit_id
+        return Commit(
+            layout=self.layout,
+            record=Prepared(self.spec, number, self.commit_id, "", self.kept.key, files, b""),
+            history=json.dumps({**history, **names}).encode() + b"\n",
+            finish=finish,
+            data_folder=data_folder,
+        )
+
+    def _publish(self, layout: Layout) -> None:
+        work = Publishing(self._storage, layout, self._commit_table)
+        try:
+            if prepared := work.decided():
+                work.carry_out(prepared)
+        except PublishRefusedError:
+            self._filesystem.delete(layout.prepared)
+            raise
+
+    def _sweep(self, dead: Layout) -> None:
+        decision.withdraw(dead)
+        work = Publishing(self._storage, dead, self._commit_table)
+        if prepared := work.decided():
+            log.warning("Finishing job %s's interrupted commit of %s", dead.job_uid, dead.output)
+            try:
+                work.carry_out(prepared)
+            except AttemptError as error:
+                # Another job's trouble doesn't stop this one. A rerun can compute the files again.
+                is_own = prepared.commit_id == self.commit_id
+                is_lost = isinstance(error, PublishRefusedError)
+                if isinstance(error, StorageError) or (is_own and not is_lost):
+                    raise
+                log.warning("That commit can't be finished, and is given up: %s", error)
+        self._filesystem.delete(dead.prepared)
+        publisher_for(dead).clear(is_abandoned=True)
+
     def _discard(self, layout: Layout) -> None:
         if not self._filesystem.is_foreign(layout.root):
-            _remove(layout, claims.read_claim(layout).made_folders)
+            made_folders = (claims.read_claim(layout) or claims.Claim()).made_folders
+            decision.withdraw(layout)
+            with suppress(PublishRefusedError):
+                self._publish(layout)
+            self._clear(layout, made_folders)
 
-
-def _remove(layout: Layout, made_folders: int) -> None:
-    _publisher(layout).clear()
-    folder = layout.root
-    for _ in range(1 + made_folders):
-        layout.filesystem.delete_if_empty(folder)
-        folder = parent_of(folder)
-
-
-def _publisher(layout: Layout) -> Publisher:
-    if isinstance(layout.filesystem, ObjectStore):
-        return CopyPublisher(layout, layout.filesystem)
-    return RenamePublisher(layout)
+    def _clear(self, layout: Layout, made_folders: int) -> None:
+        publisher_for(layout).clear()
+        kept = [k for k in kept_folders(layout) if not self._filesystem.status(join(k.url, RECORD))]
+        if kept and not claims.runs_in_root(layout):  # Another job's may have only just been made.
+            for unrecorded in kept:
+                unrecorded.remove_all()
+        folder = layout.root
+        for _ in range(1 + made_folders):
+            self._filesystem.delete_if_empty(folder)
+            folder = parent_of(folder)

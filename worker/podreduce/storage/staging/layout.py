@@ -2,7 +2,10 @@
 
     .podreduce-OUTPUT/    shared by every job that wants this output
         RUN.claim         the job's lease
-        RUN/              its plans, and its attempts' files and manifests, side by side
+        RUN/              its attempts' files, side by side. A commit may rename this folder
+        RUN.plans/        its plans, its attempts' manifests, and its prepared commit
+        kept.KEY/         a resumable job's attempts' files, which outlive the run
+        decided.ID.RUN    the decision to publish all of the job's outputs
 
 RUN is the job's uid and the protocol version. A job that starts again after an upgrade so gets
 new staging, which no worker of the earlier version knows of.
@@ -24,6 +27,11 @@ HISTORY = "_history.json"
 BAD_RECORDS = "_bad_records"
 COMMITTING = "_COMMITTING"
 """A folder that is in the output for as long as that is partly old and partly new."""
+JOBS = "_jobs"
+"""A folder in the output with a file for each job that has added to it."""
+KEPT_PREFIX = "kept."
+DECISION_PREFIX = "decided."
+PLANS_SUFFIX = ".plans"
 ROOT_PREFIX = ".podreduce-"
 JOURNAL = "journal"
 """Says what a commit changes in the output. It is whole before anything there is touched."""
@@ -54,6 +62,14 @@ class Layout:
     @property
     def folder(self) -> str:
         return join(self.root, self.run)
+
+    @property
+    def plans(self) -> str:
+        return self.folder + PLANS_SUFFIX
+
+    @property
+    def prepared(self) -> str:
+        return join(self.plans, "prepared")
 
     @property
     def marker(self) -> str:

@@ -6,22 +6,36 @@ from typing import NamedTuple
 
 from podreduce.model.errors import JobError, Reason
 from podreduce.storage.filesystem import FileInfo, FileSystem
+from podreduce.storage.staging.layout import Layout
 from podreduce.storage.streams import FileChangedError
+from podreduce.storage.urls import join
 
 SUFFIX = ".manifest"
 
 
 class StagedFile(NamedTuple):
     name: str
-    """In the job's staging folder."""
+    """In the run's folder. That of a kept file starts with its own folder in the root."""
     size: int
+
+    @property
+    def is_kept(self) -> bool:
+        return "/" in self.name
+
+    def url(self, layout: Layout, folder: str) -> str:
+        """`folder` is where the run's folder is by now."""
+        return join(layout.root if self.is_kept else folder, self.name)
 
 
 Manifest = dict[str, StagedFile]
 """Files by the paths that they are to have in the output."""
 
 
-class DamagedStagingError(JobError):
+class PublishRefusedError(JobError):
+    """This commit can never succeed, so it is given up even after the decision."""
+
+
+class DamagedStagingError(PublishRefusedError):
     def __init__(self, problem: str) -> None:
         super().__init__(
             Reason.BAD_OUTPUT,
@@ -46,7 +60,7 @@ def read_manifests(filesystem: FileSystem, files: Iterable[FileInfo]) -> Manifes
     def read(file: FileInfo) -> Manifest:
         try:
             return decode(filesystem.read_listed(file), file.url)
-        except FileChangedError:  # A later commit attempt has taken the folder.
+        except FileChangedError:
             raise FileNotFoundError(file.url) from None
 
     merged: Manifest = {}
@@ -68,7 +82,9 @@ def verified(manifest: Manifest, found: Mapping[str, FileInfo]) -> dict[str, Fil
     return {path: found[path] for path in manifest}
 
 
-def by_path(manifest: Manifest, entries: Iterable[FileInfo]) -> dict[str, FileInfo]:
-    """Those of the manifest's files that are among the staging folder's entries."""
-    by_name = {entry.name: entry for entry in entries}
-    return {path: by_name[file.name] for path, file in manifest.items() if file.name in by_name}
+def locate(layout: Layout, folder: str, manifest: Manifest) -> dict[str, FileInfo]:
+    """Those of the files that are in staging, by path. The run's folder is at `folder`."""
+    urls = {path: file.url(layout, folder) for path, file in manifest.items()}
+    folders = {url.rpartition("/")[0] for url in urls.values()}
+    found = {entry.url: entry for own in folders for entry in layout.filesystem.children(own)}
+    return {path: found[url] for path, url in urls.items() if url in found}

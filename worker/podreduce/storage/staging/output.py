@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.spec.output import OutputSpec
 from podreduce.storage.filesystem import FileInfo, FileSystem
-from podreduce.storage.staging.layout import BAD_RECORDS, COMMITTING, HISTORY, SUCCESS, Layout
+from podreduce.storage.staging.layout import BAD_RECORDS, COMMITTING, HISTORY, JOBS, SUCCESS, Layout
 from podreduce.storage.streams import FileChangedError
 from podreduce.storage.urls import join, parse, relative_to
 
@@ -23,16 +23,21 @@ _ABANDONED_COMMIT = (
     f"new or incomplete. Check them, and then delete the folder {COMMITTING} in the output"
 )
 
-_PART = re.compile(r"part-([mr]-)?\d{5,}([-._].*)?")
+_PART = re.compile(r"part-([mr]-)?\d{5,}([-._].*)?|\d{6}_\d+(_copy_\d+)?(\.\w+)?")
+"""As podreduce, Hadoop and Spark name them, or as Hive does."""
 _BY_PRODUCT = re.compile(r"\..+\.crc|_(common_)?metadata|\.DS_Store")
 """What Hadoop, Spark and file browsers leave beside parts."""
 
 
 def replaceable_files(layout: Layout, spec: OutputSpec) -> dict[str, FileInfo] | None:
-    """The files of an earlier output, or None if the path is free. Refuses anything else."""
+    """The files of an earlier output that may go, or None if the path is free. Refuses the rest."""
     found = layout.filesystem.status(layout.output)
     if found is None:
         return None
+    if spec.adds:
+        if not found.is_folder:
+            raise JobError(Reason.OUTPUT_EXISTS, f"output {layout.output} is a file, not a folder")
+        return {}
     if found.is_folder and not (layout.filesystem.has_real_folders or _holds_files(layout)):
         return None
     if not spec.overwrite:
@@ -68,7 +73,8 @@ def is_part(name: str) -> bool:
 def already_exists(layout: Layout) -> JobError:
     return JobError(
         Reason.OUTPUT_EXISTS,
-        f"output {layout.output} already exists: remove it, or set output.overwrite",
+        f"output {layout.output} already exists: remove it, or set output.overwrite or "
+        "output.append",
     )
 
 
@@ -92,17 +98,13 @@ def confused_names(layout: Layout, path: str, others: Iterable[str]) -> JobError
     return JobError(Reason.BAD_OUTPUT, problem)
 
 
-def author_of(layout: Layout) -> str | None:
-    """The uid of the job whose history lies in the output."""
+def is_committed(layout: Layout, commit_id: str) -> bool:
+    """Whether that commit has replaced the output. A job's uid stands for its commit too."""
     with suppress(FileNotFoundError, FileChangedError, ValueError, KeyError):
-        return str(json.loads(layout.filesystem.read_bytes(join(layout.output, HISTORY)))["uid"])
-    return None
-
-
-def is_committed(layout: Layout) -> bool:
-    return author_of(layout) == layout.job_uid and bool(
-        layout.filesystem.status(join(layout.output, SUCCESS))
-    )
+        history = json.loads(layout.filesystem.read_bytes(join(layout.output, HISTORY)))
+        is_own = commit_id in (history["uid"], history.get("commit")) and "added" not in history
+        return is_own and bool(layout.filesystem.status(join(layout.output, SUCCESS)))
+    return False
 
 
 def replaced_paths(old: Iterable[str], new: Iterable[str]) -> list[str]:
@@ -122,7 +124,7 @@ def _holds_files(layout: Layout) -> bool:
 
 def _problem_with(path: str, partition_by: tuple[str, ...]) -> str | None:
     *folders, name = path.split("/")
-    if path in MARKERS or folders == [BAD_RECORDS]:
+    if path in MARKERS or folders in ([BAD_RECORDS], [JOBS]):
         return None
     if folders == [COMMITTING]:
         return _ABANDONED_COMMIT if partition_by else None

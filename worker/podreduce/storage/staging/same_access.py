@@ -1,4 +1,4 @@
-"""An overwrite leaves the same people able to read the output, or is refused.
+"""An overwrite or an append leaves the same people able to read the output, or is refused.
 
 The new output is made in staging, so it inherits from the old one's parent. Before the swap, each
 of its folders and files is given the access of what it replaces. One that replaces nothing gets
@@ -14,7 +14,8 @@ from itertools import compress
 
 from podreduce.model.errors import JobError, Reason
 from podreduce.storage.access import ENTER, GROUP, READ, Access, narrowest
-from podreduce.storage.staging.layout import BAD_RECORDS, Layout
+from podreduce.storage.globs import is_visible
+from podreduce.storage.staging.layout import BAD_RECORDS, JOBS, Layout
 from podreduce.storage.staging.output import is_part
 from podreduce.storage.staging.swap import WHOLE
 from podreduce.storage.urls import join, parent_of
@@ -55,7 +56,7 @@ class SameAccess:
         each(lambda folder: self._give_files(folder, names_in[folder]), names_in)
         each(self._give_folder, moved)
         if BAD_RECORDS in moved and BAD_RECORDS not in replaced:
-            self._close_bad_records(folders - {WHOLE, BAD_RECORDS})
+            self._close_bad_records(folders - {WHOLE, BAD_RECORDS, JOBS})
 
     def _refuse_boundaries(self, folders: Iterable[str]) -> None:
         def check(path: str) -> None:
@@ -107,7 +108,7 @@ class SameAccess:
     def _give_files(self, folder: str, names: list[str]) -> None:
         current = self._permissions.of_files_in(join(self._new, folder))
         old = self._old_files(folder)
-        if folder == BAD_RECORDS:  # They are rows of the input, and so as private as the parts.
+        if folder in (BAD_RECORDS, JOBS):  # They tell of the input, so are as private as the parts.
             usual = self._common(folder, list(old.values())) or self._old_parts(WHOLE)
         else:
             usual = self._old_parts(folder)
@@ -125,14 +126,14 @@ class SameAccess:
         return self._permissions.of(url) if self._filesystem.status(url) else None
 
     def _read_old_files(self, folder: str) -> dict[str, Access]:
-        is_there = folder in self._old_folders
+        is_there = folder != JOBS and self._old_folder(folder)  # Other appends rename files there.
         return self._permissions.of_files_in(join(self._output, folder)) if is_there else {}
 
     def _old_parts(self, folder: str) -> Access | None:
         """Rows move between parts, so every new part gets what all the old ones allowed."""
         folders = sorted(self._old_folders) if self._is_whole else [folder]
         listings = self._filesystem.each(self._old_files, folders)
-        parts = [access for files in listings for name, access in files.items() if is_part(name)]
+        parts = [access for files in listings for name, access in files.items() if is_visible(name)]
         return self._common(folder, parts)
 
     def _common(self, folder: str, accesses: list[Access]) -> Access | None:
@@ -188,9 +189,7 @@ class SameAccess:
         )
 
     def _refusal(self, problem: str) -> JobError:
-        return JobError(
-            Reason.ACCESS_DENIED, f"output {self._output} can't be overwritten: {problem}"
-        )
+        return JobError(Reason.ACCESS_DENIED, f"output {self._output} can't be changed: {problem}")
 
 
 def _ancestry(folder: str) -> list[str]:

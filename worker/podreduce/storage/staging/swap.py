@@ -10,7 +10,7 @@ Each is into or out of the folder that the committer holds, which tells how far 
 
 import json
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache
 from pathlib import PurePosixPath
 from typing import NamedTuple, Self
@@ -40,28 +40,34 @@ class Journal(NamedTuple):
     incoming: list[str]
 
 
-def plan_partition_swap(layout: Layout, old: Iterable[str], new: Iterable[str]) -> Journal:
-    filesystem, new = layout.filesystem, list(new)
+def arrivals_of(layout: Layout, folders: Iterable[str]) -> dict[str, bool]:
+    """The folders to move in, and whether each exists. A missing parent is moved in whole."""
+    filesystem = layout.filesystem
 
-    @cache
-    def names_in(folder: str) -> set[str]:
+    def list_names(folder: str) -> set[str]:
         return {entry.name for entry in filesystem.children(join(layout.output, folder))}
 
+    names_in = cache(list_names)
+
     def arrival(partition: str) -> tuple[str, bool]:
-        """The folder to move in, and whether it exists: a missing parent is moved in whole."""
         parent = WHOLE
         for name in partition.split("/"):
             path = posixpath.join(parent, name)
             if name not in names_in(parent):
-                if filesystem.status(join(layout.output, path)):
-                    raise output.confused_names(layout, path, old)
-                return path, False
+                if not filesystem.status(join(layout.output, path)):
+                    return path, False
+                if name not in (names := list_names(parent)):  # Or an append has just made it.
+                    others = (posixpath.join(parent, other) for other in names)
+                    raise output.confused_names(layout, path, others)
             parent = path
         return parent, True
 
-    partitions = sorted({posixpath.dirname(path) for path in new} - {WHOLE, BAD_RECORDS})
     names_in(WHOLE)  # Listed once, before the threads would each ask.
-    arrivals = dict(filesystem.each(arrival, partitions))
+    return dict(filesystem.each(arrival, sorted(set(folders) - {WHOLE})))
+
+
+def plan_partition_swap(layout: Layout, old: Iterable[str], new: Collection[str]) -> Journal:
+    arrivals = arrivals_of(layout, set(map(posixpath.dirname, new)) - {BAD_RECORDS})
     old_tops = {path.partition("/")[0] for path in old}
     new_tops = {HISTORY, SUCCESS, *(path.partition("/")[0] for path in new)}
     return Journal(

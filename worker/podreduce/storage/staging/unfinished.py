@@ -27,7 +27,7 @@ def refuse_unfinished_commit(
 
 def _refuse_swapped_out(filesystem: FileSystem, root: str, output: str) -> None:
     try:
-        # Only a folder that a committer holds has a dot in its name, and so may have a journal.
+        # Only a folder that a committer holds has a dot in its name, and may have a journal.
         held = [e for e in filesystem.children(root) if e.is_folder and "." in e.name]
         journals = (join(entry.url, JOURNAL) for entry in held if ".trash-" not in entry.name)
         has_journal = any(map(filesystem.status, journals))

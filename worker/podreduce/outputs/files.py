@@ -1,0 +1,140 @@
+"""A sink that writes files of one format, as parts that are alike and of a useful size."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from podreduce.formats.chunks import batch_bytes
+from podreduce.formats.intermediate import Written, part_name
+from podreduce.formats.registry import format_named, load
+from podreduce.formats.writer import LineWriter, TableWriter
+from podreduce.model.quantity import KIB, MIB, describe_bytes
+from podreduce.model.spec.output import OutputSpec
+from podreduce.outputs import bundles
+from podreduce.outputs.partitions import check_have_values
+from podreduce.outputs.parts import PartFiles
+from podreduce.outputs.reconciling import Reconciler, without_null_types
+from podreduce.outputs.rewrites import Rewrite, shared_out
+from podreduce.outputs.sink import Records, Resources, Sink, as_bad_output
+from podreduce.records.shape import KEY, VALUE, Shape
+from podreduce.records.types.declared import arrow_types
+from podreduce.storage import AttemptFolder, FileInfo
+
+SMALLEST_FILE_SIZE = 16 * KIB
+"""A smaller `fileSize` most likely lacks its unit."""
+ROUND_WORTHY_BYTES = 64 * MIB
+"""The commit reconciles less than this by itself, sooner than another round would."""
+_BATCH_BYTES = MIB
+"""What is rendered at once: little enough to stay in the processor's cache."""
+
+
+class FileSink(Sink):
+    def __init__(self, spec: OutputSpec, resources: Resources, target: Any = None) -> None:
+        super().__init__(spec, resources, target)
+        self.writer: LineWriter | TableWriter = load(format_named(spec.format).writer or "")(spec)
+        self.needs_finish = bool(
+            isinstance(self.writer, TableWriter) or spec.partition_by or spec.adds
+        )
+        if spec.file_size and spec.file_size < SMALLEST_FILE_SIZE:
+            with as_bad_output():
+                least = describe_bytes(SMALLEST_FILE_SIZE)
+                raise ValueError(f"`fileSize` is under {least}. Give it a unit, as in 256Mi")
+
+    def stored_schema(self) -> pa.Schema | None:
+        """The columns of the files that are in the output already, which the parts must fit."""
+        return None
+
+    def write(
+        self, folder: AttemptFolder, task: int, batches: Iterable[pa.RecordBatch], shape: Shape
+    ) -> Written:
+        files = self._files(folder)
+        records = Records(
+            batches, lambda columns: min(batch_bytes(_BATCH_BYTES, columns), files.step)
+        )
+        with as_bad_output(unless=lambda error: error is records.error):
+            files.write(task, iter(records), shape.input_types, self.stored_schema())
+        return Written(records.count, files.size)
+
+    def is_worth_a_round(self, shape: Shape, size: int) -> bool:
+        """Whether parts of this size in all may differ, and are best reconciled by many tasks."""
+        if size < ROUND_WORTHY_BYTES or isinstance(self.writer, LineWriter):
+            return False
+        is_typed = shape.schema is not None and pa.null() not in shape.schema.types
+        return not (is_typed or self.writer.is_fixed or self.stored_schema())
+
+    def plan_rewrites(
+        self, shape: Shape, parts: Mapping[str, FileInfo], slots: int
+    ) -> list[Rewrite]:
+        """Tasks that merge the small partitions, and widen the parts whose schemas are narrower."""
+        storage, schema, narrower = self.resources.storage, None, dict[str, FileInfo]()
+        with as_bad_output():
+            if isinstance(self.writer, TableWriter) and parts:
+                schema, narrower = self._reconciler(self.writer, parts).plan(
+                    self._known_types(shape)
+                )
+        return shared_out(storage, parts, narrower, schema, slots)
+
+    def rewrite(self, folder: AttemptFolder, rewrite: Rewrite) -> int:
+        """Returns the size of the parts that it made from bundles."""
+        lent, files = self.resources, self._files(folder)
+        with as_bad_output():
+            if isinstance(self.writer, TableWriter):
+                self._reconciler(self.writer, rewrite.parts).widen(rewrite.schema, folder)
+            for run, batches in bundles.read_runs(
+                lent.storage, rewrite.bundles, rewrite.runs, lent.scratch
+            ):
+                files.write_folder(run.folder, run.first, batches, rewrite.schema)
+        return files.size
+
+    def finish(
+        self, shape: Shape, parts: Mapping[str, FileInfo], folder: AttemptFolder
+    ) -> bytes | None:
+        self.reconcile(shape, parts, folder)
+        return None
+
+    def reconcile(
+        self, shape: Shape, parts: Mapping[str, FileInfo], folder: AttemptFolder
+    ) -> pa.Schema | None:
+        """Returns the schema that all parts then have, if there are parts and they have one."""
+        assert not any(map(bundles.is_bundle, parts)), "a round of rewrites comes first"
+        spec, writer = self.spec, self.writer
+        with as_bad_output():
+            if not spec.columns:
+                check_have_values(spec.partition_by, parts)
+            if isinstance(writer, LineWriter):
+                return None
+            if not parts:
+                if spec.partition_by or spec.skip_empty_parts or spec.append:
+                    return None
+                schema = self.stored_schema() or self._empty_schema(shape)
+                with folder.create(part_name(0) + writer.suffix) as file:
+                    writer.write(schema, file, [])
+                return schema
+            schema, narrower = self._reconciler(writer, parts).plan(self._known_types(shape))
+            self._reconciler(writer, narrower).widen(schema, folder)
+            return schema
+
+    def _files(self, folder: AttemptFolder) -> PartFiles:
+        lent = self.resources
+        return PartFiles(
+            spec=self.spec,
+            writer=self.writer,
+            folder=folder,
+            scratch=lent.scratch,
+            memory=lent.memory // 16,
+            pulse=lent.pulse,
+            is_one_of_many=lent.tasks > 1,
+        )
+
+    def _reconciler(self, writer: TableWriter, parts: Mapping[str, FileInfo]) -> Reconciler:
+        return Reconciler(writer, self.resources.storage, parts, self.stored_schema())
+
+    def _known_types(self, shape: Shape) -> dict[str, pa.DataType]:
+        stored = {field.name: field.type for field in shape.schema or ()}
+        return {**shape.input_types, **stored, **arrow_types(self.spec.types)}
+
+    def _empty_schema(self, shape: Shape) -> pa.Schema:
+        names = self.spec.columns or (shape.schema.names if shape.schema else (KEY, VALUE))
+        nulls = pa.schema((name, pa.null()) for name in names)
+        return without_null_types(nulls, self._known_types(shape))

@@ -1,0 +1,92 @@
+"""An output that is a plain folder of parts, and what an append to one must fit."""
+
+from collections.abc import Mapping
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from podreduce.formats.faults import named_faults
+from podreduce.formats.input_file import InputFile
+from podreduce.formats.registry import TEXT, format_named
+from podreduce.formats.writer import TableWriter
+from podreduce.inputs.detection import detect_format
+from podreduce.inputs.listing import list_files
+from podreduce.model.errors import JobError, Reason
+from podreduce.model.spec.inputs import InputSpec
+from podreduce.outputs.files import FileSink
+from podreduce.records.batches import decoded_type
+from podreduce.records.shape import Shape
+from podreduce.storage import AttemptFolder, FileInfo
+from podreduce.storage.urls import parse, relative_to
+
+
+class FolderSink(FileSink):
+    """Its target is the schema of the files that it appends to, if they have one."""
+
+    def check(self, shape: Shape) -> pa.Schema | None:
+        return self._schema_beside(self._example()) if self.spec.append else None
+
+    def stored_schema(self) -> pa.Schema | None:
+        return self.target
+
+    def finish(self, shape: Shape, parts: Mapping[str, FileInfo], folder: AttemptFolder) -> None:
+        example = self._example() if self.spec.append else None
+        self.target = self._schema_beside(example)
+        schema = self.reconcile(shape, parts, folder)
+        if self.spec.append and parts and not example:
+            # The first files set the layout, and other jobs may be about to add theirs.
+            own = self._describe(schema)
+            others = {heard.decode() for heard in folder.announce(own.encode())}
+            if example := self._example():
+                others.add(self._describe(self._schema_beside(example)))
+            if others := others - {own}:
+                raise self._refusal(f"this job writes {own}, and another is adding {min(others)}")
+
+    def _describe(self, schema: pa.Schema | None) -> str:
+        columns = schema if self._has_names else None
+        named = ", ".join(f"{field.name}: {field.type}" for field in columns or ())
+        return f"{self.spec.format} ({named}) partitioned by {list(self.spec.partition_by)}"
+
+    @property
+    def _has_names(self) -> bool:
+        return not self.spec.csv or self.spec.csv.header
+
+    def _example(self) -> FileInfo | None:
+        """The newest file of the last partition, whose format and folders must be the job's."""
+        spec, storage, top = self.spec, self.resources.storage, str(parse(self.spec.path))
+        if not storage.filesystem(top).children(top):
+            return None
+        try:
+            for choose in (lambda folders: sorted(folders)[-1:], None):
+                if files := [f for f in list_files(InputSpec(path=top), storage, choose) if f.size]:
+                    break
+            else:
+                return None
+            example = max(files, key=lambda file: file.modified)
+            found = format_named(detect_format(example.url, storage))
+        except JobError as error:
+            if error.reason is not Reason.BAD_INPUT:
+                raise
+            raise self._refusal(str(error)) from None
+        path, own = relative_to(top, example.url), format_named(spec.format)
+        if found != own and not (found == TEXT and not self.writer.suffix):
+            raise self._refusal(f"it holds {path}, which is {found.title} and not {own.title}")
+        columns = tuple(unquote(name.partition("=")[0]) for name in path.split("/")[:-1])
+        if columns != spec.partition_by:
+            wanted = list(spec.partition_by)
+            raise self._refusal(f"it holds {path}, which doesn't fit `partitionBy: {wanted}`")
+        return example
+
+    def _schema_beside(self, example: FileInfo | None) -> pa.Schema | None:
+        if not (example and isinstance(self.writer, TableWriter)):
+            return None
+        with named_faults(example.url), InputFile(self.resources.storage, example) as source:
+            schema = self.writer.schema_of(source)
+        if self._has_names:
+            return pa.schema((field.name, decoded_type(field.type)) for field in schema)
+        if len(schema) != (own := len(set(self.spec.columns) - set(self.spec.partition_by))):
+            raise self._refusal(f"{example.url} has {len(schema)} columns, and the job {own}")
+        return None
+
+    def _refusal(self, problem: str) -> JobError:
+        return JobError(Reason.BAD_OUTPUT, f"can't append to output {self.spec.path}: {problem}")
