@@ -19,19 +19,24 @@ def kubeconfig(port):
 
 
 @contextmanager
-def answering(answers):
-    """Each request takes the first answer off the list: a status and a body, or `HANG_UP`."""
+def answering(answers, posted=None):
+    """Each request takes the first answer off the list: a status and a body, or `HANG_UP`.
+
+    The objects that are posted are added to `posted`.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def answer(self):
-            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if posted is not None and self.command == "POST":
+                posted.append(json.loads(body))
             if answer := answers.pop(0):
                 self.send_response(answer[0])
                 self.send_header("Content-Type", "application/json")
                 self.end_headers()
                 self.wfile.write(json.dumps(answer[1]).encode() + b"\n")
 
-        do_GET = do_POST = answer  # noqa: N815
+        do_GET = do_POST = do_PATCH = answer  # noqa: N815
 
         def log_message(self, *_):
             pass

@@ -1,4 +1,4 @@
-"""What a job's code can use. A job of plain functions needs none of it.
+"""MapReduce jobs and pipelines. Start with `read` and `Job`, or with plain functions.
 
 Names are imported on first use, because the operator and the tracker import this package too.
 """
@@ -7,6 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from podreduce.pipeline.dataset import Dataset, read
+    from podreduce.pipeline.errors import JobFailed, PipelineError
+    from podreduce.pipeline.job import Job
+    from podreduce.pipeline.near_duplicates import near_dedup
     from podreduce.stages.context import (
         counters,
         earlier_counters,
@@ -21,6 +25,10 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Command",
+    "Dataset",
+    "Job",
+    "JobFailed",
+    "PipelineError",
     "Step",
     "aggregate",
     "batch",
@@ -29,17 +37,31 @@ __all__ = [
     "earlier_counters",
     "input_file",
     "iteration",
+    "near_dedup",
     "params",
     "per_slot",
+    "read",
     "status",
 ]
+
+_HOMES = {
+    "pipeline.dataset": ("Dataset", "read"),
+    "pipeline.errors": ("JobFailed", "PipelineError"),
+    "pipeline.job": ("Job",),
+    "pipeline.near_duplicates": ("near_dedup",),
+    "stages.declarations": ("Command", "Step", "aggregate"),
+    "stages.functions.marks": ("batch", "concurrent"),
+    "stages.loading": ("per_slot",),
+}
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"podreduce has no {name!r}. It has {', '.join(__all__)}")
-    home = "declarations" if name in ("Command", "Step", "aggregate") else "context"
-    home = "functions.marks" if name in ("batch", "concurrent") else home
-    home = "loading" if name == "per_slot" else home
-    globals()[name] = getattr(import_module(f"podreduce.stages.{home}"), name)
+    home = next((home for home, names in _HOMES.items() if name in names), "stages.context")
+    globals()[name] = getattr(import_module(f"podreduce.{home}"), name)
     return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -44,6 +44,18 @@ job_options = together(
         metavar="NAME=VALUE",
         help="An entry of podreduce.params. The value is JSON, or else text.",
     ),
+    click.option(
+        "--resumable", is_flag=True, help="Keep finished work on failure, and resume from it."
+    ),
+    click.option(
+        "--redo",
+        multiple=True,
+        metavar="STEP",
+        help="Discard the kept work of this step and of those after it. May be repeated.",
+    ),
+    click.option(
+        "--keep-finished", is_flag=True, help="Resume from kept work whose code has changed."
+    ),
 )
 
 # The arguments of `kube.Cluster`.

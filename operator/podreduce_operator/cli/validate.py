@@ -7,7 +7,7 @@ import click
 
 from podreduce.model.terminal import plain
 from podreduce_operator.cli.options import cluster_options, job_options
-from podreduce_operator.client.manifest import load_job, named
+from podreduce_operator.client.manifest import defines_job, load_job, named
 from podreduce_operator.client.shipment import prepare_shipment
 from podreduce_operator.client.submission import cluster_for, create, manifest_of
 
@@ -31,7 +31,7 @@ def validate(
     """
     from podreduce_operator.local.checking import check_code
 
-    if job.suffix == ".py":
+    if job.suffix == ".py" and (overrides["inputs"] or overrides["output"] or not defines_job(job)):
         overrides["inputs"] = overrides["inputs"] or ("input",)
         overrides["output"] = overrides["output"] or "output"
     loaded = named(load_job(job, **overrides), job)

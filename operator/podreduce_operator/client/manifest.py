@@ -2,14 +2,16 @@
 
 import json
 import re
+import symtable
 import tokenize
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import podreduce
 from podreduce.model.pod import API_VERSION
 from podreduce.model.spec.job import JobSpec
-from podreduce.pipeline.imports import modules_beside
+from podreduce.pipeline.imports import modules_beside, name_from_file
 from podreduce_operator.client.errors import InvalidJobError
 from podreduce_operator.client.validation import validate_spec
 
@@ -37,10 +39,28 @@ def load_job(
     reducers: int | None = None,
     files: Sequence[str] = (),
     params: Sequence[str] = (),
+    resumable: bool = False,
+    redo: Sequence[str] = (),
+    keep_finished: bool = False,
 ) -> Job:
-    metadata, spec = _read_script(job) if job.suffix == ".py" else _read_manifest(job)
-    if job.suffix == ".py" and not (inputs and output):
-        raise InvalidJobError(f"{job} is a Python file, so it needs both --input and --output")
+    is_pipeline = not (inputs or output) and defines_job(job)
+    if is_pipeline:
+        metadata, spec = _read_pipeline(job, params)
+    else:
+        metadata, spec = _read_script(job) if job.suffix == ".py" else _read_manifest(job)
+    if job.suffix == ".py" and not (is_pipeline or (inputs and output)):
+        raise InvalidJobError(
+            f"{job} is a Python file, so it needs both --input and --output, or else neither and "
+            "a pipeline at its top level: job = podreduce.Job(...)"
+        )
+    is_in_code = is_pipeline or not (inputs or spec.get("inputs"))
+    if is_in_code and (input_format or output_format or overwrite or reducers is not None):
+        raise InvalidJobError(
+            "--input-format, --output-format, --overwrite and --reducers are not for a pipeline: "
+            "give format= and overwrite= to its read and write"
+        )
+    resuming = {"resumable": resumable, "redo": list(redo), "keepFinished": keep_finished}
+    spec |= {name: value for name, value in resuming.items() if value}
     try:
         if inputs:
             spec["inputs"] = _replace_paths(spec.get("inputs", []), inputs)
@@ -51,7 +71,7 @@ def load_job(
             spec.setdefault("output", {}).update({k: value for k, value in given.items() if value})
         if reducers is not None:
             spec.setdefault("steps", [{}])[-1]["reducers"] = reducers
-        if paths := [*files, *_modules_to_ship(job, files)]:
+        if paths := [*files, *_modules_to_ship(job, files, spec)]:
             spec.setdefault("files", []).extend({"path": path} for path in paths)
         if params:
             spec.setdefault("params", {}).update(map(_parse_param, params))
@@ -62,6 +82,17 @@ def load_job(
     return Job(metadata, validate_spec(spec, job))
 
 
+def defines_job(path: Path) -> bool:
+    """Whether it is a Python file whose top level gives `job` a value."""
+    if path.suffix != ".py":
+        return False
+    try:
+        names = symtable.symtable(_read_script(path)[1]["code"], str(path), "exec").get_symbols()
+    except (SyntaxError, ValueError) as error:
+        raise InvalidJobError(f"the job's code can't be loaded: {error}") from None
+    return any(n.get_name() == "job" and (n.is_assigned() or n.is_imported()) for n in names)
+
+
 def named(job: Job, source: Path, name: str | None = None) -> Job:
     """A job with no name of its own takes its file's, in the letters that Kubernetes allows."""
     metadata = job.metadata
@@ -69,7 +100,7 @@ def named(job: Job, source: Path, name: str | None = None) -> Job:
         metadata.get("generateName") or metadata.get("name", source.stem) != source.stem
     ):
         return job
-    name = name or re.sub("[^a-z0-9.]+", "-", source.stem.lower()).strip("-.") or "job"
+    name = name or name_from_file(source)
     others = {key: value for key, value in metadata.items() if key not in ("name", "generateName")}
     return job._replace(metadata={"generateName" if name.endswith("-") else "name": name} | others)
 
@@ -82,9 +113,9 @@ def _replace_paths(written: list[dict[str, Any]], paths: Sequence[str]) -> list[
     return [source | {"path": path} for source, path in zip(sources, paths, strict=True)]
 
 
-def _modules_to_ship(job: Path, files: Sequence[str]) -> list[str]:
+def _modules_to_ship(job: Path, files: Sequence[str], spec: dict[str, Any]) -> list[str]:
     named = {Path(file).name for file in files}
-    modules = modules_beside(job) if job.suffix == ".py" else []
+    modules = modules_beside(job) if job.suffix == ".py" and "origin" not in spec else []
     return [str(module) for module in modules if module.name not in named]
 
 
@@ -109,6 +140,11 @@ def _read_script(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
             f"{path} is an mrjob script: use `podreduce mrjob {path} INPUT --output-dir DIR`"
         )
     return {"name": path.stem}, {"code": code}
+
+
+def _read_pipeline(path: Path, params: Sequence[str]) -> tuple[dict[str, Any], dict[str, Any]]:
+    job = podreduce.Job.load(path, params=dict(map(_parse_param, params)))
+    return {"name": job.name or path.stem}, job.spec().to_json()
 
 
 def _read_manifest(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:

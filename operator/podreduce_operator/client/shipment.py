@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 from podreduce.model.kube import CONFIG_MAPS, Body
 from podreduce.model.quantity import KIB, MIB, describe_bytes
 from podreduce.model.spec.job import JobSpec
-from podreduce.model.spec.shipping import FileSpec
+from podreduce.model.spec.shipping import PICKLED_JOB, FileSpec
 from podreduce.model.spec.workers import Volume
 from podreduce.storage.submitted import remove_submitted
 from podreduce.storage.urls import parent_of
@@ -117,7 +117,9 @@ def prepare_shipment(spec: JobSpec, staging: str | None = None) -> Shipment:
     files = [file for entry in entries for file in local_files(entry)]
     digest, size = _digest(files), sum(file.path.stat().st_size for file in files)
     spec = spec.model_copy(update={"files": tuple(f for f in spec.files if f not in entries)})
-    if size <= MAX_INLINE_BYTES and len(files) <= MAX_INLINE_FILES:
+    # A pickle holds whatever the functions captured, and other jobs' workers can read a spec.
+    has_pickle = any(file.name == PICKLED_JOB for file in files)
+    if size <= MAX_INLINE_BYTES and len(files) <= MAX_INLINE_FILES and not has_pickle:
         return Shipment(spec, [_inline(file) for file in files], digest)
     if size <= MAX_BYTES_WORTH_ZIPPING:
         archives = _archives(files)

@@ -4,11 +4,13 @@ import hashlib
 import json
 import logging
 from http import HTTPStatus
+from pathlib import Path
 
 from podreduce.model.kube import JOBS, ApiError, Body
 from podreduce.model.paths import is_relative
 from podreduce.model.pod import API_VERSION
 from podreduce.model.spec.job import JobSpec
+from podreduce.model.spec.shipping import PICKLED_JOB, OriginSpec
 from podreduce.model.status import JobPhase
 from podreduce_operator.client.errors import ClientError, InvalidJobError
 from podreduce_operator.client.following import Notify, wait_for
@@ -54,7 +56,7 @@ class Submission:
     def __init__(
         self, job: Job, cluster: Cluster, staging: str | None = None, notify: Notify = log.info
     ) -> None:
-        _refuse_relative_paths(job.spec)
+        refuse_relative_paths(job.spec)
         self._notify = notify
         self._job = job
         self._cluster = cluster
@@ -131,11 +133,15 @@ def _phase(job: Body) -> JobPhase:
 
 
 def _digest(spec: JobSpec, files: str) -> str:
+    """Without the places on this machine that a pipeline came from, which a retry may not share."""
+    own = tuple(file for file in spec.files if Path(file.path or "").name != PICKLED_JOB)
+    origin = OriginSpec(digest=spec.origin.digest)
+    spec = spec.model_copy(update={"files": own, "origin": origin})
     text = json.dumps([spec.to_json(), files], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
-def _refuse_relative_paths(spec: JobSpec) -> None:
+def refuse_relative_paths(spec: JobSpec) -> None:
     inputs = (source.path for source in spec.inputs if not (source.reader or source.catalog))
     for path in (*inputs, *(output.path for output in spec.all_outputs)):
         if is_relative(path):

@@ -9,10 +9,11 @@ from podreduce.model.errors import JobError, Reason
 from podreduce.model.paths import anchor_paths
 from podreduce.model.quantity import GIB
 from podreduce.model.spec.job import JobSpec
+from podreduce.pipeline.job import Job
 from podreduce.stages import context
 from podreduce.stages.checks.program import check_program
 from podreduce.stages.code import job_module
-from podreduce.stages.program import normalise
+from podreduce.stages.program import normalise, pipeline_of
 from podreduce.tasks.host import Worker
 from podreduce.tracker.shipping import install_code
 from podreduce_operator.local.files import is_plain
@@ -46,7 +47,9 @@ def check_code(spec: JobSpec) -> str | None:
         context.enter(spec.params, 0, (), lambda text: None)
         loaded = job_module(spec.code or "", spec.origin)
         with contextlib.chdir(worker.working_folder), loaded as module:
-            check_program(spec, module, normalise(spec, module))
+            job = pipeline_of(module)
+            inspected = job.inspect(spec, None) if isinstance(job, Job) else None
+            check_program(spec, module, normalise(spec, module, inspected))
     return None
 
 

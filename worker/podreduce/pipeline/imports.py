@@ -1,21 +1,44 @@
-"""The modules and packages beside a Python file that it imports, as `python job.py` would."""
+"""Finds a job's own modules and packages, which lie beside it and have to travel with it."""
 
 import ast
+import re
+import site
 import sys
-from collections.abc import Iterator
+import sysconfig
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 
 def modules_beside(script: Path) -> list[Path]:
-    found, unread = [script], [script]
-    while unread:
-        for name in _imported_names(unread.pop()):
-            package, module = script.parent / name, script.parent / f"{name}.py"
-            source = package if (package / "__init__.py").is_file() else module
-            if source.exists() and source not in found:
-                found.append(source)
-                unread += sorted(source.rglob("*.py")) if source == package else [source]
-    return found[1:]
+    """Those that a Python file imports, directly or not, as `python job.py` would."""
+    return [own for own in modules_in(script.parent, _imported_names(script)) if own != script]
+
+
+def modules_in(folder: Path, names: Iterable[str]) -> list[Path]:
+    """Those of the named modules that are in the folder, and all there that they import."""
+    found, wanted = [], list(names)
+    for name in wanted:
+        top = name.partition(".")[0]
+        package, module = folder / top, folder / f"{top}.py"
+        source = package if (package / "__init__.py").is_file() else module
+        is_ours = top in sys.stdlib_module_names or top in ("podreduce", "podreduce_operator")
+        if not is_ours and source.exists() and source not in found:
+            found.append(source)
+            for file in sorted(source.rglob("*.py")) if source == package else [source]:
+                wanted += _imported_names(file)
+    return found
+
+
+def is_installed(path: Path) -> bool:
+    """Whether it is part of Python or of a package, which the workers have their own copy of."""
+    ours = [sysconfig.get_path("stdlib"), sysconfig.get_path("scripts")]
+    folders = [*ours, *site.getsitepackages(), site.getusersitepackages()]
+    return any(map(path.is_relative_to, folders))
+
+
+def name_from_file(path: Path) -> str:
+    """A job's name, in the letters that Kubernetes allows."""
+    return re.sub("[^a-z0-9.]+", "-", path.stem.lower()).strip("-.") or "job"
 
 
 def _imported_names(source: Path) -> Iterator[str]:
@@ -24,10 +47,7 @@ def _imported_names(source: Path) -> Iterator[str]:
     except (SyntaxError, ValueError):
         return  # The job reports it, with its line, when it loads the file.
     for node in ast.walk(tree):
-        names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        if isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            names = [node.module]
-        tops = (name.partition(".")[0] for name in names)
-        yield from (
-            top for top in tops if top not in sys.stdlib_module_names and top != "podreduce"
-        )
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            yield node.module

@@ -117,9 +117,15 @@ class _Walk:
 
     def _function(self, function: FunctionType) -> Iterator[Any]:
         yield function.__name__
-        for cell in function.__closure__ or ():
+        changed = {i.argval for i in instructions(function.__code__) if i.opname == "STORE_DEREF"}
+        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+        for name, cell in cells:
             with suppress(ValueError):  # It is still empty.
-                yield self._captured(cell.cell_contents)
+                yield (
+                    self._captured(cell.cell_contents)
+                    if self._state or name not in changed
+                    else None
+                )
         if not self._is_own(function):
             return
         yield [*map(self._captured, function.__defaults__ or ())]

@@ -19,6 +19,8 @@ class Select:
     """Columns that are kept as they are. `*` stands for all of them."""
     computed: tuple[tuple[str, str], ...] = ()
     """Names and their SQL. They follow the kept columns, or replace one that `*` kept."""
+    dropped: tuple[str, ...] = ()
+    """Columns that `*` leaves out."""
 
 
 @dataclass(frozen=True)

@@ -15,21 +15,25 @@ from typing import Any
 
 import pyarrow as pa
 
+from podreduce.model.paths import anchor_paths
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.job import JobSpec
-from podreduce.model.totals import Stat
+from podreduce.model.totals import Stat, Totals
+from podreduce.pipeline.dataset import Dataset, collect_with
+from podreduce.pipeline.job import Job
 from podreduce.records.shape import ROWS_MARK
 from podreduce.records.types.lossless import from_python
 from podreduce.stages.declarations import Step
 from podreduce.testing.driver import Driver
 
-__all__ = ["Result", "run"]
+__all__ = ["Result", "collect", "run", "run_job"]
 
 _SPLITS = 3
 """Several, so that code which counts on seeing all of the records fails here too."""
 
 _steps: list[Step] = []
 _records: list[Any] = []
+_jobs: list[Job] = []
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,22 @@ def run(
         parts = [list(_listed(chunks)) for chunks in driver.run_to_memory()]
     totals = driver.totals
     return Result(parts, totals.counters, totals.stats.get(Stat.BAD_RECORDS, 0))
+
+
+def run_job(job: Job, *, slot_memory: int = 256 * MIB) -> Totals:
+    """Runs a pipeline in this process, and writes its outputs. A failure is an `AttemptError`."""
+    _jobs[:] = [job]
+    code = {"code": f"from {__name__} import _jobs\njob = _jobs[0]"}
+    with tempfile.TemporaryDirectory(prefix="podreduce-") as folder:
+        spec = anchor_paths(job.settings.model_copy(update=code), Path.cwd())
+        driver = Driver(spec, Path(folder), slot_memory)
+        driver.run_to_output()
+    return driver.totals
+
+
+def collect(dataset: Dataset, *, slot_memory: int = 256 * MIB, **fields: Any) -> pa.Table:
+    """As `dataset.collect(**fields)`, but in this process."""
+    return collect_with(lambda job: run_job(job, slot_memory=slot_memory), dataset, fields)
 
 
 def _code(job: ModuleType | Path | str | Step | Sequence[Step]) -> str:

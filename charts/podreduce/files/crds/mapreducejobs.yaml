@@ -723,6 +723,12 @@ spec:
                       one.
                     minLength: 1
                     maxLength: 253
+                  source:
+                    type: string
+                    description: For a pickled job, a digest of its script, by which resuming notices
+                      an edit.
+                    minLength: 1
+                    maxLength: 253
                   modules:
                     type: array
                     description: The job's own modules, whose values are part of the digest.

@@ -6,6 +6,8 @@ from podreduce.model.base import Location, Model, Name, Rule, Text, exactly_one_
 
 MAX_INLINE_LENGTH = 200_000
 """`kubectl apply` copies the whole job into an annotation of at most 256 KiB."""
+PICKLED_JOB = "podreduce_job.pickle"
+"""The shipped file that holds a pipeline which no source file defines."""
 
 
 class FileSpec(Model):
@@ -47,6 +49,8 @@ class OriginSpec(Model):
     """The file that `code` was read from, for tracebacks and `__file__`."""
     digest: Name | None = None
     """Of the pipeline that the file built there. Workers refuse to run a different one."""
+    source: Name | None = None
+    """For a pickled job, a digest of its script, by which resuming notices an edit."""
     modules: tuple[Name, ...] = Field(default=(), max_length=256)
     """The job's own modules, whose values are part of the digest."""
     folder: Text | None = None

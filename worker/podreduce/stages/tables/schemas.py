@@ -176,7 +176,8 @@ def _selected(declared: ops.Select, schema: pa.Schema, kinds: dict[str, pa.DataT
 
 
 def kept_columns(declared: ops.Select, names: Sequence[str]) -> list[str]:
-    return [own for n in declared.names for own in (names if n == ops.ALL_COLUMNS else [n])]
+    every = [name for name in names if name not in declared.dropped]
+    return [own for n in declared.names for own in (every if n == ops.ALL_COLUMNS else [n])]
 
 
 def _aggregated(declared: Aggregate, schema: pa.Schema, kinds: dict[str, pa.DataType]) -> pa.Schema:

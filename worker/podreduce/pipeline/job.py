@@ -1,0 +1,330 @@
+"""`Job`: a pipeline's outputs and settings, and the ways to run it."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from pydantic.alias_generators import to_camel, to_snake
+
+from podreduce.model.paths import anchored
+from podreduce.model.spec.inputs import InputSpec
+from podreduce.model.spec.job import JobSpec
+from podreduce.model.spec.shipping import OriginSpec
+from podreduce.pipeline.compiling import compile_steps
+from podreduce.pipeline.errors import CallSite, PipelineError
+from podreduce.pipeline.explaining import explain
+from podreduce.pipeline.fields import job_settings, validated
+from podreduce.pipeline.imports import name_from_file
+from podreduce.pipeline.inspection import ClientInspector, Inspector, is_remote
+from podreduce.pipeline.pushdown import Rewrite, push_down
+from podreduce.pipeline.source_file import SourceFile
+from podreduce.pipeline.vertex import Scan, Vertex, in_order, with_branches
+from podreduce.stages import context
+from podreduce.stages.code import MODULE_NAME, RUNS_AGAIN, EndOfDefinition, is_loading, resolve
+from podreduce.stages.fingerprint import fingerprint
+from podreduce.stages.graph import Feed, Node, Pipeline, connect
+from podreduce.stages.tables.extra_steps import with_extra_steps
+from podreduce.storage import Storage
+
+
+@dataclass(frozen=True)
+class Output:
+    """What `Dataset.write` gives. Nothing is written until a `Job` that has it runs."""
+
+    vertex: Vertex = field(repr=False)
+
+
+@dataclass(frozen=True)
+class JobResult:
+    """Of a job that has succeeded."""
+
+    counters: dict[str, int]
+    """The sums of `podreduce.counters` over all tasks."""
+    stats: dict[str, int]
+    """Records and bytes read, shuffled and written."""
+    warnings: tuple[str, ...]
+    seconds: float
+    sample: Path | None = None
+    """After a run on a sample, the folder that holds its results."""
+
+
+class SubmittedJob(Protocol):
+    """A job on the cluster. It goes on whether or not anyone waits for it."""
+
+    name: str
+    namespace: str
+
+    def wait(self) -> JobResult:
+        """Until the job ends, through any outage of the API server. Raises JobFailed."""
+
+
+class _Inspected(NamedTuple):
+    rewrites: list[Rewrite]
+    digest: str
+    """Without the values that a task may change."""
+
+
+class Job(Pipeline):
+    """Outputs that are computed together, and published once all of them are complete.
+
+        job = podreduce.Job(totals.write("totals"), rejects.write("rejects"), name="sales")
+
+    `fields` are those of a manifest's spec, in snake case, such as `params`, `files`,
+    `requirements`, `workers={"max": 20}` and `resumable=True`.
+    """
+
+    def __init__(self, *outputs: Output, name: str | None = None, **fields: Any) -> None:
+        with CallSite.of_caller().blamed():
+            if not outputs or not all(isinstance(output, Output) for output in outputs):
+                raise ValueError('a Job takes outputs, as in Job(dataset.write("path"), ...)')
+            if not isinstance(name, str | None):
+                raise ValueError(f"the name must be a string, not {name!r}")
+            self.settings = job_settings(fields)
+        self.name = name
+        self._fields = fields
+        self._outputs = [output.vertex for output in outputs]
+        self._params = dict(context.params)
+        """Those that the pipeline may have been built from."""
+        self._file = None if is_loading.get() else SourceFile.being_run()
+        if not is_loading.get():
+            self._with_paths(self.settings)
+            if any(map(is_remote, self._sources)):
+                self._inspect_from_client()
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], **fields: Any) -> "Job":
+        """The `job` that a Python file defines, as `podreduce run` and `submit` load it.
+
+        `fields` override the job's own. The file's top level sees `params` as `podreduce.params`.
+        """
+        params = job_settings({"params": fields.get("params", {})}).params
+        file = SourceFile.load(Path(path), params)
+        job = file.names.get("job")
+        if not isinstance(job, Job):
+            raise PipelineError(f"{path} doesn't define job = podreduce.Job(...) at its top level")
+        job._file, job.name = file, fields.pop("name", job.name)
+        job._fields |= fields | {"params": job.settings.params | params}
+        job.settings = job._with()
+        job._inspect_from_client()
+        return job
+
+    def run(
+        self,
+        *,
+        slots: int | None = None,
+        resumable: bool | None = None,
+        redo: str | Sequence[str] | None = None,
+        keep_finished: bool | None = None,
+        debug: bool = False,
+        sample: float | None = None,
+        profile: str | os.PathLike[str] | None = None,
+    ) -> JobResult:
+        """Runs on this machine, with `slots` tasks at once, by default one for each core.
+
+        Raises JobFailed. The other arguments are as the options of `podreduce run`.
+        """
+        _stop_loading("job.run()")
+        settings = self._with(resumable=resumable, redo=redo, keep_finished=keep_finished)
+        with self._packed(settings, is_local=True) as spec:
+            result: JobResult = _client().run(self._name, spec, slots, debug, sample, profile)
+        return result
+
+    def submit(
+        self,
+        namespace: str | None = None,
+        *,
+        name: str | None = None,
+        replace: bool = False,
+        staging: str | None = None,
+        context: str | None = None,
+        kubeconfig: str | None = None,
+        resumable: bool | None = None,
+        redo: str | Sequence[str] | None = None,
+        keep_finished: bool | None = None,
+    ) -> SubmittedJob:
+        """Creates the job on the cluster, with the options of `podreduce submit`.
+
+        Call `wait()` on the result. Submitting the same job again attaches to the first, and
+        `replace` runs a failed one again.
+        """
+        _stop_loading("job.submit()")
+        settings = self._with(resumable=resumable, redo=redo, keep_finished=keep_finished)
+        cluster = {"namespace": namespace, "context": context, "kubeconfig": kubeconfig}
+        with self._packed(settings, is_local=False) as spec:
+            job: SubmittedJob = _client().Submitted(
+                name or self._name, spec, replace, staging, cluster
+            )
+        return job
+
+    def manifest(self) -> dict[str, Any]:
+        """The MapReduceJob, which `kubectl apply` runs. Only for a job that a file defines."""
+        _stop_loading("job.manifest()")
+        manifest: dict[str, Any] = _client().manifest(self._name, self.spec())
+        return manifest
+
+    def spec(self) -> JobSpec:
+        """The job with its file as `code`, and that file's own modules among its `files`."""
+        if not self._is_in_file:
+            raise PipelineError(
+                "this job would have to be pickled, and a manifest can't hold a pickle. Use "
+                "job.submit(), or assign it to `job` at the top level of a file, outside any "
+                '`if __name__ == "__main__":`'
+            )
+        return self._as_source(self._with())
+
+    def explain(self) -> str:
+        """The steps in order, with what each reads, its shuffle, and each join's strategy."""
+        rewrites = None if is_loading.get() else self._inspect_from_client()
+        nodes = compile_steps(self._order(self.settings), rewrites, None)
+        return explain(connect(with_extra_steps(nodes)))
+
+    def inspect(self, spec: JobSpec, storage: Storage | None) -> _Inspected:
+        """For a worker, or without `storage` for `validate`: checks the spec and the inputs."""
+        if spec.origin.digest and spec.origin.digest != self._digest(spec.origin.modules):
+            raise PipelineError(
+                "the job's code builds a different pipeline here than where it was started: a "
+                f"path, an expression or a value that a function uses has changed. {RUNS_AGAIN}"
+            )
+        self._check_agrees(spec)
+        inspector = Inspector(spec, storage) if storage else ClientInspector(spec, remote=True)
+        return _Inspected(self._rewrites(spec, inspector), self._digest(None))
+
+    def nodes(self, spec: JobSpec, inspected: _Inspected | None) -> Sequence[Node]:
+        """For a worker: the steps."""
+        if inspected is None:
+            self._check_agrees(spec)
+        elif inspected.digest != self._digest(None):
+            raise PipelineError(
+                "the job's code has built a different pipeline in this task than in the first, "
+                "as it may from the time or a random number. Pass such values as params"
+            )
+        context.params.update(self.settings.params | context.params)
+        rewrites = inspected.rewrites if inspected else None
+        nodes = compile_steps(self._order(spec), rewrites, spec.origin.folder)
+        return [replace(node, feeds=tuple(map(_with_reader, node.feeds))) for node in nodes]
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The vertices come first, each after its inputs, or a long pipeline would recurse too deep.
+        return {"_vertices": in_order(self._outputs), **vars(self), "_file": None}
+
+    @property
+    def _name(self) -> str:
+        """One that ends in a dash gets a random ending on the cluster."""
+        return self.name or (name_from_file(self._file.path) if self._file else "pipeline-")
+
+    @property
+    def _sources(self) -> list[InputSpec]:
+        scans = (vertex.operation for vertex in in_order(self._outputs))
+        return [scan.source for scan in scans if isinstance(scan, Scan)]
+
+    @property
+    def _is_in_file(self) -> bool:
+        return self._file is not None and self._file.defines(self)
+
+    def _with(self, **overrides: Any) -> JobSpec:
+        given = {name: value for name, value in overrides.items() if value is not None}
+        params = {"params": self._params | self._fields.get("params", {})}
+        try:
+            return job_settings(self._fields | params | given)
+        except ValueError as error:
+            raise PipelineError(str(error)) from None
+
+    @contextmanager
+    def _packed(self, settings: JobSpec, is_local: bool) -> Iterator[JobSpec]:
+        """A local run pickles where it can, so that the script's top level runs only once."""
+        if self._is_in_file and not (is_local and self._file and self._file.line):
+            yield self._as_source(settings)
+            return
+        from podreduce.pipeline.pickling import pickled_into
+
+        sites = [vertex.site for vertex in in_order(self._outputs)]
+        with tempfile.TemporaryDirectory(prefix="podreduce-") as folder:
+            try:
+                origin = OriginSpec(source=self._file.digest() if self._file else None)
+                spec = self._with_paths(settings).model_copy(update={"origin": origin})
+                spec = pickled_into(spec, self, sites, Path(folder))
+            except PipelineError:
+                if not self._is_in_file:
+                    raise
+                spec = self._as_source(settings)
+            yield spec
+
+    def _as_source(self, settings: JobSpec) -> JobSpec:
+        assert self._file
+        spec = self._file.added_to(self._with_paths(settings))
+        origin = spec.origin.model_copy(update={"digest": self._digest(spec.origin.modules)})
+        return spec.model_copy(update={"origin": origin})
+
+    def _with_paths(self, spec: JobSpec) -> JobSpec:
+        """For the job's pages, and for the checks that come before its code is loaded."""
+        inputs: list[InputSpec] = []
+        for source in self._sources:
+            # A manifest's input that names no format is text, which takes few other fields.
+            source = source if source.format or source.reader else InputSpec(path=source.path)
+            source = anchored(Path(spec.origin.folder), source) if spec.origin.folder else source
+            inputs += [] if source in inputs else [source]
+        nodes = compile_steps(self._order(spec), None, spec.origin.folder)
+        outputs = [n.output.model_copy(update={"step": n.name}) for n in nodes if n.output]
+        try:
+            return validated(JobSpec, {**dict(spec), "inputs": inputs, "outputs": outputs})
+        except ValueError as error:
+            raise PipelineError(str(error)) from None
+
+    def _check_agrees(self, spec: JobSpec) -> None:
+        """A client has put the job's fields and paths in the spec. A manifest's author can't."""
+        if spec.inputs:
+            own = self._with_paths(spec.model_copy(update={"output": None}))
+            if (own.inputs, own.outputs) != (spec.inputs, spec.all_outputs):
+                raise PipelineError(
+                    "the spec's inputs and outputs differ from those of the pipeline that the "
+                    "code defines as `job`. Leave them out of the spec, or --input and --output"
+                )
+            return
+        for name in sorted(self._fields.keys() - {"params"}):
+            if getattr(self.settings, to_snake(name)) != getattr(spec, to_snake(name)):
+                raise PipelineError(
+                    f"Job({name}=...) can't take effect from inside a manifest's code. "
+                    f"Move it to spec.{to_camel(name)}"
+                )
+
+    def _order(self, spec: JobSpec) -> list[Vertex]:
+        # Two scans of one file would set its bad records aside twice.
+        return with_branches(self._outputs, reads_files_again=not spec.max_bad_records)
+
+    def _rewrites(self, spec: JobSpec, inspector: Inspector) -> list[Rewrite]:
+        order = self._order(spec)
+        for vertex in order:
+            inspector.check(vertex)
+        return push_down(order, inspector)
+
+    def _inspect_from_client(self) -> list[Rewrite]:
+        return self._rewrites(self.settings, ClientInspector(self.settings, remote=True))
+
+    def _digest(self, modules: Sequence[str] | None) -> str:
+        order = in_order(self._outputs)
+        places = {vertex: place for place, vertex in enumerate(order)}
+        graph = [(vertex.operation, [places[own] for own in vertex.inputs]) for vertex in order]
+        return fingerprint(graph, modules or (), state=modules is not None)
+
+
+def _with_reader(feed: Feed) -> Feed:
+    """A reader that is given by name is looked up where it runs."""
+    if feed.reader or not (feed.external and feed.external.reader):
+        return feed
+    return replace(feed, reader=resolve(sys.modules[MODULE_NAME], feed.external.reader))
+
+
+def _stop_loading(call: str) -> None:
+    if is_loading.get():
+        raise EndOfDefinition(call)
+
+
+def _client() -> Any:
+    """The worker's only way to the operator's package."""
+    return import_module("podreduce_operator.client.pipelines")
