@@ -248,7 +248,7 @@ spec:
                     mapper:
                       type: object
                       description: This input's own mapper, in place of the first step's.
-                      x-kubernetes-validations: &id005
+                      x-kubernetes-validations: &id006
                       - message: set exactly one of function, command, aggregate
                         rule: '[has(self.function), has(self.command), has(self.aggregate)].exists_one(isSet,
                           isSet)'
@@ -416,7 +416,7 @@ spec:
                     hivetext:
                       type: object
                       description: The table's `ROW FORMAT DELIMITED` clause.
-                      x-kubernetes-validations:
+                      x-kubernetes-validations: &id001
                       - message: the delimiters and escape must all differ
                         rule: (!has(self.fieldDelimiter) || !has(self.collectionDelimiter) || self.fieldDelimiter
                           != self.collectionDelimiter) && (!has(self.fieldDelimiter) || !has(self.mapKeyDelimiter)
@@ -484,21 +484,37 @@ spec:
               output:
                 type: object
                 description: What the job writes.
-                required: &id001
+                required: &id002
                 - path
-                x-kubernetes-validations: &id002
+                x-kubernetes-validations: &id003
                 - message: separator is only for format text
                   rule: '!has(self.separator) || (has(self.format) ? self.format : ''text'') in [''text'']'
                 - message: csv is only for format csv
                   rule: '!has(self.csv) || (has(self.format) ? self.format : ''text'') in [''csv'']'
+                - message: hivetext is only for format hivetext
+                  rule: '!has(self.hivetext) || (has(self.format) ? self.format : ''text'') in [''hivetext'']'
+                - message: format hivetext needs columns, which fixes their order
+                  rule: '!has(self.format) || self.format != ''hivetext'' || has(self.columns) && size(self.columns)
+                    > 0'
                 - message: append and overwrite exclude each other
                   rule: '!(has(self.append) && self.append && has(self.overwrite) && self.overwrite)'
                 - message: csv.header false needs columns, which fixes their order
                   rule: '!has(self.csv) || !has(self.csv.header) || self.csv.header || has(self.columns)
                     && size(self.columns) > 0'
-                - message: compression snappy is only for format parquet, which can't use bzip2 or xz
-                  rule: '!has(self.compression) || !(self.compression in (has(self.format) && self.format
-                    == ''parquet'' ? [''bzip2'', ''xz''] : [''snappy'']))'
+                - message: compression snappy is only for format parquet or orc or avro
+                  rule: '!has(self.compression) || self.compression != ''snappy'' || (has(self.format)
+                    ? self.format : ''text'') in [''parquet'', ''orc'', ''avro'']'
+                - message: compression lz4 is only for format text or csv or jsonl or hivetext or parquet
+                    or orc
+                  rule: '!has(self.compression) || self.compression != ''lz4'' || (has(self.format) ?
+                    self.format : ''text'') in [''text'', ''csv'', ''jsonl'', ''hivetext'', ''parquet'',
+                    ''orc'']'
+                - message: compression bzip2 is only for format text or csv or jsonl or hivetext or avro
+                  rule: '!has(self.compression) || self.compression != ''bzip2'' || (has(self.format)
+                    ? self.format : ''text'') in [''text'', ''csv'', ''jsonl'', ''hivetext'', ''avro'']'
+                - message: compression xz is only for format text or csv or jsonl or hivetext or avro
+                  rule: '!has(self.compression) || self.compression != ''xz'' || (has(self.format) ? self.format
+                    : ''text'') in [''text'', ''csv'', ''jsonl'', ''hivetext'', ''avro'']'
                 properties:
                   step:
                     type: string
@@ -514,11 +530,14 @@ spec:
                   format:
                     type: string
                     description: 'How the parts are written. Default: `text`.'
-                    enum: &id003
+                    enum: &id004
                     - text
                     - csv
                     - jsonl
                     - parquet
+                    - orc
+                    - avro
+                    - hivetext
                   overwrite:
                     type: boolean
                     description: Replace an earlier job's output, once the new output is complete. With
@@ -536,8 +555,8 @@ spec:
                     x-kubernetes-int-or-string: true
                   compression:
                     type: string
-                    description: By default `snappy` for Parquet, and `none` for the rest.
-                    enum: &id004
+                    description: By default `snappy` for Parquet, ORC and Avro, and `none` for the rest.
+                    enum: &id005
                     - none
                     - gzip
                     - bzip2
@@ -600,6 +619,37 @@ spec:
                         description: What to do with text that a spreadsheet would run as a formula, which
                           by default fails the job. `true` puts an apostrophe before it, and a BOM at
                           the start. `false` writes it exactly.
+                  hivetext:
+                    type: object
+                    description: The table's `ROW FORMAT DELIMITED` clause.
+                    x-kubernetes-validations: *id001
+                    properties:
+                      fieldDelimiter:
+                        type: string
+                        description: 'As `FIELDS TERMINATED BY`. By default Ctrl-A. Default: `\u0001`.'
+                        pattern: ^[\x01-\x03\t\x0e-/:-@\[-`{-~]$
+                        maxLength: 1
+                      collectionDelimiter:
+                        type: string
+                        description: 'As `COLLECTION ITEMS TERMINATED BY`. By default Ctrl-B. Default:
+                          `\u0002`.'
+                        pattern: ^[\x01-\x03\t\x0e-/:-@\[-`{-~]$
+                        maxLength: 1
+                      mapKeyDelimiter:
+                        type: string
+                        description: 'As `MAP KEYS TERMINATED BY`. By default Ctrl-C. Default: `\u0003`.'
+                        pattern: ^[\x01-\x03\t\x0e-/:-@\[-`{-~]$
+                        maxLength: 1
+                      escape:
+                        type: string
+                        description: As `ESCAPED BY`, which is usually a backslash. By default there is
+                          none.
+                        pattern: ^[\x01-\x03\t\x0e-/:-@\[-`{-~]$
+                        maxLength: 1
+                      nullValue:
+                        type: string
+                        description: 'As `NULL DEFINED AS`. Default: `\\N`.'
+                        maxLength: 64
               outputs:
                 type: array
                 description: Several outputs, in place of `output`. None is published until every step
@@ -608,8 +658,8 @@ spec:
                 maxItems: 32
                 items:
                   type: object
-                  required: *id001
-                  x-kubernetes-validations: *id002
+                  required: *id002
+                  x-kubernetes-validations: *id003
                   properties:
                     step:
                       type: string
@@ -625,7 +675,7 @@ spec:
                     format:
                       type: string
                       description: 'How the parts are written. Default: `text`.'
-                      enum: *id003
+                      enum: *id004
                     overwrite:
                       type: boolean
                       description: Replace an earlier job's output, once the new output is complete. With
@@ -643,8 +693,8 @@ spec:
                       x-kubernetes-int-or-string: true
                     compression:
                       type: string
-                      description: By default `snappy` for Parquet, and `none` for the rest.
-                      enum: *id004
+                      description: By default `snappy` for Parquet, ORC and Avro, and `none` for the rest.
+                      enum: *id005
                     columns:
                       type: array
                       description: Names for the key's fields and then the value's. A dict's fields are
@@ -702,6 +752,37 @@ spec:
                           description: What to do with text that a spreadsheet would run as a formula,
                             which by default fails the job. `true` puts an apostrophe before it, and a
                             BOM at the start. `false` writes it exactly.
+                    hivetext:
+                      type: object
+                      description: The table's `ROW FORMAT DELIMITED` clause.
+                      x-kubernetes-validations: *id001
+                      properties:
+                        fieldDelimiter:
+                          type: string
+                          description: 'As `FIELDS TERMINATED BY`. By default Ctrl-A. Default: `\u0001`.'
+                          pattern: ^[\x01-\x03\t\x0e-/:-@\[-`{-~]$
+                          maxLength: 1
+                        collectionDelimiter:
+                          type: string
+                          description: 'As `COLLECTION ITEMS TERMINATED BY`. By default Ctrl-B. Default:
+                            `\u0002`.'
+                          pattern: ^[\x01-\x03\t\x0e-/:-@\[-`{-~]$
+                          maxLength: 1
+                        mapKeyDelimiter:
+                          type: string
+                          description: 'As `MAP KEYS TERMINATED BY`. By default Ctrl-C. Default: `\u0003`.'
+                          pattern: ^[\x01-\x03\t\x0e-/:-@\[-`{-~]$
+                          maxLength: 1
+                        escape:
+                          type: string
+                          description: As `ESCAPED BY`, which is usually a backslash. By default there
+                            is none.
+                          pattern: ^[\x01-\x03\t\x0e-/:-@\[-`{-~]$
+                          maxLength: 1
+                        nullValue:
+                          type: string
+                          description: 'As `NULL DEFINED AS`. Default: `\\N`.'
+                          maxLength: 64
               code:
                 type: string
                 description: Python source. A job of one step takes whichever of `mapper`, `combiner`
@@ -776,7 +857,7 @@ spec:
                     mapper:
                       type: object
                       description: Turns each record into any number of keys and values.
-                      x-kubernetes-validations: *id005
+                      x-kubernetes-validations: *id006
                       properties:
                         function:
                           type: string
@@ -813,7 +894,7 @@ spec:
                     combiner:
                       type: object
                       description: Shrinks map output before the shuffle. It may run any number of times.
-                      x-kubernetes-validations: *id005
+                      x-kubernetes-validations: *id006
                       properties:
                         function:
                           type: string
@@ -850,7 +931,7 @@ spec:
                     reducer:
                       type: object
                       description: Turns each key and its values into any number of records.
-                      x-kubernetes-validations: *id005
+                      x-kubernetes-validations: *id006
                       properties:
                         function:
                           type: string
@@ -1355,7 +1436,7 @@ spec:
                             secretKeyRef:
                               type: object
                               description: A key of a Secret.
-                              required: &id006
+                              required: &id007
                               - name
                               - key
                               properties:
@@ -1372,7 +1453,7 @@ spec:
                             configMapKeyRef:
                               type: object
                               description: A key of a ConfigMap.
-                              required: *id006
+                              required: *id007
                               properties:
                                 name:
                                   type: string

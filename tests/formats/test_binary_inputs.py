@@ -13,6 +13,7 @@ from podreduce.inputs.parts import PartsSource
 from podreduce.inputs.source import plan_splits
 from podreduce.inputs.splits import sample_splits
 from podreduce.model.errors import JobError
+from podreduce.model.spec.inputs import InputSpec
 from podreduce.model.totals import Stat
 from podreduce.records.types.lossless import from_python
 from podreduce.storage import Storage
@@ -138,7 +139,7 @@ class Numbers:
 
 
 def test_a_job_s_own_reader():
-    source = ReaderSource(Numbers, "2500", 0)
+    source = ReaderSource(Numbers, InputSpec(path="2500"), 0, Storage())
     splits = plan_splits([source], None, slots=1, job_slots=1)
     pairs, batches, wrong = (source.read(split, None, ReadOptions()) for split in splits)
     assert [value for chunk in pairs for value in chunk.values()] == list(range(0, -2500, -1))
@@ -152,6 +153,6 @@ def test_a_reader_s_large_values_come_in_small_chunks():
         def read(self, split):
             return ((n, {"text": "x" * 2**20 * (n > 50)}) for n in range(100))
 
-    source = ReaderSource(Documents, "0", 0)
+    source = ReaderSource(Documents, InputSpec(path="0"), 0, Storage())
     split, *_ = plan_splits([source], None, slots=1, job_slots=1)
     assert [len(chunk) for chunk in source.read(split, None, ReadOptions())][1:3] == [8, 8]

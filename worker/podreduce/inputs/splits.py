@@ -20,10 +20,14 @@ class Split:
     """What the input's own reader listed, pickled. Such a split has no pieces."""
     share: float = 1
     """In a run on a sample, reading stops once this much of the split has been read."""
+    stated_size: int = 0
+    """Of a reader's own split."""
+    version: str | None = None
+    """What a reader says changes whenever the split's records do."""
 
     @property
     def size(self) -> int:
-        return sum(piece.size for piece in self.pieces)
+        return self.stated_size + sum(piece.size for piece in self.pieces)
 
 
 def sample_splits(splits: Sequence[Split], count: int) -> list[Split]:
@@ -31,7 +35,7 @@ def sample_splits(splits: Sequence[Split], count: int) -> list[Split]:
 
     A piece that is coarse or can't be cut gives a large one, so read only the first chunk of each.
     """
-    total = sum(split.size for split in splits)
+    total = sum(split.size for split in splits if split.pieces)
     stride = max(total // count, SAMPLE_BYTES)
     custom = [split for split in splits if split.custom is not None]
     samples = custom[:: max(len(custom) // count, 1)]

@@ -42,7 +42,7 @@ def source_of(spec: JobSpec, graph: Graph, node: Node, index: int, storage: Stor
     if not feed.external:
         return PartsSource(storage)
     if feed.reader:
-        return ReaderSource(feed.reader, feed.external.path, index)
+        return ReaderSource(feed.reader, feed.external, index, storage)
     given = input_for(node.step, mapper, feed.external)
     if format_named(given.format).table:
         from podreduce.inputs.tables import TableSource  # Other jobs shouldn't pay for it.

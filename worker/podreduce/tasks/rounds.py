@@ -55,11 +55,13 @@ def _list(worker: Worker, storage: Storage, graph: Graph, node: Node) -> Listing
         for number, feed in enumerate(node.feeds)
         if feed.external
     }
-    shapes, whole_up_to = resolve_shapes(node, sources), None
+    whole_up_to = None
     if any(isinstance(mapper, Command) for mapper in node.mappers):
         whole_up_to = node.step.command_options.min_split_size or 0
     with blaming("the reader") if any(feed.reader for feed in node.feeds) else nullcontext():
-        return Listing(shapes, _splits(worker, list(sources.values()), whole_up_to))
+        return Listing(
+            resolve_shapes(node, sources), _splits(worker, list(sources.values()), whole_up_to)
+        )
 
 
 def plan_round(

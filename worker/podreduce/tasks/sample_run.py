@@ -51,7 +51,7 @@ def sampled(listings: Mapping[str, Listing], share: float) -> dict[str, Listing]
     small = share * max((_size(own) for each in inputs.values() for own in each), default=0)
 
     def chosen(splits: list[Split]) -> Sequence[Split]:
-        if not _size(splits):  # A reader's own splits can't be cut.
+        if not _size(splits) or splits[0].custom:  # A reader's own splits can't be cut.
             return _evenly(splits, math.ceil(share * len(splits)))
         return splits if _size(splits) <= small else _share_of(splits, share)
 

@@ -6,9 +6,27 @@ from pydantic import Field
 
 from podreduce.model.base import Location, Model, Name, Rule
 from podreduce.model.quantity import Size
-from podreduce.model.spec.inputs import MAX_COLUMNS, ColumnType, Delimiter, only_for
+from podreduce.model.spec.inputs import MAX_COLUMNS, ColumnType, Delimiter, HiveTextSpec, only_for
 
 MAX_OUTPUTS = 32
+_TEXT_FORMATS = ("text", "csv", "jsonl", "hivetext")
+_FORMATS_BY_CODEC = {
+    "snappy": ("parquet", "orc", "avro"),
+    "lz4": (*_TEXT_FORMATS, "parquet", "orc"),
+    "bzip2": (*_TEXT_FORMATS, "avro"),
+    "xz": (*_TEXT_FORMATS, "avro"),
+}
+"""Every format has the other codecs."""
+
+
+def _codec_rule(codec: str) -> Rule:
+    formats = _FORMATS_BY_CODEC[codec]
+    return Rule(
+        f"compression {codec} is only for format {' or '.join(formats)}",
+        f"!has(self.compression) || self.compression != '{codec}'"
+        f" || (has(self.format) ? self.format : 'text') in {list(formats)}",
+        lambda output: output.compression != codec or output.format in formats,
+    )
 
 
 class CsvOutputSpec(Model):
@@ -26,7 +44,7 @@ class OutputSpec(Model):
     """The name of the step whose result is written. By default the last step."""
     path: Location
     """The folder for the parts and `_SUCCESS`. On a cluster, a plain path must be on a volume."""
-    format: Literal["text", "csv", "jsonl", "parquet"] = "text"
+    format: Literal["text", "csv", "jsonl", "parquet", "orc", "avro", "hivetext"] = "text"
     """How the parts are written."""
     overwrite: bool = False
     """Replace an earlier job's output, once the new output is complete. With `partitionBy`, only
@@ -36,7 +54,7 @@ class OutputSpec(Model):
     file_size: Size | None = None
     """Cut parts at about this size. By default a task writes one part for each folder."""
     compression: Literal["none", "gzip", "bzip2", "zstd", "lz4", "xz", "snappy"] | None = None
-    """By default `snappy` for Parquet, and `none` for the rest."""
+    """By default `snappy` for Parquet, ORC and Avro, and `none` for the rest."""
     columns: tuple[Name, ...] = Field(default=(), max_length=MAX_COLUMNS)
     """Names for the key's fields and then the value's. A dict's fields are matched by name."""
     types: dict[Name, ColumnType] = Field(default={}, max_length=MAX_COLUMNS)
@@ -52,6 +70,8 @@ class OutputSpec(Model):
     """Write no file for a task that has no records. CSV and Parquet never do."""
     csv: CsvOutputSpec | None = None
     """How CSV parts are laid out."""
+    hivetext: HiveTextSpec | None = None
+    """The table's `ROW FORMAT DELIMITED` clause."""
 
     @property
     def is_folder(self) -> bool:
@@ -66,6 +86,13 @@ class OutputSpec(Model):
     rules: ClassVar[tuple[Rule, ...]] = (
         only_for("separator", "text"),
         only_for("csv", "csv"),
+        only_for("hivetext", "hivetext"),
+        Rule(
+            "format hivetext needs columns, which fixes their order",
+            "!has(self.format) || self.format != 'hivetext'"
+            " || has(self.columns) && size(self.columns) > 0",
+            lambda output: output.format != "hivetext" or output.columns,
+        ),
         Rule(
             "append and overwrite exclude each other",
             "!(has(self.append) && self.append && has(self.overwrite) && self.overwrite)",
@@ -77,13 +104,5 @@ class OutputSpec(Model):
             " || has(self.columns) && size(self.columns) > 0",
             lambda output: output.csv is None or output.csv.header or output.columns,
         ),
-        Rule(
-            "compression snappy is only for format parquet, which can't use bzip2 or xz",
-            "!has(self.compression) || !(self.compression in "
-            "(has(self.format) && self.format == 'parquet' ? ['bzip2', 'xz'] : ['snappy']))",
-            lambda output: (
-                output.compression
-                not in (("bzip2", "xz") if output.format == "parquet" else ("snappy",))
-            ),
-        ),
+        *map(_codec_rule, _FORMATS_BY_CODEC),
     )

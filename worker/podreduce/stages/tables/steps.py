@@ -44,6 +44,8 @@ def source_schema(feed: Feed, shape: Shape | None) -> pa.Schema:
     """Of the rows of a file or table."""
     assert feed.external
     source, form = feed.external, format_named(feed.external.format)
+    if feed.reader and shape and shape.schema:
+        return shape.schema
     if feed.reader or form.is_pairs:
         return UNKNOWN
     if not form.has_columns:
