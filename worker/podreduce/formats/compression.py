@@ -1,7 +1,6 @@
 """Codecs, as streams in both directions, so that memory is bounded whatever the ratio."""
 
 import bz2
-import gzip
 import io
 import lzma
 from collections.abc import Iterable, Iterator
@@ -11,6 +10,7 @@ from itertools import chain
 from typing import Any
 
 import pyarrow as pa
+from isal import igzip, isal_zlib
 
 from podreduce.formats.faults import MalformedError
 from podreduce.formats.input_file import as_file
@@ -29,6 +29,7 @@ _CODECS = {suffix: codec for codec, suffix in _SUFFIXES.items()} | {
     ".gzip": "gzip",
 }
 
+_GZIP_MAGIC = b"\x1f\x8b"
 _LZ4_MAGIC = b"\x04\x22\x4d\x18"
 _LZ4_FRAME_HEADER = _LZ4_MAGIC + b"\x60\x70\x73"
 """Opens a frame of independent blocks of up to 4 MiB, with no checksums."""
@@ -51,10 +52,12 @@ def decompress(codec: str, reads: Iterable[bytes], size: int) -> Iterator[bytes]
             yield from _hadoop_blocks(codec, packed)
         elif codec in ("bzip2", "xz"):
             yield from _members(codec, packed, size)
+        elif codec == "gzip" and first.startswith(_GZIP_MAGIC):  # Twice as fast as Arrow's.
+            yield from iter(partial(igzip.IGzipFile(fileobj=packed, mode="rb").read, size), b"")
         else:
             stream = pa.CompressedInputStream(packed, "gzip" if codec == "zlib" else codec)
             yield from iter(partial(stream.read, size), b"")
-    except (OSError, EOFError, lzma.LZMAError, pa.ArrowException) as error:
+    except (OSError, EOFError, lzma.LZMAError, isal_zlib.error, pa.ArrowException) as error:
         raise MalformedError(f"it is damaged, cut short, or not {codec} data ({error})") from None
 
 
@@ -68,8 +71,8 @@ def compressing(codec: str | None, file: Any) -> AbstractContextManager[Any]:
         case None | "none":
             return nullcontext(file)
         case "gzip":
-            # Arrow's only level is 9, which takes several times as long to save 1%.
-            return gzip.GzipFile("", "wb", compresslevel=4, fileobj=file, mtime=0)
+            # zlib takes six times as long to save up to a tenth.
+            return igzip.IGzipFile("", "wb", compresslevel=2, fileobj=file, mtime=0)
         case "bzip2":
             return bz2.BZ2File(file, "wb")
         case "xz":

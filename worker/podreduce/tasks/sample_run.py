@@ -22,7 +22,7 @@ _PLACES = 16
 """A sample is spread over this many places, where the files can be cut."""
 _LEAST_BYTES = KIB
 _BYTES_WORTH_OPENING = 256 * KIB
-_MOST_CHUNKS_HELD = 1024
+_MOST_CHUNKS_HELD = 8192
 _LAYOUT = ("columns", "types", "partition_by")
 
 
