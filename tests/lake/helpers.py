@@ -5,13 +5,20 @@ import tempfile
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
+from deltalake import DeltaTable, write_deltalake
 from pyiceberg.catalog import load_catalog
+from pyiceberg.table import StaticTable
 
+from podreduce.formats.iceberg.catalogs import load_table
+from podreduce.formats.lake.table import TableAddress
 from podreduce.formats.scan import ReadOptions
 from podreduce.inputs.source import plan_splits
 from podreduce.inputs.tables import TableSource
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.model.spec.job import JobSpec
+from podreduce.model.spec.storage import S3Spec
+from podreduce.model.spec.tables import CatalogSpec
 from podreduce.storage import Storage
 from podreduce.testing.driver import Driver
 
@@ -63,3 +70,61 @@ def sql_catalog(folder):
     catalog = load_catalog(**spec, warehouse=f"file://{folder}")
     catalog.create_namespace_if_not_exists("db")
     return catalog, spec
+
+
+class Lake:
+    """A table to write to, in a folder or in a catalog, and an independent way to read it."""
+
+    def __init__(self, folder, format, catalog=None, path=None, **spec):
+        self.folder, self.format, self.spec = folder, format, spec
+        self.path, self.catalog = str(path or folder / "table"), catalog
+        self.output = {"path": self.path, "format": format}
+        self.output |= {"catalog": catalog, "table": "db.t"} if catalog else {}
+
+    def job(self, *parts, **output):
+        """Each part is a file of its own, and so has a task of its own."""
+        source = Path(tempfile.mkdtemp(dir=self.folder, prefix="input-"))
+        for number, part in enumerate(parts):
+            pq.write_table(pa.table(part), source / f"{number}.parquet")
+        inputs = [{"path": str(file), "format": "parquet"} for file in sorted(source.iterdir())]
+        return {"inputs": inputs, "output": self.output | output, **self.spec}
+
+    def write(self, *parts, **output):
+        run_job(self.folder, **self.job(*parts, **output))
+
+    def read(self, **fields):
+        storage = Storage(s3=S3Spec(**self.spec.get("s3", {})))
+        path = self.output.get("table", self.path)
+        return read_table(path, self.format, storage=storage, catalog=self.catalog, **fields)
+
+    def library_table(self):
+        if self.format == "delta":
+            return DeltaTable(self.path)
+        if self.catalog:
+            return load_catalog(**self.catalog).load_table(self.output["table"])
+        return StaticTable.from_metadata(self.path)
+
+    def read_by_library(self):
+        table = self.library_table()
+        return pa.table(table.scan()) if self.format == "delta" else table.scan().to_arrow()
+
+    def append_by_library(self, rows):
+        """As a writer that knows nothing of podreduce's claims."""
+        if self.format == "delta":
+            return write_deltalake(self.path, pa.table(rows), mode="append")
+        address = TableAddress(
+            self.output.get("table", self.path), self.catalog and CatalogSpec(**self.catalog)
+        )
+        return load_table(Storage(), address).append(pa.table(rows))
+
+
+def create_append_and_replace(lake):
+    """What a table must get right on every storage."""
+    lake.write({"id": [1, 2], "kind": ["a b/%3A+", "x"]}, partitionBy=["kind"])
+    lake.write({"id": [3], "kind": ["x"]}, {"id": [4], "kind": [None]}, append=True)
+    lake.write({"id": [5], "kind": ["x"]}, overwrite=True, partitionBy=["kind"])
+    assert rows_of(lake.read()) == [
+        {"id": 1, "kind": "a b/%3A+"},
+        {"id": 4, "kind": None},
+        {"id": 5, "kind": "x"},
+    ]

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from podreduce.inputs.source import plan_splits
 from podreduce.model.errors import JobError, StorageError
 from podreduce.model.quantity import MIB
 from podreduce.storage import Storage
@@ -24,6 +25,7 @@ from podreduce.storage.webhdfs.configuration import site_configuration
 from podreduce.storage.webhdfs.namenode import NameNode
 from podreduce.storage.webhdfs.writer import BUFFER_BYTES, HdfsWriter
 from tests.cluster.workloads import parse_counts, word_count, write_words
+from tests.lake.helpers import Lake, create_append_and_replace, source_of
 from tests.storage.jobs import Place
 from tests.storage.test_verified_commits import assert_damage_is_refused, remove, shorten
 from tests.testbed import secure_hdfs, shell
@@ -381,6 +383,15 @@ def test_a_removed_file_fails_by_name(files, home):
     files.delete(f"{home}/in")
     with pytest.raises(JobError, match=f"{home}/in was removed"):
         files.open(listed).read()
+
+
+@pytest.mark.parametrize("format", ["delta", "iceberg"])
+def test_delta_and_iceberg_tables(home, tmp_path, format):
+    lake = Lake(tmp_path, format, path=f"{home}/table")
+    create_append_and_replace(lake)
+    splits = plan_splits([source_of(lake.path, format)], None, slots=1, job_slots=1)
+    assert splits
+    assert all(split.replicas for split in splits)
 
 
 def test_a_dead_datanode_costs_only_the_blocks_that_it_alone_had(

@@ -44,6 +44,8 @@ class Format:
     """A subclass of `LineWriter` or `TableWriter`, in `formats.writer`."""
     table: str | None = None
     """A subclass of `lake.table.Table`, where a log says which files count."""
+    committer: str | None = None
+    """A subclass of `lake.committer.Committer`, which adds files to such a log."""
     is_pairs: bool = False
     has_columns: bool = False
     """Records have named fields, so the input takes `columns`, `types` and partition folders."""
@@ -175,6 +177,7 @@ FORMATS |= {
         extensions=(),
         magic=None,
         table=f"{name}.table:{title}Snapshot",
+        committer=f"{name}.committer:{title}Committer",
     )
     for name, title in (("delta", "Delta"), ("iceberg", "Iceberg"))
 }

@@ -1,7 +1,7 @@
 """What a format provides to be written. It is either a line for each record, or a table."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -10,6 +10,9 @@ from podreduce.formats.input_file import InputFile
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.output import OutputSpec
 from podreduce.storage import Writer
+
+LABEL = "\0label"
+"""Ends the names in `folder_labels`, which a column of the rows may have too."""
 
 
 class LineWriter(ABC):
@@ -48,6 +51,8 @@ class TableWriter(ABC):
     """How much is gathered before it is written."""
     footer_bytes = 0
     """What each column of each such table takes in memory, until the file is closed."""
+    folder_labels: Mapping[str, Callable[[pa.RecordBatch], pa.Array]] = {}
+    """For files that keep their partition columns: how the rows' folders are computed."""
 
     @abstractmethod
     def storable(self, column: pa.Array, name: str, like: pa.DataType | None) -> pa.Array:

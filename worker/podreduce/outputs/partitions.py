@@ -19,6 +19,7 @@ import pyarrow as pa
 
 from podreduce.formats.columns import NULL_FOLDER
 from podreduce.formats.intermediate import FRAME_BYTES, to_frame
+from podreduce.formats.writer import LABEL
 from podreduce.model.quantity import MIB
 from podreduce.records.arrays import from_numpy, to_numpy
 from podreduce.records.batches import concat_batches, cut, gathered
@@ -100,7 +101,7 @@ def check_have_values(names: Sequence[str], paths: Collection[str]) -> None:
 
 def folder_name(column: str, value: bytes | None) -> str:
     """One name, which no value can turn into a path. As in Hive, empty text counts as null."""
-    label = re.sub(r"^[._]", _escape, _UNSAFE.sub(_escape, column))
+    label = re.sub(r"^[._]", _escape, _UNSAFE.sub(_escape, column.removesuffix(LABEL)))
     try:
         name = f"{label}={_UNSAFE.sub(_escape, value.decode()) if value else NULL_FOLDER}"
     except UnicodeDecodeError:

@@ -105,7 +105,7 @@ class PartFiles:
     def _write_partitions(
         self, task: int, tables: Batches, schema: pa.Schema | None = None
     ) -> None:
-        names, small = self.spec.partition_by, []
+        names, small = self._folder_columns, []
         with Spill[str](self.scratch) as spill:
             spill_by_folder(spill, tables, names, self.memory)
             if self._widest and not schema:
@@ -119,6 +119,11 @@ class PartFiles:
                     self.write_folder(folder, task, map(from_frame, spill.frames(folder)), schema)
             if small:
                 write_bundle(self.folder, task, spill, small, schema)
+
+    @property
+    def _folder_columns(self) -> tuple[str, ...]:
+        labels = self.writer.folder_labels if isinstance(self.writer, TableWriter) else ()
+        return tuple(labels) or self.spec.partition_by
 
     @property
     def _suffix(self) -> str:
@@ -159,13 +164,15 @@ class PartFiles:
         stored: pa.Schema | None,
         table: pa.RecordBatch,
     ) -> pa.RecordBatch:
-        names, columns = self.spec.partition_by, {}
+        names, columns = self._folder_columns, {}
         for name, column in zip(table.schema.names, table.columns, strict=True):
             if name not in names:
                 like = None if name in self.spec.types else types.get(name)
                 columns[name] = writer.storable(column, name, like)
         rest = pa.record_batch(columns)
         rest = fitted(rest, stored) if stored and columns else rest
+        if writer.folder_labels:
+            table = pa.record_batch({name: of(rest) for name, of in writer.folder_labels.items()})
         return with_folders(table, names, rest) if names else rest
 
     def _table_bytes(self, writer: TableWriter) -> int:

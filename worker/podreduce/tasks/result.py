@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from podreduce.formats.registry import format_named
 from podreduce.model.spec.output import OutputSpec
 from podreduce.outputs.folder import FolderSink
 from podreduce.outputs.sink import Decided, Resources, Sink
@@ -21,6 +22,10 @@ def sink_of(
         pulse=assignment.pulse,
         tasks=tasks,
     )
+    if format_named(output.format).committer:
+        from podreduce.outputs.tables import TableSink  # Other jobs shouldn't pay for it.
+
+        return TableSink(output, resources, target)
     return FolderSink(output, resources, target)
 
 

@@ -57,10 +57,11 @@ class Driver:
         """Runs the job as it is specified, and commits its output."""
         try:
             result = self._run_rounds(keep_types=False)
+            commit = Attempt(result.round, Kind.COMMIT, 0, 0)
+            self._run(run_commit, commit, Briefing(previous=result))
         except AttemptError:
             self._run(run_abort, Attempt(0, Kind.ABORT, 0, 0), Briefing())
             raise
-        self._run(run_commit, Attempt(result.round, Kind.COMMIT, 0, 0), Briefing(previous=result))
 
     def run_to_memory(self) -> Iterator[Iterator[Chunk]]:
         """The last round's parts, as a further step would get them: with their types."""

@@ -491,6 +491,10 @@ spec:
                   rule: '!has(self.separator) || (has(self.format) ? self.format : ''text'') in [''text'']'
                 - message: csv is only for format csv
                   rule: '!has(self.csv) || (has(self.format) ? self.format : ''text'') in [''csv'']'
+                - message: catalog is only for format iceberg
+                  rule: '!has(self.catalog) || (has(self.format) ? self.format : ''text'') in [''iceberg'']'
+                - message: catalog and table go together
+                  rule: has(self.catalog) == has(self.table)
                 - message: hivetext is only for format hivetext
                   rule: '!has(self.hivetext) || (has(self.format) ? self.format : ''text'') in [''hivetext'']'
                 - message: format hivetext needs columns, which fixes their order
@@ -501,14 +505,14 @@ spec:
                 - message: csv.header false needs columns, which fixes their order
                   rule: '!has(self.csv) || !has(self.csv.header) || self.csv.header || has(self.columns)
                     && size(self.columns) > 0'
-                - message: compression snappy is only for format parquet or orc or avro
+                - message: compression snappy is only for format parquet or orc or avro or delta or iceberg
                   rule: '!has(self.compression) || self.compression != ''snappy'' || (has(self.format)
-                    ? self.format : ''text'') in [''parquet'', ''orc'', ''avro'']'
+                    ? self.format : ''text'') in [''parquet'', ''orc'', ''avro'', ''delta'', ''iceberg'']'
                 - message: compression lz4 is only for format text or csv or jsonl or hivetext or parquet
-                    or orc
+                    or orc or delta or iceberg
                   rule: '!has(self.compression) || self.compression != ''lz4'' || (has(self.format) ?
                     self.format : ''text'') in [''text'', ''csv'', ''jsonl'', ''hivetext'', ''parquet'',
-                    ''orc'']'
+                    ''orc'', ''delta'', ''iceberg'']'
                 - message: compression bzip2 is only for format text or csv or jsonl or hivetext or avro
                   rule: '!has(self.compression) || self.compression != ''bzip2'' || (has(self.format)
                     ? self.format : ''text'') in [''text'', ''csv'', ''jsonl'', ''hivetext'', ''avro'']'
@@ -538,6 +542,8 @@ spec:
                     - orc
                     - avro
                     - hivetext
+                    - delta
+                    - iceberg
                   overwrite:
                     type: boolean
                     description: Replace an earlier job's output, once the new output is complete. With
@@ -650,6 +656,33 @@ spec:
                         type: string
                         description: 'As `NULL DEFINED AS`. Default: `\\N`.'
                         maxLength: 64
+                  catalog:
+                    type: object
+                    description: The catalog that has the Iceberg table, or is to get it.
+                    properties:
+                      name:
+                        type: string
+                        description: 'Selects the settings `PYICEBERG_CATALOG__<NAME>__*` in the workers''
+                          environment, which is where credentials go. A SQL catalog also stores its tables
+                          under this name. Default: `default`.'
+                        minLength: 1
+                        maxLength: 253
+                      uri:
+                        type: string
+                        description: A REST catalog (`https://`), a Hive metastore (`thrift://`) or a
+                          SQLite file. An address with a user, a password or parameters goes in `PYICEBERG_CATALOG__<NAME>__URI`.
+                        pattern: ^(https?|thrift|sqlite)://[^@?#; ]+$
+                        maxLength: 1024
+                      warehouse:
+                        type: string
+                        description: The warehouse to ask a REST catalog for.
+                        minLength: 1
+                        maxLength: 4096
+                  table:
+                    type: string
+                    description: Its name in that catalog, such as `sales.orders`. `path` is its location.
+                    minLength: 1
+                    maxLength: 253
               outputs:
                 type: array
                 description: Several outputs, in place of `output`. None is published until every step
@@ -783,6 +816,33 @@ spec:
                           type: string
                           description: 'As `NULL DEFINED AS`. Default: `\\N`.'
                           maxLength: 64
+                    catalog:
+                      type: object
+                      description: The catalog that has the Iceberg table, or is to get it.
+                      properties:
+                        name:
+                          type: string
+                          description: 'Selects the settings `PYICEBERG_CATALOG__<NAME>__*` in the workers''
+                            environment, which is where credentials go. A SQL catalog also stores its
+                            tables under this name. Default: `default`.'
+                          minLength: 1
+                          maxLength: 253
+                        uri:
+                          type: string
+                          description: A REST catalog (`https://`), a Hive metastore (`thrift://`) or
+                            a SQLite file. An address with a user, a password or parameters goes in `PYICEBERG_CATALOG__<NAME>__URI`.
+                          pattern: ^(https?|thrift|sqlite)://[^@?#; ]+$
+                          maxLength: 1024
+                        warehouse:
+                          type: string
+                          description: The warehouse to ask a REST catalog for.
+                          minLength: 1
+                          maxLength: 4096
+                    table:
+                      type: string
+                      description: Its name in that catalog, such as `sales.orders`. `path` is its location.
+                      minLength: 1
+                      maxLength: 253
               code:
                 type: string
                 description: Python source. A job of one step takes whichever of `mapper`, `combiner`

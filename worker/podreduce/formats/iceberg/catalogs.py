@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from typing import Any
 
 from pyiceberg import exceptions
@@ -47,10 +48,11 @@ def load_table(storage: Storage, address: TableAddress) -> Table:
 
 
 def without_retries(table: Table) -> Table:
-    """pyiceberg's own wouldn't look for the commit id. Only this copy of the metadata changes."""
+    """pyiceberg's own wouldn't look for the commit id. This makes a copy without them."""
     settings = table.properties | {TableProperties.COMMIT_NUM_RETRIES: "0"}
-    table.metadata = table.metadata.model_copy(update={"properties": settings})
-    return table
+    copied = copy(table)
+    copied.metadata = table.metadata.model_copy(update={"properties": settings})
+    return copied
 
 
 @contextmanager

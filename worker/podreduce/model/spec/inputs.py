@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel
 
 from podreduce.model.base import Location, Model, Name, Rule, Text
 from podreduce.model.spec.steps import StageSpec
-from podreduce.model.spec.tables import CatalogSpec
+from podreduce.model.spec.tables import TABLE_FORMATS, CatalogSpec
 
 MAX_COLUMNS = 2000
 COLUMN_FORMATS = ("csv", "jsonl", "parquet", "orc", "avro", "hivetext", "delta", "iceberg")
@@ -175,11 +175,11 @@ class InputSpec(Model):
             lambda given: given.format != "hivetext" or given.names,
         ),
         only_for("catalog", "iceberg"),
-        only_for("version", "delta", "iceberg"),
+        only_for("version", *TABLE_FORMATS),
         Rule(
             "exclude is not for a Delta or Iceberg table: use where",
             "!has(self.exclude) || size(self.exclude) == 0 || !has(self.format)"
             " || !(self.format in ['delta', 'iceberg'])",
-            lambda given: not (given.exclude and given.format in ("delta", "iceberg")),
+            lambda given: not (given.exclude and given.format in TABLE_FORMATS),
         ),
     )

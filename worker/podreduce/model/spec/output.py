@@ -7,12 +7,13 @@ from pydantic import Field
 from podreduce.model.base import Location, Model, Name, Rule
 from podreduce.model.quantity import Size
 from podreduce.model.spec.inputs import MAX_COLUMNS, ColumnType, Delimiter, HiveTextSpec, only_for
+from podreduce.model.spec.tables import TABLE_FORMATS, CatalogSpec
 
 MAX_OUTPUTS = 32
 _TEXT_FORMATS = ("text", "csv", "jsonl", "hivetext")
 _FORMATS_BY_CODEC = {
-    "snappy": ("parquet", "orc", "avro"),
-    "lz4": (*_TEXT_FORMATS, "parquet", "orc"),
+    "snappy": ("parquet", "orc", "avro", *TABLE_FORMATS),
+    "lz4": (*_TEXT_FORMATS, "parquet", "orc", *TABLE_FORMATS),
     "bzip2": (*_TEXT_FORMATS, "avro"),
     "xz": (*_TEXT_FORMATS, "avro"),
 }
@@ -44,7 +45,9 @@ class OutputSpec(Model):
     """The name of the step whose result is written. By default the last step."""
     path: Location
     """The folder for the parts and `_SUCCESS`. On a cluster, a plain path must be on a volume."""
-    format: Literal["text", "csv", "jsonl", "parquet", "orc", "avro", "hivetext"] = "text"
+    format: Literal[
+        "text", "csv", "jsonl", "parquet", "orc", "avro", "hivetext", "delta", "iceberg"
+    ] = "text"
     """How the parts are written."""
     overwrite: bool = False
     """Replace an earlier job's output, once the new output is complete. With `partitionBy`, only
@@ -72,11 +75,15 @@ class OutputSpec(Model):
     """How CSV parts are laid out."""
     hivetext: HiveTextSpec | None = None
     """The table's `ROW FORMAT DELIMITED` clause."""
+    catalog: CatalogSpec | None = None
+    """The catalog that has the Iceberg table, or is to get it."""
+    table: Name | None = None
+    """Its name in that catalog, such as `sales.orders`. `path` is its location."""
 
     @property
     def is_folder(self) -> bool:
         """Whether the output is the files in `path`, and not a table with a commit of its own."""
-        return True
+        return self.format not in TABLE_FORMATS
 
     @property
     def adds(self) -> bool:
@@ -86,6 +93,12 @@ class OutputSpec(Model):
     rules: ClassVar[tuple[Rule, ...]] = (
         only_for("separator", "text"),
         only_for("csv", "csv"),
+        only_for("catalog", "iceberg"),
+        Rule(
+            "catalog and table go together",
+            "has(self.catalog) == has(self.table)",
+            lambda output: (output.catalog is None) == (output.table is None),
+        ),
         only_for("hivetext", "hivetext"),
         Rule(
             "format hivetext needs columns, which fixes their order",

@@ -4,6 +4,8 @@ from pydantic import Field
 
 from podreduce.model.base import Location, Model, Name
 
+TABLE_FORMATS = ("delta", "iceberg")
+
 
 class CatalogSpec(Model):
     name: Name = "default"

@@ -47,6 +47,10 @@ def is_complete(layout: Layout, commit_id: str) -> bool:
     return any(tag.startswith(_digest(commit_id)) for tag in done)
 
 
+def is_under_way(filesystem: FileSystem, output: str) -> bool:
+    return bool(_tags(filesystem, output, _PENDING))
+
+
 def without_unfinished_appends(
     filesystem: FileSystem, url: str, find: Callable[[], list[FileInfo]], roots: Collection[str]
 ) -> list[FileInfo]:

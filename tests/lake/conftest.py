@@ -1,0 +1,20 @@
+import pytest
+
+from tests.lake.helpers import Lake, sql_catalog
+
+
+@pytest.fixture
+def delta(tmp_path):
+    return Lake(tmp_path, "delta")
+
+
+@pytest.fixture
+def iceberg(tmp_path):
+    return Lake(tmp_path, "iceberg", sql_catalog(tmp_path)[1])
+
+
+@pytest.fixture(params=["delta", "iceberg", "iceberg in a folder"])
+def lake(request, tmp_path):
+    if " " in request.param:
+        return Lake(tmp_path, "iceberg")
+    return request.getfixturevalue(request.param)
