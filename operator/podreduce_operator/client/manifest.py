@@ -3,7 +3,6 @@
 import json
 import re
 import symtable
-import tokenize
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 import podreduce
 from podreduce.model.pod import API_VERSION
 from podreduce.model.spec.job import JobSpec
-from podreduce.pipeline.imports import modules_beside, name_from_file
+from podreduce.pipeline.imports import modules_beside, name_from_file, read_source
 from podreduce_operator.client.errors import InvalidJobError
 from podreduce_operator.client.validation import validate_spec
 
@@ -45,7 +44,7 @@ def load_job(
 ) -> Job:
     is_pipeline = not (inputs or output) and defines_job(job)
     if is_pipeline:
-        metadata, spec = _read_pipeline(job, params)
+        metadata, spec = _read_pipeline(job, params, files)
     else:
         metadata, spec = _read_script(job) if job.suffix == ".py" else _read_manifest(job)
     if job.suffix == ".py" and not (is_pipeline or (inputs and output)):
@@ -66,12 +65,10 @@ def load_job(
             spec["inputs"] = _replace_paths(spec.get("inputs", []), inputs)
         for source in spec.get("inputs", []) if input_format else ():
             source["format"] = input_format
-        given = {"path": output, "format": output_format, "overwrite": overwrite}
-        if any(given.values()):
-            spec.setdefault("output", {}).update({k: value for k, value in given.items() if value})
+        _override_outputs(spec, {"path": output, "format": output_format, "overwrite": overwrite})
         if reducers is not None:
             spec.setdefault("steps", [{}])[-1]["reducers"] = reducers
-        if paths := [*files, *_modules_to_ship(job, files, spec)]:
+        if paths := [] if is_pipeline else [*files, *_modules_to_ship(job, files)]:
             spec.setdefault("files", []).extend({"path": path} for path in paths)
         if params:
             spec.setdefault("params", {}).update(map(_parse_param, params))
@@ -113,9 +110,20 @@ def _replace_paths(written: list[dict[str, Any]], paths: Sequence[str]) -> list[
     return [source | {"path": path} for source, path in zip(sources, paths, strict=True)]
 
 
-def _modules_to_ship(job: Path, files: Sequence[str], spec: dict[str, Any]) -> list[str]:
+def _override_outputs(spec: dict[str, Any], options: dict[str, Any]) -> None:
+    if given := {name: value for name, value in options.items() if value}:
+        outputs = spec.get("outputs") or [spec.setdefault("output", {})]
+        if "path" in given and len(outputs) > 1:
+            raise InvalidJobError(
+                f"the job has {len(outputs)} outputs, so --output can't name them"
+            )
+        for output in outputs:
+            output.update(given)
+
+
+def _modules_to_ship(job: Path, files: Sequence[str]) -> list[str]:
     named = {Path(file).name for file in files}
-    modules = modules_beside(job) if job.suffix == ".py" and "origin" not in spec else []
+    modules = modules_beside(job) if job.suffix == ".py" else []
     return [str(module) for module in modules if module.name not in named]
 
 
@@ -130,11 +138,7 @@ def _parse_param(param: str) -> tuple[str, Any]:
 
 
 def _read_script(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    try:
-        with tokenize.open(path) as source:
-            code = source.read()
-    except (SyntaxError, UnicodeError) as error:
-        raise InvalidJobError(f"{path} can't be read as Python source: {error}") from None
+    code = read_source(path)
     if _IMPORTS_MRJOB.search(code):
         raise InvalidJobError(
             f"{path} is an mrjob script: use `podreduce mrjob {path} INPUT --output-dir DIR`"
@@ -142,8 +146,10 @@ def _read_script(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     return {"name": path.stem}, {"code": code}
 
 
-def _read_pipeline(path: Path, params: Sequence[str]) -> tuple[dict[str, Any], dict[str, Any]]:
-    job = podreduce.Job.load(path, params=dict(map(_parse_param, params)))
+def _read_pipeline(
+    path: Path, params: Sequence[str], files: Sequence[str]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    job = podreduce.Job.load(path, params=dict(map(_parse_param, params)), files=files)
     return {"name": job.name or path.stem}, job.spec().to_json()
 
 

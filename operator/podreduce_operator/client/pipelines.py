@@ -11,6 +11,7 @@ from podreduce.model.spec.workers import MAX_SLOTS
 from podreduce.model.terminal import plain
 from podreduce.pipeline.errors import JobFailed, PipelineError
 from podreduce.pipeline.job import JobResult
+from podreduce.tracker.forking import start_fork_server
 from podreduce_operator.client.manifest import Job, named
 from podreduce_operator.monitor.progress import describe_failure, show_progress
 from podreduce_operator.monitor.view import JobView
@@ -24,6 +25,8 @@ def run(
     sample: float | None,
     profile: str | None,
 ) -> JobResult:
+    if not debug:
+        start_fork_server()  # The slots' imports run while this process does its own.
     from podreduce_operator.local.debugging import Debugging, run_locally
 
     if not (slots is None or (type(slots) is int and 1 <= slots <= MAX_SLOTS)):

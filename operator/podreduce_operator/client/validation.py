@@ -1,13 +1,13 @@
 """Checks a spec's fields, and says by name what is wrong with them."""
 
 import json
-from collections.abc import Sequence
 from difflib import get_close_matches
-from typing import Any, get_args
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from podreduce.model.base import field_names
 from podreduce.model.spec.job import JobSpec
 from podreduce_operator.client.errors import InvalidJobError
 
@@ -28,19 +28,11 @@ def _describe(fault: ErrorDetails) -> str:
     *parents, last = place = ("spec", *fault["loc"])
     field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place)[1:]
     if fault["type"] == "model_type":
-        names = ", ".join(_field_names(JobSpec, place[1:]))
+        names = ", ".join(field_names(JobSpec, place[1:]))
         return f"{field}: must be a mapping, whose fields are {names}"
     if fault["type"] != "extra_forbidden":
         return f"{field}: {fault['msg'].removeprefix('Value error, ')}"
-    if parents == ["spec"] and last in _field_names(JobSpec, ["steps"]):
+    if parents == ["spec"] and last in field_names(JobSpec, ["steps"]):
         return f"{field}: unknown field; it belongs to a step, as in steps[0].{last}"
-    close = get_close_matches(str(last), _field_names(JobSpec, parents[1:]), n=1)
+    close = get_close_matches(str(last), field_names(JobSpec, parents[1:]), n=1)
     return f"{field}: unknown field" + (f"; did you mean {close[0]}?" if close else "")
-
-
-def _field_names(annotation: Any, place: Sequence[int | str]) -> list[str]:
-    if not (isinstance(annotation, type) and issubclass(annotation, BaseModel)):
-        return [name for part in get_args(annotation) for name in _field_names(part, place)]
-    fields = {info.alias or name: info for name, info in annotation.model_fields.items()}
-    names = [part for part in place if isinstance(part, str)]
-    return _field_names(fields[names[0]].annotation, names[1:]) if names else list(fields)

@@ -1,7 +1,7 @@
 """The base of every model that becomes part of a CRD."""
 
-from collections.abc import Callable
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
@@ -55,3 +55,12 @@ class Model(BaseModel):
     def to_json(self) -> dict[str, Any]:
         """The model as the API server holds it, without the fields that are at their default."""
         return self.model_dump(mode="json", exclude_defaults=True)
+
+
+def field_names(annotation: Any, place: Sequence[int | str]) -> list[str]:
+    """The names, as in a manifest, of the fields at that place in a model."""
+    if not (isinstance(annotation, type) and issubclass(annotation, BaseModel)):
+        return [name for part in get_args(annotation) for name in field_names(part, place)]
+    fields = {info.alias or name: info for name, info in annotation.model_fields.items()}
+    names = [part for part in place if isinstance(part, str)]
+    return field_names(fields[names[0]].annotation, names[1:]) if names else list(fields)

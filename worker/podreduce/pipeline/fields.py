@@ -4,14 +4,14 @@ import json
 import os
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
-from pydantic.alias_generators import to_snake
+from pydantic.alias_generators import to_camel, to_snake
 from pydantic_core import ErrorDetails
 
 from podreduce.formats.registry import FORMATS
-from podreduce.model.base import Model
+from podreduce.model.base import Model, field_names
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.model.spec.job import JobSpec
 
@@ -83,8 +83,5 @@ def _describe(model: type[Model], fault: ErrorDetails) -> str:
     return f"{'.'.join(place)}: {problem}" if place else problem
 
 
-def _field_names(annotation: Any, place: list[str]) -> list[str]:
-    if not (isinstance(annotation, type) and issubclass(annotation, Model)):
-        return [name for part in get_args(annotation) for name in _field_names(part, place)]
-    fields = annotation.model_fields
-    return _field_names(fields[place[0]].annotation, place[1:]) if place else list(fields)
+def _field_names(model: type[Model], place: list[str]) -> list[str]:
+    return list(map(to_snake, field_names(model, list(map(to_camel, place)))))

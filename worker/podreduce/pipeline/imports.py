@@ -5,8 +5,11 @@ import re
 import site
 import sys
 import sysconfig
+import tokenize
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+from podreduce.pipeline.errors import PipelineError
 
 
 def modules_beside(script: Path) -> list[Path]:
@@ -39,6 +42,14 @@ def is_installed(path: Path) -> bool:
 def name_from_file(path: Path) -> str:
     """A job's name, in the letters that Kubernetes allows."""
     return re.sub("[^a-z0-9.]+", "-", path.stem.lower()).strip("-.") or "job"
+
+
+def read_source(path: Path) -> str:
+    try:
+        with tokenize.open(path) as source:
+            return source.read()
+    except (SyntaxError, UnicodeError) as error:
+        raise PipelineError(f"{path} can't be read as Python source: {error}") from None
 
 
 def _imported_names(source: Path) -> Iterator[str]:

@@ -91,6 +91,7 @@ class Job(Pipeline):
         self._outputs = [output.vertex for output in outputs]
         self._params = dict(context.params)
         """Those that the pipeline may have been built from."""
+        self._is_unpickled = False
         self._file = None if is_loading.get() else SourceFile.being_run()
         if not is_loading.get():
             self._with_paths(self.settings)
@@ -101,15 +102,20 @@ class Job(Pipeline):
     def load(cls, path: str | os.PathLike[str], **fields: Any) -> "Job":
         """The `job` that a Python file defines, as `podreduce run` and `submit` load it.
 
-        `fields` override the job's own. The file's top level sees `params` as `podreduce.params`.
+        `fields` override the job's own, but `files` and `params` add to them. The file's top level
+        sees these `params` as `podreduce.params`.
         """
-        params = job_settings({"params": fields.get("params", {})}).params
-        file = SourceFile.load(Path(path), params)
+        with CallSite.of_caller().blamed():
+            given = job_settings(
+                {name: fields[name] for name in fields.keys() & {"params", "files"}}
+            )
+        file = SourceFile.load(Path(path), given.params)
         job = file.names.get("job")
         if not isinstance(job, Job):
             raise PipelineError(f"{path} doesn't define job = podreduce.Job(...) at its top level")
         job._file, job.name = file, fields.pop("name", job.name)
-        job._fields |= fields | {"params": job.settings.params | params}
+        files = [*job.settings.files, *given.files]
+        job._fields |= fields | {"params": job.settings.params | given.params, "files": files}
         job.settings = job._with()
         job._inspect_from_client()
         return job
@@ -211,7 +217,12 @@ class Job(Pipeline):
 
     def __getstate__(self) -> dict[str, Any]:
         # The vertices come first, each after its inputs, or a long pipeline would recurse too deep.
-        return {"_vertices": in_order(self._outputs), **vars(self), "_file": None}
+        return {
+            "_vertices": in_order(self._outputs),
+            **vars(self),
+            "_file": None,
+            "_is_unpickled": True,
+        }
 
     @property
     def _name(self) -> str:
@@ -307,6 +318,9 @@ class Job(Pipeline):
         return self._rewrites(self.settings, ClientInspector(self.settings, remote=True))
 
     def _digest(self, modules: Sequence[str] | None) -> str:
+        """Without `modules`, of only what no task can have changed."""
+        if self._is_unpickled:
+            return ""
         order = in_order(self._outputs)
         places = {vertex: place for place, vertex in enumerate(order)}
         graph = [(vertex.operation, [places[own] for own in vertex.inputs]) for vertex in order]

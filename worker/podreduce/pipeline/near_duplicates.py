@@ -90,8 +90,7 @@ def shorten(links: pa.RecordBatch) -> dict[str, Ids]:
 def merge(links: pa.RecordBatch) -> dict[str, Ids]:
     """A key has at most one link from each of the mappers' batches, so its group is small."""
     keys, values = links["key"].to_numpy(), links["value"].to_numpy()
-    if forks := np.count_nonzero((keys[1:] == keys[:-1]) & (values[1:] != values[:-1])):
-        counters[_MERGES] += int(forks)
+    counters[_MERGES] += int(np.sum((keys[1:] == keys[:-1]) & (values[1:] != values[:-1])))
     return shorten(links)
 
 

@@ -27,6 +27,7 @@ _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _CACHED_FUNCTION = type(functools.cache(len))
 
 _registering = threading.Lock()
+_restored: set[tuple[str, str]] = set()
 
 
 def pickled_into(spec: JobSpec, job: object, sites: Sequence[CallSite], folder: Path) -> JobSpec:
@@ -72,7 +73,9 @@ def unpickled(python: str) -> Any:
     # The shuffle and multiprocessing pickle classes and functions by name.
     for definition in definitions:
         module = sys.modules.setdefault(definition.__module__, ModuleType(definition.__module__))
-        if not hasattr(module, "__file__"):
+        name = (definition.__module__, definition.__name__)
+        if name in _restored or not hasattr(module, definition.__name__):
+            _restored.add(name)
             setattr(module, definition.__name__, definition)
     return job
 

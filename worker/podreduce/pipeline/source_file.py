@@ -3,7 +3,6 @@
 import ast
 import hashlib
 import sys
-import tokenize
 from collections.abc import Mapping
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -11,8 +10,7 @@ from typing import Any, NamedTuple
 
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.shipping import FileSpec, OriginSpec
-from podreduce.pipeline.errors import PipelineError
-from podreduce.pipeline.imports import is_installed, modules_beside, modules_in
+from podreduce.pipeline.imports import is_installed, modules_beside, modules_in, read_source
 from podreduce.stages import context
 from podreduce.stages.code import job_module
 
@@ -83,11 +81,3 @@ class SourceFile(NamedTuple):
 def with_modules(files: tuple[FileSpec, ...], modules: list[Path]) -> tuple[FileSpec, ...]:
     listed = {file.name or Path(file.path or "").name for file in files}
     return (*files, *(FileSpec(path=str(own)) for own in modules if own.name not in listed))
-
-
-def read_source(path: Path) -> str:
-    try:
-        with tokenize.open(path) as source:
-            return source.read()
-    except (SyntaxError, UnicodeError) as error:
-        raise PipelineError(f"{path} can't be read as Python source: {error}") from None

@@ -11,6 +11,7 @@ import hashlib
 import re
 import sys
 import uuid
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import PurePath
@@ -75,7 +76,8 @@ class _Walk:
         if isinstance(value, dict):
             return sorted(self.digest(key) + self.digest(item) for key, item in value.items())
         if isinstance(value, set | frozenset):
-            return sorted(map(self.digest, value))
+            are_plain = set(map(type, value)) <= {str, int}  # As in a list of a million words.
+            return sorted(map(ascii if are_plain else self.digest, value))
         return [self.digest(part) for part in self._contents(value)]
 
     def _contents(self, value: Any) -> Any:
@@ -107,7 +109,7 @@ class _Walk:
         kind = type(value)
         if dataclasses.is_dataclass(kind):
             return [kind, *(getattr(value, f.name, None) for f in dataclasses.fields(kind))]
-        if self._is_own(kind) or isinstance(value, argparse.Namespace | SimpleNamespace):
+        if self._is_own(kind.__module__) or isinstance(value, argparse.Namespace | SimpleNamespace):
             attributes = getattr(value, "__dict__", {})
             return [kind, {name: self._captured(own) for name, own in attributes.items()}]
         if isinstance(value, property):
@@ -117,48 +119,50 @@ class _Walk:
 
     def _function(self, function: FunctionType) -> Iterator[Any]:
         yield function.__name__
-        changed = {i.argval for i in instructions(function.__code__) if i.opname == "STORE_DEREF"}
-        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-        for name, cell in cells:
-            with suppress(ValueError):  # It is still empty.
-                yield (
-                    self._captured(cell.cell_contents)
-                    if self._state or name not in changed
-                    else None
-                )
-        if not self._is_own(function):
+        code, is_own = function.__code__, self._is_own(function.__globals__.get("__name__"))
+        if not is_own and hasattr(function, "__wrapped__"):
+            yield function.__wrapped__
             return
+        names: dict[str, set[str]] = defaultdict(set)
+        for instruction in instructions(code):
+            if instruction.opcode in dis.hasname or instruction.opname == "STORE_DEREF":
+                names[instruction.opname].add(instruction.argval)
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            if self._state or name not in names["STORE_DEREF"]:
+                with suppress(ValueError):  # It is still empty.
+                    yield self._captured(cell.cell_contents)
+        if not is_own:
+            return
+        yield code if self._code else code.co_firstlineno
         yield [*map(self._captured, function.__defaults__ or ())]
         yield {name: self._captured(own) for name, own in (function.__kwdefaults__ or {}).items()}
-        yield function.__code__ if self._code else None
-        names: dict[str, set[str]] = {"LOAD_GLOBAL": set(), "STORE_GLOBAL": set(), "": set()}
-        for instruction in instructions(function.__code__):
-            if instruction.opcode in dis.hasname:
-                names.get(instruction.opname, names[""]).add(instruction.argval)
         # A global that the function sets is its working state, such as a model that it loads.
-        for name in sorted(names["LOAD_GLOBAL"] - names["STORE_GLOBAL"]):
-            value = function.__globals__.get(name)
-            if isinstance(value, ModuleType) and value.__name__.split(".")[0] in self._modules:
-                value = {own: vars(value)[own] for own in vars(value).keys() & names[""]}
-            yield None if name.startswith("__") else self._captured(value)
+        read = names["LOAD_GLOBAL"] - names["STORE_GLOBAL"] - {"__name__", "__file__"}
+        for name in sorted(read & function.__globals__.keys()):
+            value = function.__globals__[name]
+            if isinstance(value, ModuleType) and self._is_own(value.__name__):
+                attributes = vars(value).keys() & (names["LOAD_ATTR"] | names["LOAD_METHOD"])
+                value = {own: vars(value)[own] for own in attributes}
+            yield self._captured(value)
 
     def _class(self, kind: type) -> Iterator[Any]:
         yield kind.__name__
-        for own in filter(self._is_own, kind.__mro__):
+        if isinstance(kind, enum.EnumType):
+            return
+        for base in (own for own in kind.__mro__ if self._is_own(own.__module__)):
+            members = {name: getattr(own, "__func__", own) for name, own in vars(base).items()}
             yield {
-                name: self._captured(getattr(value, "__func__", value))
-                for name, value in vars(own).items()
-                if not name.startswith("_")
-                or _is_written_in(own, getattr(value, "__func__", value))
+                name: self._captured(member)
+                for name, member in members.items()
+                if not name.startswith("_") or _is_written_in(base, member)
             }
 
     def _captured(self, value: Any) -> Any:
         is_fixed = isinstance(value, (*_SCALARS, tuple, frozenset, FunctionType, type, re.Pattern))
         return value if self._state or is_fixed else None
 
-    def _is_own(self, definition: FunctionType | type) -> bool:
-        module = definition.__module__ or ""
-        return module.split(".")[0] in self._modules or module not in sys.modules
+    def _is_own(self, module: str | None) -> bool:
+        return not module or module.split(".")[0] in self._modules or module not in sys.modules
 
 
 def _is_written_in(kind: type, value: object) -> bool:
