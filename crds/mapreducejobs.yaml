@@ -277,7 +277,8 @@ spec:
                         aggregate:
                           type: string
                           description: 'A declared aggregate, such as `sum`, or several: `sum(amount)
-                            as total, count(*)`. There are sum, count, min, max, mean and count_distinct.'
+                            as total, count(*)`. There are also min, max, mean, median, count_distinct
+                            and more: see docs/tables.md.'
                           maxLength: 4096
                         by:
                           type: array
@@ -890,6 +891,16 @@ spec:
                 items:
                   type: object
                   x-kubernetes-validations:
+                  - message: a step can have only one of aggregate, distinct, sort, top, shuffle, reduce
+                    rule: '[has(self.aggregate), has(self.distinct), has(self.sort), has(self.top), has(self.shuffle),
+                      has(self.reduce)].filter(isSet, isSet).size() <= 1'
+                  - message: 'a step with table operations, such as where or join, can''t have a mapper,
+                      a reducer or their settings: give those a step of their own'
+                    rule: '!(true in [has(self.join), has(self.where), has(self.select), has(self.aggregate),
+                      has(self.distinct), has(self.sort), has(self.top), has(self.shuffle), has(self.reduce)])
+                      || !(true in [has(self.mapper), has(self.combiner), has(self.reducer), has(self.partitioner),
+                      has(self.groupFields), has(self.repeat), has(self.streaming)] || (has(self.totalOrder)
+                      && self.totalOrder))'
                   - message: totalOrder chooses the reducers itself, so it can't have a partitioner
                     rule: '!has(self.partitioner) || !has(self.totalOrder) || !self.totalOrder'
                   - message: 'reducers: 0 is map-only, so the step can''t have a reducer, combiner, partitioner,
@@ -939,7 +950,8 @@ spec:
                         aggregate:
                           type: string
                           description: 'A declared aggregate, such as `sum`, or several: `sum(amount)
-                            as total, count(*)`. There are sum, count, min, max, mean and count_distinct.'
+                            as total, count(*)`. There are also min, max, mean, median, count_distinct
+                            and more: see docs/tables.md.'
                           maxLength: 4096
                         by:
                           type: array
@@ -976,7 +988,8 @@ spec:
                         aggregate:
                           type: string
                           description: 'A declared aggregate, such as `sum`, or several: `sum(amount)
-                            as total, count(*)`. There are sum, count, min, max, mean and count_distinct.'
+                            as total, count(*)`. There are also min, max, mean, median, count_distinct
+                            and more: see docs/tables.md.'
                           maxLength: 4096
                         by:
                           type: array
@@ -1013,7 +1026,8 @@ spec:
                         aggregate:
                           type: string
                           description: 'A declared aggregate, such as `sum`, or several: `sum(amount)
-                            as total, count(*)`. There are sum, count, min, max, mean and count_distinct.'
+                            as total, count(*)`. There are also min, max, mean, median, count_distinct
+                            and more: see docs/tables.md.'
                           maxLength: 4096
                         by:
                           type: array
@@ -1187,6 +1201,167 @@ spec:
                           additionalProperties:
                             type: string
                             maxLength: 65536
+                    join:
+                      type: object
+                      description: 'Joins the step''s two `inputs`: the left, and then the right. Without
+                        it, a step of table operations takes the rows of all of its inputs, with their
+                        columns matched by name.'
+                      required:
+                      - keys
+                      x-kubernetes-validations:
+                      - message: rightKeys needs as many names as keys
+                        rule: '!has(self.rightKeys) || size(self.rightKeys) == size(self.keys)'
+                      properties:
+                        keys:
+                          type: array
+                          description: The columns that have to be equal. A null matches nothing.
+                          minItems: 1
+                          maxItems: 64
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                        rightKeys:
+                          type: array
+                          description: Their names on the right, if those differ.
+                          minItems: 1
+                          maxItems: 64
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                        how:
+                          type: string
+                          description: '`semi` and `anti` give the left''s rows that have a match, or
+                            that have none. Default: `inner`.'
+                          enum:
+                          - inner
+                          - left
+                          - right
+                          - full
+                          - semi
+                          - anti
+                        suffix:
+                          type: string
+                          description: Added to the names of the right's other columns that the left has
+                            too.
+                          minLength: 1
+                          maxLength: 253
+                    where:
+                      type: string
+                      description: A SQL condition. It comes after the join, and before the step's other
+                        operations.
+                      maxLength: 4096
+                    select:
+                      type: array
+                      description: 'The columns to keep: a name, `*`, or SQL with a name, such as `price
+                        * quantity as total`.'
+                      minItems: 1
+                      maxItems: 1024
+                      items:
+                        type: string
+                        maxLength: 4096
+                    aggregate:
+                      type: object
+                      description: Gives one row for each group of the selected rows.
+                      properties:
+                        measures:
+                          type: array
+                          description: Such as `sum(price * quantity) as total`.
+                          maxItems: 256
+                          items:
+                            type: string
+                            maxLength: 4096
+                        by:
+                          type: array
+                          description: The columns to group by. With none, the result is one row.
+                          maxItems: 64
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                    distinct:
+                      type: object
+                      description: Removes repeated rows.
+                      properties:
+                        by:
+                          type: array
+                          description: One whole row is kept for each value of these columns. By default,
+                            of all columns.
+                          maxItems: 64
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                    sort:
+                      type: string
+                      description: 'As SQL''s `order by`: `revenue desc, day`. The parts, read in order,
+                        are sorted.'
+                      maxLength: 4096
+                    top:
+                      type: object
+                      description: Keeps the first rows in an order.
+                      required:
+                      - count
+                      - orderBy
+                      properties:
+                        count:
+                          type: integer
+                          description: How many rows to keep.
+                          minimum: 1
+                        orderBy:
+                          type: string
+                          description: 'As in SQL: `revenue desc, day`.'
+                          maxLength: 4096
+                        by:
+                          type: array
+                          description: Keeps that many for each value of these columns.
+                          maxItems: 64
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                    shuffle:
+                      type: object
+                      description: Spreads the rows evenly, in a random order that a retry repeats.
+                      properties:
+                        seed:
+                          type: integer
+                          description: Another seed gives another order.
+                    reduce:
+                      type: object
+                      description: Calls a function on the rows of each key.
+                      required:
+                      - function
+                      - by
+                      properties:
+                        function:
+                          type: string
+                          description: Takes a key and its rows, and yields rows. The key is a tuple if
+                            `by` has several names.
+                          minLength: 1
+                          maxLength: 253
+                        by:
+                          type: array
+                          description: The columns to group by.
+                          minItems: 1
+                          maxItems: 64
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                        orderBy:
+                          type: string
+                          description: The order of each key's rows, as in SQL.
+                          maxLength: 4096
+                        types:
+                          type: object
+                          description: The types of the columns that the function gives, as in an input's
+                            `types`.
+                          maxProperties: 1024
+                          additionalProperties:
+                            type: string
+                            maxLength: 4096
               params:
                 type: object
                 description: Values that the code reads from `podreduce.params`.

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from podreduce.model.errors import JobError, Reason
-from podreduce.sql.engine import are_distinct_in_sql, shared_engine
+from podreduce.sql.engine import CLOCKS, are_distinct_in_sql, shared_engine
 from podreduce.sql.text import split_at_commas
 
 _NOT_OF_ONE_ROW = ("SUBQUERY", "WINDOW", "STAR", "PARAMETER", "POSITIONAL_REFERENCE")
@@ -47,6 +47,14 @@ def columns_in(expression: str) -> tuple[str, ...]:
     if not are_distinct_in_sql(names):
         raise _invalid(f"the expression {expression!r} has names that differ only in case")
     return names
+
+
+def reads_clock(expression: str) -> bool:
+    tree = parse_tree(expression)
+    calls = {node.get("function_name") for node in nodes_in(tree)}
+    return not {*CLOCKS, *_CLOCK_WORDS, "ago"}.isdisjoint(
+        [*calls, *map(str.lower, _names_in(tree))]
+    )
 
 
 def bare_column(expression: str) -> str | None:

@@ -65,6 +65,12 @@ class Node:
         has_chain = self.after or any(isinstance(feed.mapper, Chain) for feed in self.feeds)
         return bool(has_chain or isinstance(reducer, TableReducer))
 
+    @property
+    def needs_types(self) -> bool:
+        """Whether each column of an earlier step's result has to reach it in one type."""
+        reducer = self.step.reducer
+        return self.is_table or (isinstance(reducer, Aggregate) and reducer.has_expression)
+
     def mapper_of(self, feed: int) -> Declared | None:
         return self.feeds[feed].mapper or self.step.mapper
 

@@ -14,6 +14,7 @@ from podreduce.stages.code import resolve
 from podreduce.stages.declarations import Aggregate, Command, Declared, Step, aggregate
 from podreduce.stages.graph import Feed, Graph, Node, Pipeline, connect
 from podreduce.stages.tables.extra_steps import with_extra_steps
+from podreduce.stages.tables.from_spec import table_nodes
 
 IMPLICIT_NAMES = ("mapper", "combiner", "reducer", "partitioner")
 """What a job of one step takes from its code. A class may have the name with a capital."""
@@ -32,7 +33,7 @@ def normalise(spec: JobSpec, module: ModuleType, inspected: object = None) -> Gr
     nodes = _nodes(spec, module)
     names = [node.name for node in nodes]
     outputs = [(_known(o.step or names[-1], names, "an output"), o) for o in spec.all_outputs]
-    graph = connect(nodes, outputs)
+    graph = connect(with_extra_steps(nodes), outputs)
     for node in graph.nodes:
         if not any(each.output for each in graph.downstream(node.name)):
             raise invalid_job(f"step {node.name} leads to no output. Read its result, or remove it")
@@ -53,17 +54,21 @@ def _nodes(spec: JobSpec, module: ModuleType) -> list[Node]:
     known = {
         source.name: feed for source, feed in zip(spec.inputs, inputs, strict=True) if source.name
     }
-    nodes, before = [], inputs
+    nodes: list[Node] = []
+    before = unread = inputs
     for name, given, step in zip(names, specs, steps, strict=True):
         read = [known[_known(each, known, f"step {name}")] for each in given.inputs or ()]
         # A combiner may run no times at all, and an aggregate brings a better one of its own.
         own = replace(step, combiner=None) if isinstance(step.reducer, Aggregate) else step
-        nodes.append(Node(name, tuple(read or before), own))
+        if given.is_table:
+            nodes += table_nodes(name, given, read or before, module)
+        else:
+            nodes.append(Node(name, tuple(read or before), own))
+        unread = [feed for feed in unread if not any(feed is each for each in read or before)]
         known[name] = Feed(name)
         before = [known[name]]
-    for feed in inputs:
-        if not any(feed is read for node in nodes for read in node.feeds):
-            raise invalid_job(f"no step reads {feed.label}. List its name in a step's inputs")
+    if unread:
+        raise invalid_job(f"no step reads {unread[0].label}. List its name in a step's inputs")
     return nodes
 
 
@@ -105,7 +110,7 @@ def _steps(spec: JobSpec, module: ModuleType) -> list[Step]:
     if listed := listed_steps(spec, module):
         return listed
     steps = [_from_spec(module, step) for step in spec.steps] or [Step()]
-    if len(steps) > 1:
+    if len(steps) > 1 or any(step.is_table for step in spec.steps):
         return steps
     names = vars(module)
     wanted = ["mapper"] if steps[0].reducers == 0 else IMPLICIT_NAMES

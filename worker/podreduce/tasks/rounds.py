@@ -76,7 +76,7 @@ def plan_round(
     shapes = dict(listing.shapes)
     for number, source in stored.items():
         name = str(node.feeds[number].source)
-        if node.is_table or graph.node(name).is_table:
+        if node.needs_types or graph.node(name).is_table:
             shapes[number] = Shape(False, _stored_schema(graph, job, name, source))
     join = _choose_inputs(node, listing, stored, block_weight(shuffle_memory_for(worker, graph)))
     splits = [split for split in listing.splits if split.input in join.mapped]

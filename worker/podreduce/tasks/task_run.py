@@ -21,7 +21,7 @@ from podreduce.sql.engine import ENGINE_OVERHEAD, set_up_engine
 from podreduce.stages import context as job_context
 from podreduce.stages.code import importable_by_children, job_module
 from podreduce.stages.commands.lines import as_text
-from podreduce.stages.declarations import Aggregate, Step
+from podreduce.stages.declarations import Step
 from podreduce.stages.graph import Graph, Node
 from podreduce.stages.loading import enter_job
 from podreduce.stages.program import normalise
@@ -76,9 +76,7 @@ def job_loaded(
 
 def shuffle_memory_for(worker: Worker, graph: Graph) -> int:
     """Once an expression has loaded DuckDB, it stays in the slot for all later tasks."""
-    reducers = (step.reducer for step in graph.steps)
-    has_engine = any(isinstance(each, Aggregate) and each.has_expression for each in reducers)
-    has_engine |= any(node.is_table for node in graph.nodes)
+    has_engine = any(node.needs_types for node in graph.nodes)
     return shuffle_memory(worker.slot_memory - has_engine * ENGINE_OVERHEAD)
 
 
@@ -150,7 +148,7 @@ class TaskRun:
     def _store(self, task: TaskContext, batches: Batches) -> None:
         """Table operations need the rows' types, which cost too much to find for other steps."""
         later = self.graph.downstream(self.node.name)
-        if not any(node.is_table for node in later):
+        if not any(node.needs_types for node in later):
             write_intermediate(self.folder, task.attempt.task, batches)
             return
         feed, known = task.split.input if task.split else 0, UNKNOWN

@@ -1,8 +1,17 @@
 """`spec.steps`: the mappers, combiners and reducers."""
 
 from pydantic import Field
+from pydantic.alias_generators import to_camel
 
 from podreduce.model.base import Model, Name, Rule, Text, exactly_one_of
+from podreduce.model.spec.operations import (
+    AggregateSpec,
+    DistinctSpec,
+    JoinSpec,
+    ReduceSpec,
+    ShuffleSpec,
+    TopSpec,
+)
 from podreduce.model.spec.streaming import StreamingSpec
 
 MAX_STEPS = 32
@@ -10,6 +19,21 @@ MAX_REDUCERS = 100_000
 MAX_REPEATS = 1000
 SHUFFLE_SETTINGS = ("reducer", "combiner", "partitioner", "total_order", "group_fields")
 """The fields of a step that mean nothing without a shuffle."""
+_TABLE_REDUCERS = ("aggregate", "distinct", "sort", "top", "shuffle", "reduce")
+_TABLE_FIELDS = ("join", "where", "select", *_TABLE_REDUCERS)
+_CLASSIC_FIELDS = (
+    "mapper",
+    "combiner",
+    "reducer",
+    "partitioner",
+    "group_fields",
+    "repeat",
+    "streaming",
+)
+
+
+def _has(fields: tuple[str, ...]) -> str:
+    return f"[{', '.join(f'has(self.{to_camel(field)})' for field in fields)}]"
 
 
 class StageSpec(Model):
@@ -21,7 +45,7 @@ class StageSpec(Model):
     """More arguments for the command, which are passed exactly as they are."""
     aggregate: Text | None = None
     """A declared aggregate, such as `sum`, or several: `sum(amount) as total, count(*)`. There
-    are sum, count, min, max, mean and count_distinct."""
+    are also min, max, mean, median, count_distinct and more: see docs/tables.md."""
     by: tuple[Name, ...] | None = Field(default=None, min_length=1, max_length=32)
     """The columns that an aggregate groups by. By default the mapper's key."""
 
@@ -80,7 +104,46 @@ class StepSpec(Model):
     streaming: StreamingSpec | None = None
     """For commands: separators, key fields and the rest of Hadoop Streaming's settings."""
 
+    join: JoinSpec | None = None
+    """Joins the step's two `inputs`: the left, and then the right. Without it, a step of table
+    operations takes the rows of all of its inputs, with their columns matched by name."""
+    where: Text | None = None
+    """A SQL condition. It comes after the join, and before the step's other operations."""
+    select: tuple[Text, ...] | None = Field(default=None, min_length=1, max_length=1024)
+    """The columns to keep: a name, `*`, or SQL with a name, such as `price * quantity as total`."""
+    aggregate: AggregateSpec | None = None
+    """Gives one row for each group of the selected rows."""
+    distinct: DistinctSpec | None = None
+    """Removes repeated rows."""
+    sort: Text | None = None
+    """As SQL's `order by`: `revenue desc, day`. The parts, read in order, are sorted."""
+    top: TopSpec | None = None
+    """Keeps the first rows in an order."""
+    shuffle: ShuffleSpec | None = None
+    """Spreads the rows evenly, in a random order that a retry repeats."""
+    reduce: ReduceSpec | None = None
+    """Calls a function on the rows of each key."""
+
+    @property
+    def is_table(self) -> bool:
+        return any(getattr(self, field) is not None for field in _TABLE_FIELDS)
+
     rules = (
+        Rule(
+            f"a step can have only one of {', '.join(_TABLE_REDUCERS)}",
+            f"{_has(_TABLE_REDUCERS)}.filter(isSet, isSet).size() <= 1",
+            lambda step: sum(getattr(step, field) is not None for field in _TABLE_REDUCERS) <= 1,
+        ),
+        Rule(
+            "a step with table operations, such as where or join, can't have a mapper, a reducer "
+            "or their settings: give those a step of their own",
+            f"!(true in {_has(_TABLE_FIELDS)}) || !(true in {_has(_CLASSIC_FIELDS)}"
+            " || (has(self.totalOrder) && self.totalOrder))",
+            lambda step: (
+                not step.is_table
+                or not (step.total_order or any(getattr(step, field) for field in _CLASSIC_FIELDS))
+            ),
+        ),
         Rule(
             "totalOrder chooses the reducers itself, so it can't have a partitioner",
             "!has(self.partitioner) || !has(self.totalOrder) || !self.totalOrder",

@@ -121,7 +121,9 @@ def _check_columns_are_typed(declared: Aggregate, source: InputSpec) -> None:
 
 def _check_unused_names(spec: JobSpec, tree: ast.Module, module: ModuleType, graph: Graph) -> None:
     """A name that nothing uses, and that is nearly one of ours, was meant to be used."""
-    implicit = len(spec.steps) <= 1 and not listed_steps(spec, module)
+    implicit = (
+        len(spec.steps) <= 1 and not graph.nodes[-1].is_table and not listed_steps(spec, module)
+    )
     missing = [name for name in IMPLICIT_NAMES if implicit and not getattr(graph.steps[0], name)]
     for name in _unused_names(spec, tree):
         value = vars(module).get(name)
@@ -174,6 +176,7 @@ def _unused_names(spec: JobSpec, tree: ast.Module) -> list[str]:
     names = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
     used = {node.id for node in names if isinstance(node.ctx, ast.Load)}
     stages = [getattr(step, name) for step in spec.steps for name in IMPLICIT_NAMES]
+    stages += [step.reduce for step in spec.steps]
     stages += [source.mapper for source in spec.inputs]
     used |= {stage.function for stage in stages if stage}
     return [name for name in defined if name not in used]

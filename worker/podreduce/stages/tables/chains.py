@@ -41,7 +41,9 @@ def run_chain(
     for number, each in enumerate(operations):
         match each:
             case ops.Where():
-                chunks = _where(each, schema, _needed(operations[number + 1 :], wanted), chunks)
+                chunks = _where(
+                    each, schema, columns_needed(operations[number + 1 :], wanted), chunks
+                )
             case ops.Select():
                 chunks = _select(each, schema, chunks)
             case _:
@@ -118,11 +120,14 @@ def _sliced(locate: Callable[[], Sequence[int]], run: slice) -> Sequence[int]:
     return locate()[run]
 
 
-def _needed(later: Sequence[ops.RowOperation], wanted: Collection[str] | None) -> set[str] | None:
+def columns_needed(
+    later: Sequence[ops.RowOperation], wanted: Collection[str] | None
+) -> set[str] | None:
+    """Those that the operations have to be given, to give the `wanted` ones. None for all."""
     if not later:
         return None if wanted is None else set(wanted)
     read = columns_read(later[0])
-    rest = _needed(later[1:], wanted) if isinstance(later[0], ops.Where) else set()
+    rest = columns_needed(later[1:], wanted) if isinstance(later[0], ops.Where) else set()
     return None if read is None or rest is None else rest.union(read)
 
 

@@ -12,6 +12,7 @@ from itertools import count
 from podreduce.formats.registry import format_named
 from podreduce.stages import operations as ops
 from podreduce.stages.declarations import Aggregate, Step
+from podreduce.stages.functions.user_code import is_batch
 from podreduce.stages.graph import Feed, Node
 from podreduce.stages.tables.filtering import read_columns
 from podreduce.stages.tables.joins import broadcastable
@@ -23,16 +24,15 @@ Typed = frozenset[str] | None
 
 def with_extra_steps(nodes: Iterable[Node]) -> list[Node]:
     """Each step's result keeps its name."""
-    return [
-        own for node in nodes for own in (_steps_for(_as_chains(node)) if node.is_table else [node])
-    ]
+    each = (_steps_for(_as_chains(node)) if node.is_table else _classic(node) for node in nodes)
+    return [own for steps in each for own in steps]
 
 
 class TypedNames:
     """The names of the columns that some steps compute with or compare."""
 
     def __init__(self, nodes: Iterable[Node]) -> None:
-        stages = (s for n in nodes if n.is_table for s in (*n.mappers, n.step.reducer, n.after))
+        stages = (s for n in nodes if n.needs_types for s in (*n.mappers, n.step.reducer, n.after))
         declared = [s for s in stages if isinstance(s, ops.Chain | ops.TableReducer | Aggregate)]
         self._is_all = ops.Distinct() in declared
         self._names = {name for each in declared for name in typed_columns(each)}
@@ -42,6 +42,18 @@ class TypedNames:
 
     def __contains__(self, name: object) -> bool:
         return self._is_all or name in self._names
+
+
+def _classic(node: Node) -> Iterator[Node]:
+    """An aggregate's expressions can't follow a batch mapper, whose types may vary by batch."""
+    if (
+        node.needs_types
+        and node.step.repeat == 1
+        and all(is_batch(m, "mapper") for m in node.mappers)
+    ):
+        yield Node(name := f"{node.name}/rows", node.feeds, Step(node.step.mapper))
+        node = replace(node, feeds=(Feed(name),), step=replace(node.step, mapper=None))
+    yield node
 
 
 def _as_chains(node: Node) -> Node:
