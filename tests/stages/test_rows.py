@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+import podreduce
+from podreduce import testing
 from podreduce.model.errors import AttemptError
 from podreduce.records.shape import is_pairs, pairs
 from podreduce.records.types.lossless import rows_to_python
@@ -155,3 +157,28 @@ def test_reduce_gets_whole_keys_even_in_pieces(task):
         "sum": [1, 2, 2],
     }
     assert batches[0]["k"].type == pa.int8()
+
+
+DOCUMENTS = [
+    {"key": 1, "text": 'é\n"', "meta": {"tags": [1.5, None]}},
+    {"text": "b", "value": None},
+    {},
+    {"key": "other", "big": 2**70},
+]
+
+
+@pytest.mark.parametrize("layout", [{}, {"types": {"text": "string"}}, {"compression": "gzip"}])
+def test_json_rows_keep_their_own_fields_through_python(tmp_path, layout):
+    text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in DOCUMENTS)
+    (tmp_path / "in.jsonl").write_text(text)
+    kept = podreduce.read(str(tmp_path / "in.jsonl")).filter(lambda row: True).map(lambda row: row)
+    testing.run_job(podreduce.Job(kept.write(str(tmp_path / "out"), format="jsonl", **layout)))
+    (part,) = tmp_path.glob("out/part-*")
+    assert pa.input_stream(part).read().decode() == text
+
+
+def test_a_value_that_json_cannot_hold_is_named(tmp_path):
+    (tmp_path / "in.txt").write_text("a")
+    odd = podreduce.read(str(tmp_path / "in.txt")).map(lambda row: {"thing": object()})
+    with pytest.raises(Exception, match="in column 'thing', a value of type object"):
+        testing.run_job(podreduce.Job(odd.write(str(tmp_path / "out"), format="jsonl")))

@@ -67,17 +67,19 @@ def suffix_of(codec: str | None) -> str:
 
 def compressing(codec: str | None, file: Any) -> AbstractContextManager[Any]:
     """A file that packs what is written to it into `file`."""
+    stream: AbstractContextManager[Any]
     match codec:
         case None | "none":
             return nullcontext(file)
         case "gzip":
             # zlib takes six times as long to save up to a tenth.
-            return igzip.IGzipFile("", "wb", compresslevel=2, fileobj=file, mtime=0)
+            stream = igzip.IGzipFile("", "wb", compresslevel=2, fileobj=file, mtime=0)
         case "bzip2":
             return bz2.BZ2File(file, "wb")
         case "xz":
             return lzma.LZMAFile(file, "wb", preset=1)  # The default needs 94 MiB of memory.
-    stream: AbstractContextManager[Any] = pa.CompressedOutputStream(file, codec)
+        case _:
+            stream = pa.CompressedOutputStream(file, codec)
     return stream
 
 

@@ -9,10 +9,12 @@ from typing import Any
 import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk, RowChunk
-from podreduce.formats.faults import bad_input
+from podreduce.formats.faults import bad_input, bad_output
+from podreduce.formats.jsonl.writer import JsonLinesWriter
 from podreduce.formats.registry import format_named
 from podreduce.formats.text.reader import LineChunk
 from podreduce.model.spec.output import OutputSpec
+from podreduce.outputs.parts import _LINE
 from podreduce.records.shape import as_rows, pairs
 from podreduce.records.types.conversion import convert
 from podreduce.records.types.lossless import from_python, rows_to_python
@@ -103,12 +105,23 @@ def as_chunks(batches: Iterable[pa.RecordBatch], name: str) -> Iterator[Chunk]:
 
 def as_batches(chunks: Iterable[Chunk], output: OutputSpec | None = None) -> Batches:
     """Give `output` if the batches go straight to it, since JSON rows keep their own fields."""
-    wants_objects = output and format_named(output.format).has_objects and not output.columns
+    if output and (output.columns or not format_named(output.format).has_objects):
+        output = None
     for chunk in chunks:
         if not isinstance(chunk, PythonRows):
             yield as_rows(chunk.exact_batch())
-        elif wants_objects and chunk.table is None:
-            yield pairs(pa.nulls(len(chunk)), from_python(chunk.rows))
+        elif output and chunk.table is None:
+            yield _as_objects(chunk.rows, output)
         else:
             yield from chunk.dense_batches()
         del chunk  # It may be huge, and so may the next.
+
+
+def _as_objects(rows: list[Row], output: OutputSpec) -> pa.RecordBatch:
+    """Rendering them here takes a third of the time that the way through columns does."""
+    if output.types or output.partition_by or not output.is_folder:
+        return pairs(pa.nulls(len(rows)), from_python(rows))
+    try:
+        return pa.record_batch({_LINE: JsonLinesWriter(output).lines_of_rows(rows)})
+    except ValueError as error:
+        raise bad_output(error) from None
