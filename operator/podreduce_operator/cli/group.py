@@ -17,6 +17,7 @@ COMMANDS = (
     "status",
     "logs",
     "cat",
+    "kept",
     "ui",
     "report",
     "profile",

@@ -14,11 +14,13 @@ from podreduce.model.spec.output import OutputSpec
 from podreduce.stages.program import normalise
 from podreduce.storage import Staging, Storage
 from podreduce.storage.staging import together
+from podreduce.storage.staging.kept import Kept
 from podreduce.storage.submitted import remove_submitted
 from podreduce.tasks.host import Assignment
 from podreduce.tasks.outputs import output_files
 from podreduce.tasks.plans import Plan, read_plan
 from podreduce.tasks.result import sink_of, stagings_of
+from podreduce.tasks.resuming import kept_key
 from podreduce.tasks.storage import home_staging, output_paths, storage_for
 from podreduce.tasks.task_run import job_loaded
 
@@ -66,6 +68,12 @@ def _commit(assignment: Assignment, storage: Storage, plan: Plan, last: RoundRes
         together.commit(stagings, job.identity, prepare)
     else:
         prepare(home)
+    if not job.kept:  # An earlier run may have been resumable.
+        key = kept_key(assignment.worker, job)
+        for staging in stagings:
+            if key in staging.kept_keys():
+                Kept(staging.layout, key).remove_all()
+                staging.clear()
 
 
 def run_abort(assignment: Assignment) -> Outcome:

@@ -24,6 +24,7 @@ from podreduce.stages.stage import Batches, Mapper, TaskContext
 from podreduce.stages.tables.steps import TableStep
 from podreduce.tasks.host import Assignment
 from podreduce.tasks.reading import bad_records_for, read_chunks
+from podreduce.tasks.resuming import KeptWork
 from podreduce.tasks.rewrite import run_rewrite
 from podreduce.tasks.task_run import TaskRun, task_run, with_infrequent_gc
 
@@ -33,6 +34,10 @@ def run_map(assignment: Assignment) -> Outcome:
     with task_run(assignment) as run:
         if run.plan.tasks.rewrites:
             return run_rewrite(run)
+        if kept := run.plan.tasks.kept_tasks.get(assignment.attempt.task):
+            run.folder.adopt(kept.files)
+            run.folder.write_manifest()
+            return Outcome(totals=kept.totals)
         split = run.plan.tasks.splits[assignment.attempt.task]
         task = run.context(split=split, bad_records=bad_records_for(assignment))
         mapper = _mapper(run, task, split)
@@ -44,7 +49,11 @@ def run_map(assignment: Assignment) -> Outcome:
                 written, digest = _write_to_shuffle(run, task, batches)
             else:
                 written, digest = run.write_result(task, batches), 0
-        return run.outcome(stats | written | run.stage_bad_records(task), digest)
+        outcome = run.outcome(stats | written | run.stage_bad_records(task), digest)
+        if run.plan.tasks.kept_as:
+            work = KeptWork(assignment, run.storage, run.plan.job)
+            work.keep_task(run.plan.tasks, run.folder.written, outcome.totals)
+        return outcome
 
 
 def _mapper(run: TaskRun, task: TaskContext, split: Split) -> Mapper:

@@ -1,6 +1,5 @@
 """What plan tasks do for the job's outputs: claim them, and plan the rewrites of their parts."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -14,6 +13,7 @@ from podreduce.storage import Staging, Storage
 from podreduce.storage.staging import decision, together
 from podreduce.storage.staging.layout import is_bad_records
 from podreduce.storage.staging.manifest import Manifest
+from podreduce.tasks.fingerprints import wanted_steps
 from podreduce.tasks.host import Assignment
 from podreduce.tasks.plans import JobPlan, Plan, RoundTasks
 from podreduce.tasks.result import sink_of, stagings_of
@@ -31,7 +31,7 @@ def claim_outputs(assignment: Assignment, storage: Storage, graph: Graph, job: J
     stagings = stagings_of(assignment, storage, outputs, job.kept)
     together.refuse_overlaps(stagings)
     if together.needs_decision(stagings):
-        identity = _identity(assignment, graph, job)
+        identity = fingerprint(wanted_steps(assignment.worker, graph, job))
         commit_id = decision.interrupted_commit(stagings[0].layout, identity)
         job = replace(job, identity=identity, commit_id=commit_id)
     stagings = stagings_of(assignment, storage, outputs, job.kept, job.commit_id)
@@ -105,14 +105,6 @@ def _waiting_for_rewrites(
 
 def _splits(job: JobPlan) -> list[Split]:
     return [split for listing in job.listings.values() for split in listing.splits]
-
-
-def _identity(assignment: Assignment, graph: Graph, job: JobPlan) -> str:
-    """The same for a job that would compute the same, however it is tuned."""
-    spec = assignment.worker.spec
-    files = sorted({piece.file for split in _splits(job) for piece in split.pieces})
-    code = fingerprint(graph.nodes, spec.origin.modules if spec.origin else (), code=True)
-    return hashlib.sha256(ascii((code, spec.code, spec.params, files)).encode()).hexdigest()
 
 
 def _refuse_silent_readers(graph: Graph, job: JobPlan, stagings: dict[str, Staging]) -> None:

@@ -30,10 +30,13 @@ from podreduce.tasks.outputs import (
 )
 from podreduce.tasks.plans import JobPlan, Plan, RoundTasks, node_to_run, read_plan
 from podreduce.tasks.repeats import convergence_warning, next_step
+from podreduce.tasks.resuming import KeptWork, kept_key, past_kept_steps
 from podreduce.tasks.rounds import list_inputs, plan_round, with_result_shape
 from podreduce.tasks.sample_run import sampled, with_sample_outputs
 from podreduce.tasks.storage import home_staging, staging_for, storage_for
 from podreduce.tasks.task_run import job_loaded, with_infrequent_gc
+
+NO_TASKS = RoundTasks(splits=[], shapes={}, reducers=0, boundaries=[])
 
 
 @with_infrequent_gc
@@ -49,28 +52,15 @@ def run_plan(assignment: Assignment) -> Outcome:
         graph = with_sample_outputs(graph, worker.sample) if worker.sample else graph
         if job is None:
             check_program(worker.spec, module, graph)
-            job = replace(_survey(worker, storage, graph), inspected=inspected)
-            job = claim_outputs(assignment, storage, graph, job)
-        home = staging_for(worker, next(iter(job.outputs.values())), storage)
+            job = _begin(assignment, storage, graph, inspected)
         warning = convergence_warning(graph.steps, job.earlier)
-        index = context.current.step = next_step(graph.steps, job.earlier)
-        if job.is_published:
-            index, warning = len(graph.nodes), ALREADY_DECIDED
-        tasks = RoundTasks(splits=[], shapes={}, reducers=0, boundaries=[])
-        if not (have_steps_finished := index == len(graph.nodes)):
-            node = node_to_run(graph, job, index)
-            tasks = plan_round(assignment, storage, home, graph, node, job)
-            job = with_result_shape(job, node, tasks)
-    job = _without_what_is_done(home, graph, job, index)
-    last = len(graph.nodes) - 1
-    plan = Plan(job=job, step=min(index, last), tasks=tasks)
-    if have_steps_finished:
-        plan = plan_rewrites(assignment, storage, job) or plan
-    home.write_plan(assignment.attempt, pickle.dumps(plan))
+        job, kept, kept_totals = past_kept_steps(graph, job)
+        if kept:
+            warning = warning or convergence_warning(graph.steps, job.earlier)
+        plan, is_last = _plan_next_round(assignment, storage, graph, job)
+    _home(worker, storage, job).write_plan(assignment.attempt, pickle.dumps(plan))
     tasks = plan.tasks
-    # A plan task has to follow each step of a resumable job, to record it.
-    is_last = have_steps_finished or (index == last and not worker.spec.resumable)
-    only_commits = have_steps_finished and not tasks.rewrites
+    only_commits = tasks is NO_TASKS
     shape = RoundShape(
         step=plan.step,
         strategy=tasks.strategy,
@@ -81,12 +71,39 @@ def run_plan(assignment: Assignment) -> Outcome:
         only_rewrites=bool(tasks.rewrites),
         only_commits=only_commits,
     )
-    outcome = Outcome(shape=shape, page=split_page(tasks.splits, 0), warning=warning)
+    outcome = Outcome(
+        totals=kept_totals,
+        shape=shape,
+        kept=tuple(kept),
+        page=split_page(tasks.splits, 0),
+        warning=ALREADY_DECIDED if job.is_published else warning,
+    )
     if previous:
         return outcome
     paths = tuple(output.path for output in job.outputs.values())
     first = {"outputs": paths, "steps": graph.outline(), "commit_id": job.commit_id}
     return outcome.model_copy(update=first)
+
+
+def _plan_next_round(
+    assignment: Assignment, storage: Storage, graph: Graph, job: JobPlan
+) -> tuple[Plan, bool]:
+    """Also says whether nothing but rewrites of the outputs' parts can follow that round."""
+    home, last = _home(assignment.worker, storage, job), len(graph.nodes) - 1
+    index = last + 1 if job.is_published else next_step(graph.steps, job.earlier)
+    if index > last:
+        job = _without_what_is_done(home, graph, job, index)
+        rewrites = plan_rewrites(assignment, storage, job)
+        return rewrites or Plan(job=job, step=last, tasks=NO_TASKS), True
+    context.current.step, context.current.earlier = index, job.earlier
+    node = node_to_run(graph, job, index)
+    kept = KeptWork(assignment, storage, job) if job.resumption else None
+    if not (tasks := kept and kept.unfinished_round(job, node.name)):
+        tasks = plan_round(assignment, storage, home, graph, node, job)
+        job, tasks = kept.keep_tasks(job, node.name, tasks) if kept else (job, tasks)
+    job = _without_what_is_done(home, graph, with_result_shape(job, node, tasks), index)
+    # A plan task has to follow each step of a resumable job, to record it.
+    return Plan(job=job, step=index, tasks=tasks), index == last and not kept
 
 
 def run_locate(assignment: Assignment) -> Outcome:
@@ -96,18 +113,30 @@ def run_locate(assignment: Assignment) -> Outcome:
     return Outcome(page=split_page(plan.tasks.splits, attempt.task))
 
 
-def _survey(worker: Worker, storage: Storage, graph: Graph) -> JobPlan:
+def _home(worker: Worker, storage: Storage, job: JobPlan) -> Staging:
+    return staging_for(worker, next(iter(job.outputs.values())), storage)
+
+
+def _begin(assignment: Assignment, storage: Storage, graph: Graph, inspected: object) -> JobPlan:
     """Every input is listed now, so that steps which read the same one see the same files."""
+    worker = assignment.worker
     set_up_engine(worker.slot_memory, started_at := time.time())  # A filter may prune by it.
     listings = list_inputs(worker, storage, graph)
     listings = sampled(listings, worker.sample.share) if worker.sample else listings
-    return JobPlan(
+    job = JobPlan(
         started_at=started_at,
         steps=tuple(listings),
         outputs=graph.outputs,
         shapes=result_shapes(graph, {name: each.shapes for name, each in listings.items()}),
         listings=listings,
+        inspected=inspected,
     )
+    if worker.spec.resumable:
+        job = replace(job, kept=kept_key(worker, job))
+    job = claim_outputs(assignment, storage, graph, job)
+    if job.kept and not job.is_published:
+        return KeptWork(assignment, storage, job).resume(graph, job)
+    return job
 
 
 def _after_round(assignment: Assignment, storage: Storage, result: RoundResult) -> JobPlan:
@@ -122,6 +151,8 @@ def _after_round(assignment: Assignment, storage: Storage, result: RoundResult) 
     else:
         files = home.files(result)
         bad = {path: files.pop(path) for path in list(filter(is_bad_records, files))}
+    if job.resumption:
+        job = KeptWork(assignment, storage, job).keep_run(job, name, result.totals, files, bad)
     home.remove(job.files.get(name, {}))  # What a repeated step wrote the time before.
     return replace(
         job,
@@ -132,11 +163,11 @@ def _after_round(assignment: Assignment, storage: Storage, result: RoundResult) 
 
 
 def _without_what_is_done(home: Staging, graph: Graph, job: JobPlan, index: int) -> JobPlan:
-    """Removes the results that no step will read again."""
+    """Removes the results that no step will read again, unless they are kept for resuming."""
     nodes = [node_to_run(graph, job, later) for later in range(index, len(graph.nodes))]
     needed = {feed.source for node in nodes for feed in node.feeds if not feed.external}
     needed.update(job.outputs)
-    for name in job.files.keys() - needed:
+    for name in () if job.resumption else job.files.keys() - needed:
         home.remove(job.files[name])
     return replace(
         job,

@@ -11,6 +11,8 @@ from podreduce.inputs.splits import Split
 from podreduce.model.spec.output import OutputSpec
 from podreduce.outputs.rewrites import Rewrite
 from podreduce.records.shape import Shape
+from podreduce.resuming.choice import Resumption
+from podreduce.resuming.records import KeptTask
 from podreduce.stages.context import EarlierRound
 from podreduce.stages.graph import Graph, Node
 from podreduce.storage import Staging
@@ -50,6 +52,7 @@ class JobPlan:
     """The outputs whose parts have had their round of rewrites."""
     kept: str = ""
     """The key of the folders in which a resumable job keeps its work."""
+    resumption: Resumption | None = None
     identity: str = ""
     """Tells a later run of the same job that this one's commit is its own."""
     commit_id: str = ""
@@ -77,6 +80,10 @@ class RoundTasks:
     """What was chosen from the data's sizes, in words."""
     rewrites: list[Rewrite] = field(default_factory=list)
     """If there are any, the step has run already, and each task does one of these."""
+    kept_as: str = ""
+    """The name under which a resumable job records each task of a map-only round."""
+    kept_tasks: dict[int, KeptTask] = field(default_factory=dict)
+    """Those that an earlier run finished."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -90,6 +90,7 @@ class Driver:
                 outcome = self._run(run_plan, attempt, Briefing(previous=result))
                 shape, self._outputs = outcome.shape, self._outputs or outcome.outputs
                 self._commit_id = self._commit_id or outcome.commit_id
+                self.totals = add_totals([self.totals, outcome.totals])
                 assert shape
                 if shape.last and keep_types:
                     attempt = self._plan_without_output(attempt)

@@ -1,0 +1,80 @@
+"""Decides which kept steps a run may go on from. It touches no storage."""
+
+import difflib
+import shlex
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from podreduce.model.errors import JobError
+from podreduce.resuming.records import Fingerprints, KeptStep
+from podreduce.stages.blame import invalid_job
+
+
+class WantedStep(NamedTuple):
+    name: str
+    reads: tuple[str, ...]
+    """The names of earlier steps."""
+    fingerprints: Fingerprints
+
+
+class Resumption(NamedTuple):
+    """What a resumable job's plan holds. Keys are the names of steps."""
+
+    wanted: dict[str, WantedStep]
+    steps: dict[str, KeptStep]
+    """As they are recorded now."""
+    finished: frozenset[str]
+    """The steps that an earlier run finished, and that this one has not come to yet."""
+
+
+def usable_steps(
+    steps: Sequence[WantedStep],
+    found: Mapping[str, KeptStep],
+    is_whole: Callable[[KeptStep], bool],
+    redo: Collection[str],
+    keep_finished: bool,
+) -> dict[str, KeptStep]:
+    """Refuses to go on from the work of other code, unless the job says what to do with it."""
+    _check_names(redo, [step.name for step in steps])
+    usable: dict[str, KeptStep] = {}
+    edited: list[str] = []
+    is_job_edited = False
+    for name, reads, now in steps:
+        kept = found.get(name)
+        results = tuple(usable[read].result if read in usable else None for read in reads)
+        if not kept or name in redo or (kept.read, kept.fingerprints.data) != (results, now.data):
+            continue
+        if not is_whole(kept):
+            continue
+        then = kept.fingerprints
+        is_job_edited |= then.job != now.job
+        if (then.functions, then.declarations) != (now.functions, now.declarations):
+            edited.append(name)
+        # A later step's filter or choice of columns may have moved into these declarations.
+        if then.declarations == now.declarations:
+            usable[name] = kept.model_copy(update={"fingerprints": now})
+    if not keep_finished and (edited or (is_job_edited and not redo)):
+        raise _changed_code(list(usable), edited)
+    return usable
+
+
+def _check_names(redo: Collection[str], names: list[str]) -> None:
+    for name in redo:
+        if name not in names:
+            close = difflib.get_close_matches(name, names, n=1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"Its steps are {names}"
+            raise invalid_job(f"redo names the step {name!r}, which the job doesn't have. {hint}")
+
+
+def _changed_code(usable: list[str], edited: list[str]) -> JobError:
+    steps = ", ".join(dict.fromkeys([*usable, *edited]))
+    if edited:
+        change = f"The code of {', '.join(edited)} has changed since"
+    else:
+        change = "The job's source, params, files or packages have changed since"
+    redo = " ".join(f"--redo {shlex.quote(name)}" for name in edited) or "--redo STEP"
+    return invalid_job(
+        f"an earlier run kept the work of these steps: {steps}. {change}. Run the job with {redo} "
+        "to compute that again with all that depends on it, or with --keep-finished to use the "
+        "kept work as it is. In a manifest, these are redo and keepFinished"
+    )

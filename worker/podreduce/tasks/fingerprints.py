@@ -1,0 +1,93 @@
+"""Digests of all that a step's result depends on."""
+
+import hashlib
+import pickle
+import re
+from dataclasses import fields, is_dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from podreduce.inputs.splits import Split
+from podreduce.model.spec.shipping import PICKLED_JOB
+from podreduce.resuming.choice import WantedStep
+from podreduce.resuming.records import Fingerprints
+from podreduce.stages.declarations import Command
+from podreduce.stages.fingerprint import fingerprint
+from podreduce.stages.graph import Graph, Node
+from podreduce.tasks.host import Worker
+from podreduce.tasks.plans import JobPlan
+
+_DATE = re.compile(r"current_date|\btoday\s*\(", re.IGNORECASE)
+_TIME = re.compile(r"(current_|transaction_|local)timestamp|\bnow\s*\(", re.IGNORECASE)
+
+
+def wanted_steps(worker: Worker, graph: Graph, job: JobPlan) -> list[WantedStep]:
+    spec = worker.spec
+    modules = spec.origin.modules
+    work = [_without_data(node) for node in graph.nodes]
+    functions = [fingerprint(node, modules, code=True) for node in work]
+    shipped = (spec.requirements, spec.workers.image, _shipped_files(worker.working_folder))
+    whole = fingerprint([spec.code, spec.origin.source, spec.params, shipped, functions])
+    return [
+        WantedStep(
+            node.name,
+            tuple(feed.source for feed in node.feeds if isinstance(feed.source, str)),
+            Fingerprints(
+                data=_data(node, job),
+                declarations=fingerprint(_declarations(own)),
+                functions=code,
+                job=whole,
+            ),
+        )
+        for node, own, code in zip(graph.nodes, work, functions, strict=True)
+    ]
+
+
+def _without_data(node: Node) -> Node:
+    feeds = tuple(replace(feed, source="") for feed in node.feeds)
+    return replace(node, feeds=feeds, output=None)
+
+
+def _declarations(value: object) -> object:
+    """The value with None in place of each function, class and command."""
+    if callable(value) or isinstance(value, Command):
+        return None
+    if is_dataclass(value):
+        own = (getattr(value, field.name) for field in fields(value))
+        return [type(value).__name__, *map(_declarations, own)]
+    return list(map(_declarations, value)) if isinstance(value, tuple | list) else value
+
+
+def _clock(node: Node, started_at: float) -> list[object]:
+    """What the step's SQL reads of the time. So a resumed job equals one that starts afresh."""
+    text, day = repr(_declarations(node)), datetime.fromtimestamp(started_at, UTC).date()
+    return [value for pattern, value in ((_DATE, day), (_TIME, started_at)) if pattern.search(text)]
+
+
+def _data(node: Node, job: JobPlan) -> str:
+    """It names files, not splits, since another machine cuts the same files differently."""
+    listing = job.listings[node.name]
+    read = {item for split in listing.splits for item in _contents(split)}
+    digest = hashlib.sha256("\n".join(sorted(read)).encode(errors="backslashreplace")).hexdigest()
+    schemas = {feed: str(shape.schema) for feed, shape in listing.shapes.items()}
+    sources = [feed.source for feed in node.feeds]
+    return fingerprint([sources, node.output, schemas, digest, _clock(node, job.started_at)])
+
+
+def _contents(split: Split) -> list[str]:
+    if split.custom is not None:
+        return [f"{split.input} {fingerprint(pickle.loads(split.custom))}"]
+    return [
+        f"{split.input} {piece.file} {piece.detail and fingerprint(piece.detail)}"
+        for piece in split.pieces
+    ]
+
+
+def _shipped_files(folder: Path) -> dict[str, bytes]:
+    digests = {}
+    for path in folder.rglob("*"):
+        if path.is_file() and path.name != PICKLED_JOB and "__pycache__" not in path.parts:
+            with path.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256").digest()
+            digests[str(path.relative_to(folder))] = digest
+    return digests
