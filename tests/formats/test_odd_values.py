@@ -131,3 +131,42 @@ def test_files_may_disagree_on_a_column_that_the_mapper_leaves_alone(drifted, ru
 def test_any_use_of_such_a_column_names_both_files(drifted, run, use):
     with pytest.raises(JobError, match=r"b\.parquet: its column 'v' .* of .*a\.parquet"):
         run(drifted, f"def mapper(_, row): yield None, {use}", maxBadRecords=5)
+
+
+def test_a_line_of_too_many_objects_is_refused_with_the_memory_that_it_needs(save):
+    many, small_slot = "{}," * 800_000, {"memory": 128 * 2**20}
+    with pytest.raises(JobError, match=r"offset 3: .* needs `workers.slotMemory` of 29\d"):
+        values(save(f'{{}}\n{{"v": [{many} 1]}}'), format="jsonl", reading=small_slot)
+    text = {"a\\": '"' + many}
+    assert values(save(json.dumps(text)), format="jsonl", reading=small_slot) == [text]
+
+
+def test_a_map_reaches_a_batch_reducer_as_a_map(tmp_path, run):
+    path, kind = tmp_path / "in.parquet", pa.map_(pa.string(), pa.int8())
+    maps = pa.array([{"a": 1}, {"b": 2}, {}, None], kind)
+    pq.write_table(pa.table({"m": maps}), path, row_group_size=1)
+    code = """
+        import podreduce
+        def mapper(_, row): yield 1, row
+        @podreduce.batch
+        def reducer(rows): return {"type": [str(rows["m"].type)] * len(rows), "m": rows["m"]}
+    """
+    for size in (None, 50):
+        assert objects(run(path, code, splitSize=size)) == [
+            {"type": "map<string, int64>", "m": m} for m in ({"a": 1}, {"b": 2}, {}, None)
+        ]
+
+
+def test_pairs_do_not_take_the_types_of_input_columns_named_key_and_value(tmp_path, run):
+    path, schema = tmp_path / "in.parquet", pa.schema({"key": pa.int8(), "value": pa.float32()})
+    pq.write_table(pa.table([[1], [2]], schema), path)
+    for pair, types in (("5, 2.0", [pa.int64(), pa.float64()]), ("None, row", schema.types)):
+        finished = run(path, f"def mapper(_, row): yield {pair}", output="parquet")
+        assert pq.read_table(finished.output / "part-00000.parquet").schema.types == types
+
+
+@pytest.mark.parametrize("output", ["csv", "parquet"])
+def test_a_record_too_large_to_write_is_refused_with_the_memory_that_it_needs(run_job, output):  # noqa: F811
+    code = "def mapper(*_): yield 1, 'x' * 2**23"
+    with pytest.raises(JobError, match=r"a record of 8.* MiB .*slotMemory` of 1\d\d"):
+        run_job(code, output={"format": output}, slot_memory=112 * 2**20)

@@ -32,6 +32,11 @@ def floats(count):
     return {f"c{n}": np.random.default_rng(n).random(40_000) for n in range(count)}
 
 
+def after_empty_lists(empty, full, length):
+    offsets = np.append(np.zeros(empty), np.arange(full + 1) * length).astype(np.int32)
+    return pa.ListArray.from_arrays(offsets, np.zeros(full * length, np.int64))
+
+
 SMALL_PAGES = {"write_batch_size": 8, "use_dictionary": False}
 FILES = {
     "wide": lambda: (floats(150), {}),
@@ -39,6 +44,9 @@ FILES = {
     "sparse": lambda: ({f"c{n}": pa.nulls(100_000, pa.float64()) for n in range(150)}, {}),
     "growing": lambda: ({"t": [None] * 50_000 + [DOCUMENT] * 2000}, SMALL_PAGES),
     "growing lists": lambda: ({"t": [[]] * 200_000 + [[DOCUMENT] * 2] * 1000}, SMALL_PAGES),
+    "long lists": lambda: ({"t": after_empty_lists(100_000, 20, 400_000)}, {}),
+    "long entry": lambda: ({"t": [{"d": "a"}] * 50_000 + [{"d": DOCUMENT * 8}] * 200}, {}),
+    "long entry in lists": lambda: ({"t": [[]] * 9000 + [["a"], [DOCUMENT * 8]] * 200}, {}),
     "dictionary": lambda: ({"t": [*map(str, range(5000))] * 10 + [DOCUMENT] * 2000}, {}),
     "nested dictionary": lambda: ({"t": [{"d": "a"}] * 50_000 + [{"d": DOCUMENT}] * 2000}, {}),
 }

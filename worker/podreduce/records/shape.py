@@ -26,6 +26,11 @@ class Shape(NamedTuple):
     """For records that went through Python, which has one `int` and one `float`: the types of
     the columns that they were made from. A column of the same name keeps its type if it can."""
 
+    @property
+    def types(self) -> dict[str, pa.DataType]:
+        """All that is known of the columns' types."""
+        return {**self.input_types, **{field.name: field.type for field in self.schema or ()}}
+
 
 ROWS = Shape(is_pairs=False)
 

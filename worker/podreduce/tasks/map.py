@@ -4,10 +4,14 @@ from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 
+import pyarrow as pa
+
 from podreduce.formats.chunks import Chunk
 from podreduce.inputs.splits import Split
 from podreduce.model.reports import Outcome, Phase
 from podreduce.model.totals import Stat
+from podreduce.records.shape import ROWS
+from podreduce.records.types.declared import arrow_types
 from podreduce.shuffle.writer import MapOutputWriter
 from podreduce.stages.building import (
     build_combiner,
@@ -79,6 +83,14 @@ def _counted(
         del chunk  # It may be huge, and so may the next.
 
 
+def _input_types(run: TaskRun, index: int) -> dict[str, pa.DataType]:
+    """Of the feed's columns, or of those that an earlier step made its records from."""
+    feed = run.node.feeds[index]
+    if isinstance(feed.source, str):
+        return run.plan.job.shapes[feed.source].types
+    return run.plan.tasks.shapes.get(index, ROWS).types | arrow_types(feed.source.types)
+
+
 def _write_to_shuffle(
     run: TaskRun, task: TaskContext, batches: Batches
 ) -> tuple[dict[Stat, int], int]:
@@ -88,6 +100,7 @@ def _write_to_shuffle(
     index = task.split.input if task.split else 0
     if len(run.node.feeds) > 1 and not run.node.is_table:
         batches = noting_key_kinds(findings, index, scheme, batches)
+    note = partial(note_schema, findings, index, _input_types(run, index))
     with (
         with_combiner_set_up(run.step) as step,
         MapOutputWriter(
@@ -97,9 +110,7 @@ def _write_to_shuffle(
             memory,
             combine=build_combiner(step, scheme, task),
             pulse=assignment.pulse,
-            on_written=partial(note_schema, findings, index)
-            if reduces_batches(step)
-            else lambda _: None,
+            on_written=note if reduces_batches(step) else lambda _: None,
             worthwhile=worthwhile_share(step),
         ) as writer,
     ):

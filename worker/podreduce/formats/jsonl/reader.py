@@ -12,10 +12,11 @@ from pydantic_core import from_json
 
 from podreduce.formats.chunks import Chunk
 from podreduce.formats.columns import InputColumns
-from podreduce.formats.faults import bad_input
-from podreduce.formats.scan import FileScan
+from podreduce.formats.faults import MalformedError, bad_input
+from podreduce.formats.scan import INTERPRETER_BYTES, FileScan, ReadOptions
 from podreduce.formats.text.content import BOM, Records, owned_lines, parse_or_reject
 from podreduce.formats.text.lines import Block, end_of_line, line_ends
+from podreduce.model.quantity import MIB, describe_bytes
 from podreduce.records.arrays import is_text
 from podreduce.records.types.conversion import plain_column
 from podreduce.records.types.lossless import from_python, to_python
@@ -26,6 +27,8 @@ MAX_DEPTH = 200
 MAX_ROWS = 4096
 MAX_CELLS = 2**21
 """In a batch, each field of any row takes room in every row."""
+_OBJECT_BYTES = {b"{": 100, b"[": 64, b":": 60, b",": 40}
+"""About what each of these marks in a line stands for, once it is parsed."""
 
 Row = dict[str, Any]
 
@@ -38,6 +41,8 @@ def read_jsonl(scan: FileScan) -> Iterator[Chunk]:
         if block.offset == 0:
             lines.data[0] = lines.data[0].removeprefix(BOM)
         lines = lines.where(list(map(bytes.strip, lines.data)))
+        for offset, line in zip(*lines, strict=True) if len(block.data) > 2 * MIB else ():
+            _refuse_if_too_large(line, offset, scan.options)
         chunks = parse_or_reject(scan, lines, parser.chunk)
         yield from chunks if scan.options.for_records else chain.from_iterable(map(_dense, chunks))
 
@@ -66,6 +71,31 @@ def _owned_windows(scan: FileScan) -> Iterator[Block]:
 
     for _, parts in groupby(within_windows(), window_of):
         yield Block.joined(list(parts))
+
+
+def _refuse_if_too_large(line: bytes, offset: int, options: ReadOptions) -> None:
+    """Small values take up to 30 times their text as Python objects, which a task holds twice."""
+    if 64 * len(line) < options.free_memory:
+        return
+    needed = 2 * sum(
+        text.count(mark) * size
+        for text in _outside_strings(line)
+        for mark, size in _OBJECT_BYTES.items()
+    )
+    if needed > options.free_memory:
+        raise MalformedError(
+            f"the line has too many values for a slot of {describe_bytes(options.memory)}. "
+            f"It needs `workers.slotMemory` of {describe_bytes(needed + INTERPRETER_BYTES)}",
+            offset,
+        )
+
+
+def _outside_strings(line: bytes) -> Iterator[bytes]:
+    line, is_inside = line.replace(b"\\\\", b"").replace(b'\\"', b""), 0
+    for start in range(0, len(line), MIB):
+        parts = line[start : start + MIB].split(b'"')
+        yield b"".join(parts[is_inside::2])
+        is_inside = (is_inside + len(parts) - 1) % 2
 
 
 def _dense(chunk: "_JsonChunk") -> Iterator[Chunk]:

@@ -6,11 +6,13 @@ that don't fit together are read in several passes.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from io import BufferedIOBase
 from itertools import islice
 from typing import NamedTuple
 
+import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from podreduce.formats.faults import MalformedError, TooLongError
@@ -23,10 +25,10 @@ BUFFER_BYTES = 1 * MIB
 MAX_BATCH_ROWS = 128 * 1024
 FEW_ROWS = 4096
 """For a row group of no more, reading page headers would take longer than decoding it."""
-ASSUMED_LIST_BYTES = 512 * KIB
-"""A page's header counts a list column's items, and doesn't say how many rows they belong to."""
-ASSUMED_ENTRY_BYTES = 16 * KIB
-"""Nor does it say how long the dictionary entries or shared prefixes that it refers to are."""
+SAMPLED_ROW_BYTES = 512 * KIB
+"""What a row is assumed to take when only the first pages' headers are read."""
+SHORT_ENTRY_BYTES = 16 * KIB
+"""What a value is assumed to take if it is in a small dictionary, or shares a prefix."""
 
 _WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4, "BYTE_ARRAY": 4}
 
@@ -80,6 +82,7 @@ class _Cost(NamedTuple):
     densest: int
     """The bytes of a value in the page whose values are largest."""
     as_dictionary: bool
+    pages: list[Page]
 
 
 def surely_fits(leaves: Sequence[Leaf], options: ReadOptions) -> bool:
@@ -89,18 +92,20 @@ def surely_fits(leaves: Sequence[Leaf], options: ReadOptions) -> bool:
 
 
 def plan_decoding(
-    stream: BufferedIOBase, leaves: Sequence[Leaf], rows: int, size: int, options: ReadOptions
+    stream: BufferedIOBase,
+    leaves: Sequence[Leaf],
+    rows: int,
+    size: int,
+    options: ReadOptions,
+    dictionary_of: Callable[[Leaf], pa.Array],
 ) -> Decoding:
     """For batches of about `size` bytes. Raises MalformedError if one page can't fit."""
     room = options.free_memory // 8
     if sum(leaf.most_bytes for leaf in leaves) <= room and rows <= FEW_ROWS:
         return Decoding(rows, [], [])
     is_small, share = surely_fits(leaves, options), options.free_memory // 3
-    depth = 1 if is_small else 2 if options.is_sample else None
     pages = [
-        list(islice(read_pages(stream, leaf.chunk), depth))
-        if not is_small or (leaf.is_variable and leaf.uses("DICTIONARY"))
-        else []
+        list(islice(read_pages(stream, leaf.chunk), _headers_to_read(leaf, is_small, options)))
         for leaf in leaves
     ]
     for leaf, own in zip(leaves, pages, strict=True):
@@ -111,14 +116,21 @@ def plan_decoding(
     if sum(cost.held for cost in costs) > share:
         costs = [_cost(leaf, own, False) for leaf, own in zip(leaves, pages, strict=True)]
         passes = _passes(costs, share, options)
-    lists = sum(cost.decoded for cost in costs if cost.leaf.is_repeated)
-    assumed = ASSUMED_ENTRY_BYTES if any(map(_may_expand, costs)) else 1
-    if lists > room or depth == 2:
-        assumed = ASSUMED_LIST_BYTES
+    largest = sum(_largest_row(cost, rows, room, dictionary_of) for cost in costs)
+    assumed = max(largest // 2, SAMPLED_ROW_BYTES if options.is_sample and not is_small else 1)
     typical = size * rows // (sum(cost.decoded for cost in costs) + 1)
     safe = room // (assumed + sum(cost.densest for cost in costs))
     encoded = [cost.leaf.number for cost in costs if cost.as_dictionary]
     return Decoding(max(min(typical, safe, MAX_BATCH_ROWS), 1), encoded, passes)
+
+
+def _headers_to_read(leaf: Leaf, is_small: bool, options: ReadOptions) -> int | None:
+    """None for all of them. The first is that of the dictionary, if there is one."""
+    if not is_small:
+        return 2 if options.is_sample else None
+    if leaf.is_repeated and leaf.most_bytes > options.free_memory // 32:
+        return None
+    return int(leaf.is_variable and leaf.uses("DICTIONARY"))
 
 
 def _cost(leaf: Leaf, pages: list[Page], allows_dictionary: bool) -> _Cost:
@@ -138,13 +150,32 @@ def _cost(leaf: Leaf, pages: list[Page], allows_dictionary: bool) -> _Cost:
     held += max((page.size for page in pages if chunk.compression != "UNCOMPRESSED"), default=0)
     data = (page for page in pages if page.values and not page.is_dictionary)
     densest = max((page.size // page.values for page in data), default=0)
-    return _Cost(leaf, held, decoded, densest, as_dictionary)
+    return _Cost(leaf, held, decoded, densest, as_dictionary, pages)
 
 
-def _may_expand(cost: _Cost) -> bool:
-    if cost.as_dictionary or not cost.leaf.is_variable:
-        return False
-    return cost.leaf.uses("DICTIONARY") or cost.leaf.uses("DELTA_BYTE_ARRAY")
+def _largest_row(
+    cost: _Cost, rows: int, room: int, dictionary_of: Callable[[Leaf], pa.Array]
+) -> int:
+    """What one row may take once decoded, where that can be far more than it takes in its page."""
+    leaf, pages = cost.leaf, cost.pages
+    longest = mean = 0
+    if leaf.is_variable and not cost.as_dictionary:
+        if pages and pages[0].is_dictionary:
+            longest, mean = pages[0].size, pages[0].size // max(pages[0].values, 1)
+            if longest > room // 4:  # Too large to be decoded one more time.
+                longest = max(mean, SHORT_ENTRY_BYTES)
+            elif longest > SHORT_ENTRY_BYTES:
+                longest = pc.max(pc.binary_length(dictionary_of(leaf))).as_py() or longest
+        elif leaf.uses("DELTA_BYTE_ARRAY"):
+            longest = 2 * SHORT_ENTRY_BYTES
+    if not leaf.is_repeated:
+        return longest
+    longest *= leaf.chunk.num_values // rows + 1
+    if cost.decoded <= room // 4:
+        return longest
+    # A page's header counts the items of lists, and they may all belong to one row.
+    items = (page for page in pages if not page.is_dictionary)
+    return max([longest, *(page.size + page.values * (leaf.width + 4 + mean) for page in items)])
 
 
 def _passes(costs: Sequence[_Cost], share: int, options: ReadOptions) -> list[list[int]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
+from functools import partial
 from io import BufferedIOBase
 from itertools import islice
 from tempfile import TemporaryFile
@@ -20,13 +21,13 @@ from podreduce.storage.urls import parse
 SAMPLE_BATCHES = 8
 
 
-def open_parquet(stream: BufferedIOBase, int96_unit: str = "us", **more: object) -> pq.ParquetFile:
+def open_parquet(stream: BufferedIOBase, **more: object) -> pq.ParquetFile:
     """INT96 is read in microseconds, as in Spark. In nanoseconds, the year 9999 would wrap."""
     return pq.ParquetFile(
         stream,
         buffer_size=BUFFER_BYTES,
         pre_buffer=False,
-        coerce_int96_timestamp_unit=int96_unit,
+        coerce_int96_timestamp_unit="us",
         page_checksum_verification=True,
         **more,
     )
@@ -54,7 +55,10 @@ def group_batches(
             stream = stack.enter_context(TemporaryFile(dir=options.scratch))
             for span in (byte_range(leaf.chunk) for leaf in leaves):
                 file.copy_range(span, stream)
-        rows, encoded, passes = plan_decoding(stream, leaves, group.num_rows, size, options)
+        dictionary_of = partial(_dictionary, stream, parquet.metadata, number)
+        rows, encoded, passes = plan_decoding(
+            stream, leaves, group.num_rows, size, options, dictionary_of
+        )
         if encoded or stream is not file.stream:
             parquet = open_parquet(stream, metadata=parquet.metadata, read_dictionary=encoded)
 
@@ -73,3 +77,14 @@ def group_batches(
         batches = read_in_passes(list(map(decode, passes)), file, options.scratch)
         for batch in resized(batches, size, options.keeps_dictionaries):
             yield from (batch.slice(start, max_rows) for start in range(0, len(batch), max_rows))
+
+
+def _dictionary(
+    stream: BufferedIOBase, footer: pq.FileMetaData, group: int, leaf: Leaf
+) -> pa.Array:
+    """Arrow gives all of it with the first row. It is empty if Arrow can't."""
+    reader = open_parquet(stream, metadata=footer, read_dictionary=[leaf.number]).reader
+    column = next(reader.iter_batches(1, [group], [leaf.number], use_threads=False)).column(0)
+    while column.type.num_fields:
+        column = column.field(0) if pa.types.is_struct(column.type) else column.values
+    return column.dictionary if pa.types.is_dictionary(column.type) else pa.array([], pa.binary())

@@ -60,10 +60,7 @@ def plain_groups(batch: pa.RecordBatch, likes: Mapping[str, pa.DataType] = {}) -
 
 
 def note_schema(
-    findings: Findings,
-    index: int,
-    batch: pa.RecordBatch,
-    input_types: Mapping[str, pa.DataType] = {},
+    findings: Findings, index: int, input_types: Mapping[str, pa.DataType], batch: pa.RecordBatch
 ) -> None:
     """A dict that is passed on under the name of one of the input's maps is a map again."""
     likes = {VALUE: pa.struct(input_types)} if is_pairs(batch) else {}

@@ -1,0 +1,54 @@
+"""This checkout's time as a ratio of another installation's, such as the last release's."""
+
+import json
+import resource
+from statistics import median
+
+import click
+
+from benchmarks import options
+from benchmarks.machine import PODREDUCE, measure, scratch_folder
+from benchmarks.wide import CASES
+from benchmarks.workloads import WORKLOADS, manifest_of, with_paths
+
+DEFAULT_WORKLOADS = ["tiny", "wordcount", "in-bzip2", "in-small-files", "1000-reducers"]
+
+
+@click.command()
+@click.argument("other", type=click.Path(exists=True, dir_okay=False))
+@click.argument("workloads", nargs=-1, type=click.Choice([*WORKLOADS, *CASES]), metavar="[JOB]...")
+@options.scale
+@options.runs(3)
+def main(other, workloads, scale, runs):
+    """Run per-record workloads or cases of `wide` in turn with OTHER, a `podreduce` command."""
+    for name in workloads or DEFAULT_WORKLOADS:
+        turns = [[_times(own, name, scale) for own in (PODREDUCE, other)] for _ in range(runs)]
+        (cpu, wall), (other_cpu, other_wall) = (
+            map(median, zip(*times, strict=True)) for times in zip(*turns, strict=True)
+        )
+        print(
+            f"{name}: CPU {cpu:.2f} s against {other_cpu:.2f} s ({cpu / other_cpu:.2f}), "
+            f"elapsed {wall:.2f} s against {other_wall:.2f} s"
+        )
+
+
+def _times(command: object, name: str, scale: float) -> tuple[float, float]:
+    """CPU and elapsed seconds."""
+    with scratch_folder() as scratch:
+        if case := CASES.get(name):
+            spec = with_paths(case.spec, [case.dataset.at(scale)], scratch / "output")
+        else:
+            spec = WORKLOADS[name].spec("record", WORKLOADS[name].inputs(scale), scratch / "output")
+        (manifest := scratch / "job.yaml").write_text(json.dumps(manifest_of(spec)))
+        before = _cpu_seconds()
+        usage = measure([command, "run", manifest])
+        return _cpu_seconds() - before, usage.seconds
+
+
+def _cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+if __name__ == "__main__":
+    main()
