@@ -20,7 +20,7 @@ LARGEST_GROWTH = 8
 
 
 class Chunk(ABC):
-    """Each form is made when it is asked for, so ask once, and only for what is needed."""
+    """Each method converts the records anew, so call only those that you need, and only once."""
 
     file: str = ""
     piece: Piece | None = None

@@ -12,13 +12,12 @@ import pyarrow as pa
 
 from podreduce.formats.writer import LineWriter, TableWriter
 from podreduce.model.spec.output import OutputSpec
+from podreduce.records.dicts import Row, column_of, convert_field
 from podreduce.records.shape import KEY, VALUE, is_pairs
-from podreduce.records.types.conversion import convert, plain_column
+from podreduce.records.types.conversion import convert
 from podreduce.records.types.declared import arrow_types
-from podreduce.records.types.lossless import from_python, is_pickled, is_tuple, to_python
+from podreduce.records.types.lossless import is_pickled, is_tuple, to_python
 from podreduce.records.types.widening import field_order, fields_of, widest
-
-Row = dict[str, Any]
 
 
 class _Side(NamedTuple):
@@ -30,7 +29,7 @@ class _Side(NamedTuple):
 
     @property
     def is_fixed(self) -> bool:
-        """Whether the record says that it has these fields and no others."""
+        """Whether it is a scalar or a tuple, whose fields are known by position alone."""
         return bool(self.fields) and not self.has_names
 
 
@@ -69,10 +68,7 @@ class ColumnLayout:
         """Each record with its own fields and no others."""
         rows = self._records(pairs)
         for name, kind in self._types.items():
-            holders = [row for row in rows if name in row]
-            typed = plain_column([row[name] for row in holders], kind, name)
-            for row, value in zip(holders, to_python(typed), strict=True):
-                row[name] = value
+            convert_field([row for row in rows if name in row], name, kind)
         return rows
 
     def _records(self, pairs: pa.RecordBatch) -> list[Row]:
@@ -139,12 +135,12 @@ def are_alike(pairs: pa.RecordBatch) -> bool:
 
 
 def is_placeholder(name: str, column: pa.Array) -> bool:
-    """Such a column gets its type last of all, since `merged_schema` may yet drop it."""
+    """An all-None `key` or `value` is left untyped, since `merged_schema` may still drop it."""
     return name in (KEY, VALUE) and bool(pa.types.is_null(column.type))
 
 
 def merged_schema(schemas: Collection[pa.Schema]) -> pa.Schema:
-    """A column `key` or `value` of nothing but None goes, if other records have fields instead."""
+    """Drops a column `key` or `value` that is always None, if some records lack it."""
     spare = [
         name
         for name in (KEY, VALUE)
@@ -161,7 +157,7 @@ def _columns_of(rows: list[Row]) -> Row:
     }
     orders: Iterable[Iterable[str]] = set(map(tuple, rows))
     names = field_order([name for name in order if name not in spare] for order in orders)
-    return {name: from_python(list(map(dict.get, rows, repeat(name)))) for name in names}
+    return {name: column_of(rows, name) for name in names}
 
 
 def _refuse_misplaced(declared: Sequence[str], own: Sequence[str]) -> None:
@@ -185,7 +181,7 @@ def _merged(left: Row, right: Row) -> Row:
 
 
 def _declared(names: Sequence[str], key: _Side, value: _Side, fills_all: bool) -> Row:
-    """Unless they have names, the key's fields take the first and the value's the last."""
+    """A dict's fields go by name. Otherwise the key takes the first names, the value the last."""
     counts = [0 if side.has_names else len(side.fields) for side in (key, value)]
     if sum(counts) > len(names) or (fills_all and sum(counts) < len(names)):
         raise ValueError(

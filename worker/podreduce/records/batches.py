@@ -40,7 +40,7 @@ def concat_batches(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
 
 
 def decoded(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Without dictionaries and views, any slice of which would drag all of their data along."""
+    """Decodes dictionaries and views, since each slice of one would keep all of its data."""
     kinds = [decoded_type(kind) for kind in batch.schema.types]
     if kinds == batch.schema.types:
         return batch
@@ -88,7 +88,7 @@ def cut_points(sizes: Rows, limit: int, order: Rows | None = None) -> list[int]:
     """Where to cut rows, taken in `order`, into runs of about `limit`, with both ends."""
     count = len(sizes if order is None else order)
     largest = int(sizes.max(initial=1))
-    if largest <= min(limit, 2 * sizes.mean()):  # Alike enough to be counted, not added up.
+    if largest <= min(limit, 2 * sizes.mean()):  # Similar sizes: cut every so many rows.
         return [*range(0, count, limit // largest), count]
     ends = np.cumsum(sizes if order is None else sizes[order])
     points = [0]

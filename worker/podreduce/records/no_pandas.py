@@ -14,12 +14,6 @@ from types import ModuleType
 import pyarrow as pa
 
 
-class _Hider(MetaPathFinder):
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name)
-
-
 class _Announcer(MetaPathFinder):
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
         if name != "pandas":
@@ -40,7 +34,7 @@ class _Announcer(MetaPathFinder):
 
 
 def postpone_pandas() -> None:
-    """For pyarrow's Python side, which is told to look again when anyone imports pandas."""
+    """Hides pandas from pyarrow's Python code, until something else imports it."""
     if "pandas" not in sys.modules:
         _convert_with_pandas_hidden(pa.int64())
         sys.meta_path.insert(0, _Announcer())
@@ -48,16 +42,17 @@ def postpone_pandas() -> None:
 
 @cache
 def forgo_pandas() -> None:
-    """For its C++ side, which looks when it first infers a type, and can't be told to look again.
+    """Hides pandas from pyarrow's C++ code, which looks for it only once.
 
-    So this waits until the job's code is loaded, and has had its chance to import pandas.
+    Call it after the job's code is loaded, since that may import pandas.
     """
     _convert_with_pandas_hidden(None)
 
 
 def _convert_with_pandas_hidden(kind: pa.DataType | None) -> None:
-    sys.meta_path.insert(0, hider := _Hider())
-    try:
-        pa.array([0], kind)
-    finally:
-        sys.meta_path.remove(hider)
+    if "pandas" not in sys.modules:
+        sys.modules["pandas"] = None  # type: ignore[assignment]  # Importing it now fails.
+        try:
+            pa.array([0], kind)
+        finally:
+            del sys.modules["pandas"]

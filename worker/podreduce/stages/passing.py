@@ -17,7 +17,7 @@ from podreduce.stages.declarations import Step
 from podreduce.stages.stage import Batches, TaskContext
 
 _CARRIED = "\x1f"
-"""Starts the name of each column that is shuffled under a key that is not part of the record."""
+"""A prefix for a row's own columns, while it is shuffled under a row number as its key."""
 _ROWS_PER_TASK = 2**40
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -47,7 +48,7 @@ def read_csv(scan: FileScan) -> Iterator[Chunk]:
         return
     finder = RowFinder(header.dialect, scan.options.max_record_size, options.has_line_breaks)
     parser = _Parser(scan, options, header, finder)
-    # A row has a byte for each cell at least, and may be filled up with many more columns.
+    # A row may take one byte for each cell, and then be padded with many null columns.
     size = min(scan.options.chunk_bytes, parser.max_rows * len(header.names))
     scan = scan._replace(options=replace(scan.options, chunk_bytes=size))
     for block in _owned_rows(scan, finder, header.first_row):
@@ -96,27 +97,21 @@ class _Parser:
         self.max_rows = self._columns.max_rows
         chosen = scan.spec.columns or header.names
         self._names = [name for name in header.names if name in chosen] or header.names[:1]
-        self._arrow_converts = True
-        """Arrow parses typed cells itself, until it meets a spelling that it doesn't know."""
-        self._converting = self._convert_options()
+        self._as_text, self._as_typed = self._convert_options(False), self._convert_options(True)
+        self._arrow_converts = bool(self._columns.declared)
+        """Arrow parses typed cells itself, which is faster, until it may get one wrong."""
 
-    def _convert_options(self) -> pa.csv.ConvertOptions:
+    def _convert_options(self, is_typed: bool) -> pa.csv.ConvertOptions:
         """A column with no name gets the null type, so that it has to be empty."""
         types = {n: pa.null() if n.startswith(UNNAMED) else pa.string() for n in self._names}
         for name, kind in self._columns.declared.items():
             # Decimals are no primitive type. Arrow's parser can wrap one around, or crash on it.
-            if name in types and (
-                is_bytes(kind) or (self._arrow_converts and pa.types.is_primitive(kind))
-            ):
+            if name in types and (is_bytes(kind) or (is_typed and pa.types.is_primitive(kind))):
                 types[name] = kind
         nulls = ["", *self._options.null_values]
         return pa.csv.ConvertOptions(
             column_types=types, include_columns=[*types], null_values=nulls
         )
-
-    def _read_cells_as_text(self) -> None:
-        self._arrow_converts = False
-        self._converting = self._convert_options()
 
     def chunks(self, block: Block) -> Iterator[Chunk]:
         try:
@@ -134,25 +129,23 @@ class _Parser:
     def _parse(self, rows: bytes) -> pa.RecordBatch:
         # Here a BOM is a cell's text, which Arrow would drop.
         data = self._dialect.for_arrow(b"\n" + rows if rows.startswith(BOM) else rows)
-        if self._arrow_converts and self._columns.declared and _may_hold_hex(data):
-            self._read_cells_as_text()
+        table = None
+        if self._arrow_converts and not _may_hold_hex(data):
+            with suppress(pa.ArrowInvalid):
+                table = self._read(data, self._as_typed)
+        if table is None or any(map(has_infinity, table.columns)):
+            table = self._read(data, self._as_text)
+            self._arrow_converts = False
+        named = (name for name in table.column_names if not name.startswith(UNNAMED))
+        return pa.record_batch({n: self._cleaned(table[n].combine_chunks(), n) for n in named})
+
+    def _read(self, data: bytes, converting: pa.csv.ConvertOptions) -> pa.Table:
         reading = pa.csv.ReadOptions(
             column_names=self._header.names, use_threads=False, block_size=len(data) + 1
         )
-        self._converting.check_utf8 = not data.isascii()  # Arrow would check cell by cell.
+        converting.check_utf8 = not data.isascii()  # Arrow would check cell by cell.
         parsing = self._dialect.parse_options()
-        try:
-            table = pa.csv.read_csv(pa.BufferReader(data), reading, parsing, self._converting)
-        except pa.ArrowInvalid as error:
-            if not self._arrow_converts or "conversion error" not in str(error):
-                raise
-            self._read_cells_as_text()
-            return self._parse(rows)
-        if self._arrow_converts and any(map(has_infinity, table.columns)):
-            self._read_cells_as_text()
-            return self._parse(rows)
-        named = (name for name in table.column_names if not name.startswith(UNNAMED))
-        return pa.record_batch({n: self._cleaned(table[n].combine_chunks(), n) for n in named})
+        return pa.csv.read_csv(pa.BufferReader(data), reading, parsing, converting)
 
     def _parse_rows(self, rows: Records) -> Chunk:
         data = b"".join(rows.data)

@@ -125,11 +125,11 @@ def _next_line_start(scan: FileScan, position: int) -> int:
 
 
 _quoteless: deque[tuple[object, range]] = deque(maxlen=1)
-"""The stretch last found to hold no odd run of quotes, so that small splits don't all read it."""
+"""The last range found to have no odd run of quotes, so that small splits don't scan it again."""
 
 
 def _may_be_in_cell(scan: FileScan, finder: RowFinder, line_start: int) -> bool:
-    """False proves that no quoted cell is open here, or else that the task before this one fails.
+    """False means that no quoted cell is open here, or that the previous task fails on it.
 
     An open cell is closed by the next odd run of quotes, which has to come within the limit on a
     row's length, and has to be followed by a delimiter or a line break.
@@ -157,7 +157,7 @@ def _may_be_in_cell(scan: FileScan, finder: RowFinder, line_start: int) -> bool:
 
 
 def _earlier_row_start(scan: FileScan, finder: RowFinder, position: int, first_row: int) -> int:
-    """Looks ever further back for a place from which the rows can be followed.
+    """Searches backwards, at doubling distances, for an offset that surely starts a row.
 
     An odd run of quotes with text after it closes no cell, so none is open before it. If no other
     odd run stands before it on its line, that line starts a row.

@@ -30,7 +30,7 @@ from podreduce.storage import Writer
 
 _FORMULA_STARTS = b"=+-@\t\r"
 _FORMULA = r"(?s)^[\t\r]*(=(\w|[^=].*\w)|[=+\-@].*([A-Za-z][\w.]*\(|\|.*!))"
-"""It follows `=`, or calls a function or a program. `-5`, `+44 20`, `@ann` and `==` are none."""
+"""Text after `=`, or a call of a function or program. Not `-5`, `+44 20`, `@ann` or `==`."""
 _NEGATIVE_NUMBER = r"^-[0-9.]+(e[+-]?[0-9]+)?$"
 
 

@@ -1,7 +1,7 @@
 """Reads `format: jsonl`: each line is an object, exactly as `json.loads` gives it."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import chain, groupby, repeat
@@ -18,19 +18,17 @@ from podreduce.formats.text.content import BOM, Records, owned_lines, parse_or_r
 from podreduce.formats.text.lines import Block, end_of_line, line_ends
 from podreduce.model.quantity import MIB, describe_bytes
 from podreduce.records.arrays import is_text
-from podreduce.records.types.conversion import plain_column
-from podreduce.records.types.lossless import from_python, to_python
+from podreduce.records.dicts import Row, column_of, convert_field, dense_runs
+from podreduce.records.stored_types import batch_of
+from podreduce.records.types.conversion import convert
+from podreduce.records.types.lossless import to_python
 from podreduce.records.types.order import merged_order
 
 MAX_DEPTH = 200
 """The fast parser's own limit. Much deeper values would overflow Python's stack later on."""
 MAX_ROWS = 4096
-MAX_CELLS = 2**21
-"""In a batch, each field of any row takes room in every row."""
 _OBJECT_BYTES = {b"{": 100, b"[": 64, b":": 60, b",": 40}
 """About what each of these marks in a line stands for, once it is parsed."""
-
-Row = dict[str, Any]
 
 
 def read_jsonl(scan: FileScan) -> Iterator[Chunk]:
@@ -43,8 +41,11 @@ def read_jsonl(scan: FileScan) -> Iterator[Chunk]:
         lines = lines.where(list(map(bytes.strip, lines.data)))
         for offset, line in zip(*lines, strict=True) if len(block.data) > 2 * MIB else ():
             _refuse_if_too_large(line, offset, scan.options)
-        chunks = parse_or_reject(scan, lines, parser.chunk)
-        yield from chunks if scan.options.for_records else chain.from_iterable(map(_dense, chunks))
+        for chunk in parse_or_reject(scan, lines, parser.chunk):
+            for run in (
+                [slice(None)] if scan.options.for_records else dense_runs(chunk.rows, MAX_ROWS)
+            ):
+                yield _JsonChunk(chunk.rows[run], chunk.source.part(run), parser)
 
 
 def _owned_windows(scan: FileScan) -> Iterator[Block]:
@@ -98,14 +99,6 @@ def _outside_strings(line: bytes) -> Iterator[bytes]:
         is_inside = (is_inside + len(parts) - 1) % 2
 
 
-def _dense(chunk: "_JsonChunk") -> Iterator[Chunk]:
-    """Slices whose batches are small, even if every row has fields of its own."""
-    rows = chunk.rows
-    step = min(MAX_CELLS // (len(set().union(*rows)) + 1) + 1, MAX_ROWS)
-    for run in (slice(start, start + step) for start in range(0, len(rows), step)):
-        yield _JsonChunk(rows[run], chunk.source.part(run), chunk.parser)
-
-
 class _Parser:
     def __init__(self, scan: FileScan) -> None:
         columns = InputColumns(scan)
@@ -153,9 +146,7 @@ class _Parser:
             for row in rows:
                 row.setdefault(name, value)
         for name, kind in self.types.items():
-            typed = plain_column(_cells(rows, name), kind, name)
-            for row, value in zip(rows, to_python(typed), strict=True):
-                row[name] = value
+            convert_field(rows, name, kind)
         if names := self._chosen:
             return [dict(zip(names, map(row.get, names), strict=True)) for row in rows]
         return rows
@@ -171,23 +162,18 @@ class _JsonChunk(Chunk):
         return len(self.rows)
 
     def batch(self) -> pa.RecordBatch:
+        exact = self.exact_batch()
         try:
-            return self._table(lambda cells, name: plain_column(cells, None, name))
+            columns = list(map(convert, exact.columns, repeat(None), exact.schema.names))
         except ValueError as error:
             raise bad_input(self.file, str(error), self.source.offsets[0]) from None
+        return batch_of(columns, exact.schema.names, len(self))
 
     def exact_batch(self) -> pa.RecordBatch:
-        return self._table(lambda cells, _: from_python(cells))
-
-    def _table(self, undeclared: Callable[[list[Any], str], pa.Array]) -> pa.RecordBatch:
-        names, types = merged_order(self.rows), self.parser.types
-        columns = [
-            plain_column(_cells(self.rows, name), types[name], name)
-            if name in types
-            else undeclared(_cells(self.rows, name), name)
-            for name in names
-        ]
-        return pa.record_batch(columns or [pa.nulls(len(self))], names or [""]).select(names)
+        columns = {name: column_of(self.rows, name) for name in merged_order(self.rows)}
+        for name in columns.keys() & self.parser.types:
+            columns[name] = convert(columns[name], self.parser.types[name], name)
+        return batch_of(list(columns.values()), list(columns), len(self))
 
     def positions(self) -> Sequence[int]:
         return self.source.offsets
@@ -204,8 +190,9 @@ class _JsonChunk(Chunk):
 
 def _restore_digits(rows: list[Row], lines: list[bytes], name: str, kind: pa.DataType) -> None:
     """Parses a field again where a float may have lost digits that its declared type keeps."""
+    cells = map(dict.get, rows, repeat(name))
     is_exact = "decimal" in str(kind) or (kind.num_fields and "int" in str(kind))
-    if is_exact or (not pa.types.is_floating(kind) and float in map(type, _cells(rows, name))):
+    if is_exact or (not pa.types.is_floating(kind) and float in map(type, cells)):
         parse = json.JSONDecoder(parse_float=str if is_text(kind) else Decimal).decode
         for row, line in zip(rows, lines, strict=True):
             if name in row and (is_exact or type(row[name]) is float):
@@ -228,7 +215,3 @@ def _loads(line: str) -> Any:
         if not (level := list(chain.from_iterable(inner))):
             return top[0]
     raise too_deep
-
-
-def _cells(rows: list[Row], name: str) -> list[Any]:
-    return list(map(dict.get, rows, repeat(name)))

@@ -89,14 +89,17 @@ def normalise(data: bytes) -> bytes:
     return data + b"\n" if data and data[-1] != LF else data
 
 
+def lines_with_ends(data: bytes) -> pa.Array:
+    """A binary column of the lines, each ended by LF. It shares the data if it can."""
+    data = normalise(data)
+    offsets = np.append(0, line_ends(data)).astype(np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
+
+
 def split_lines(data: bytes) -> pa.Array:
     """The lines as a binary column, without their line breaks."""
-    data = normalise(data)
-    ends = line_ends(data)
-    offsets = np.zeros(len(ends) + 1, np.int32)
-    offsets[1:] = ends
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-    return pc.binary_slice(pa.Array.from_buffers(pa.binary(), len(ends), buffers), 0, -1)
+    return pc.binary_slice(lines_with_ends(data), 0, -1)
 
 
 def count_lines(data: bytes) -> int:

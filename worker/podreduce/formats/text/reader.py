@@ -29,7 +29,7 @@ from podreduce.formats.text.lines import (
 from podreduce.model.quantity import MIB
 
 LARGE_BLOCK = 8 * MIB
-"""It holds a long line, which decoding all lines at once would copy one more time."""
+"""A larger block is decoded line by line, which saves one copy of its long line."""
 
 
 @dataclass

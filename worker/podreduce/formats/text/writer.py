@@ -54,7 +54,7 @@ class TextWriter(LineWriter):
         return [_plain_lines(batch, self._separator) or contents(self.lines(batch))]
 
     def _huge_line(self, record: pa.RecordBatch) -> list[memoryview]:
-        """Its text is written from where it lies, if there is nothing to spell or refuse."""
+        """The line in pieces, without a copy. Empty if it has nested values or line breaks."""
         sides = [side for side in record.columns if not (is_pairs(record) and side.null_count)]
         fields = [field for side in sides for field in _flattened(side)]
         if any(field.type.num_fields for field in fields):

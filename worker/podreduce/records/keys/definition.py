@@ -24,6 +24,7 @@ from podreduce.records.types.lossless import (
     to_python,
     tuple_column,
 )
+from podreduce.records.types.nested import types_in
 from podreduce.records.types.times import FarTime, in_unit, nanosecond_of
 from podreduce.records.types.values import is_missing, plain_value
 
@@ -48,7 +49,7 @@ class KeyKind(IntEnum):
 Comparable = tuple[KeyKind, Any]
 
 IN_NANOSECONDS = (KeyKind.DATETIME, KeyKind.AWARE_DATETIME, KeyKind.TIME, KeyKind.TIMEDELTA)
-"""Arrow's clocks are finer than Python's, and their keys must stay apart."""
+"""Keys of these kinds are compared in nanoseconds, which Arrow has and Python lacks."""
 
 _EPOCH = datetime(1970, 1, 1)
 _UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
@@ -83,7 +84,7 @@ def comparable(key: Any) -> Comparable:
         return KeyKind.BYTES, key
     if isinstance(key, date | timedelta) or (isinstance(key, time) and key.tzinfo is None):
         return _comparable_moment(key)
-    raise _unsupported(type(key).__name__, f": {key!r:.80}")
+    raise _unsupported(key)
 
 
 def comparable_at(keys: pa.Array, row: int) -> Comparable:
@@ -105,17 +106,18 @@ def key_column(keys: Sequence[Any]) -> pa.Array:
     """The column of keys that are bound for a shuffle. Lists become tuples."""
     try:
         column = from_python(keys)
-        if _is_typed_key(column.type):
+        if all(is_tuple(kind) or not kind.num_fields for kind in types_in(column.type)):
             return column
     except (pickle.PicklingError, TypeError, AttributeError):
-        pass  # The closer look below names the key.
+        pass  # The check of each key below names the culprit.
     return from_python(list(map(_checked, keys)))
 
 
 def keys_to_python(keys: pa.Array) -> list[Any]:
     """The keys as the job's code sees them: a struct of several key columns is a tuple."""
     values = to_python(as_tuples(keys))
-    return list(map(_checked, values)) if _holds_lists(keys.type) else values
+    holds_lists = any(k.num_fields and not pa.types.is_struct(k) for k in types_in(keys.type))
+    return list(map(_checked, values)) if holds_lists else values
 
 
 def as_tuples(keys: pa.Array) -> pa.Array:
@@ -138,7 +140,7 @@ def has_kernel(kind: pa.DataType) -> bool:
 
 
 def widened(keys: pa.Array) -> pa.Array:
-    """The same keys in the few types that the kernels know, where their type has such a twin."""
+    """Casts the keys to one of the few types that the kernels know, if one holds them exactly."""
     kind = keys.type
     if pa.types.is_dictionary(kind):
         return widened(keys.dictionary).take(keys.indices)
@@ -168,7 +170,7 @@ def is_integral(kind: pa.DataType) -> bool:
 
 
 def distinct_comparables(keys: pa.Array) -> tuple[list[Comparable], Rows]:
-    """For keys that no kernel knows: few comparables, and which of them each row has."""
+    """For keys that no kernel knows: the distinct comparables, and each row's index in them."""
     if is_pickled(keys.type):
         encoded = keys.flatten()[0].dictionary_encode("encode")
         distinct = [pickle.loads(data) if data else None for data in encoded.dictionary.to_pylist()]
@@ -237,31 +239,18 @@ def _checked(key: Any) -> Any:
     return plain_value(key) if isinstance(key, _NUMPY_SCALARS) or is_missing(key) else key
 
 
-def _is_typed_key(kind: pa.DataType) -> bool:
-    if is_tuple(kind):
-        return all(_is_typed_key(field.type) for field in kind)
-    return not kind.num_fields
-
-
-def _holds_lists(kind: pa.DataType) -> bool:
-    if pa.types.is_struct(kind):
-        return any(_holds_lists(field.type) for field in kind)
-    return bool(kind.num_fields)
-
-
 def _cast(keys: pa.Array, kind: pa.DataType) -> pa.Array:
-    if keys.type == kind:
-        return keys
     try:
-        return keys.cast(kind)
+        return keys if keys.type == kind else keys.cast(kind)
     except pa.ArrowInvalid as error:
         message = f"keys of type {keys.type} must fit in {kind}, or be cast to integers: {error}"
         raise JobError(Reason.TASK_FAILED, message) from None
 
 
-def _unsupported(name: str, detail: str = "") -> JobError:
+def _unsupported(key: Any) -> JobError:
     return JobError(
         Reason.TASK_FAILED,
-        f"a key of type {name} can't be shuffled{detail}. A key is None, a bool, int, float, "
-        "str, bytes, date, datetime, time, timedelta, Decimal or UUID, or a tuple of those",
+        f"a key of type {type(key).__name__} can't be shuffled: {key!r:.80}. A key is None, a "
+        "bool, int, float, str, bytes, date, datetime, time, timedelta, Decimal or UUID, or a "
+        "tuple of those",
     )

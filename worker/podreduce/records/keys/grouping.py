@@ -1,4 +1,4 @@
-"""Finds the equal keys of a column, for when their order is of no use."""
+"""Groups the equal keys of a column, where the groups need not be sorted."""
 
 from typing import NamedTuple
 

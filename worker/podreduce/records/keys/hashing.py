@@ -39,7 +39,7 @@ def hash_keys(keys: pa.Array) -> Words:
     if keys.null_count == len(keys):
         return np.full(len(keys), _NONE, np.uint64)
     if is_integral(keys.type):
-        is_finer = getattr(keys.type, "unit", None) == "ns"  # Clocks hash by the microsecond.
+        is_finer = getattr(keys.type, "unit", None) == "ns"  # Times hash by the microsecond.
         hashes = _hash_integers(to_numpy(keys) // 1000 if is_finer else to_numpy(keys))
     elif keys.type == pa.float64():
         hashes = _hash_floats(to_numpy(keys))
@@ -78,7 +78,7 @@ def _hash_floats(floats: NDArray[np.float64]) -> Words:
 
 
 def _hash_strings(column: pa.Array) -> Words:
-    """Stirs in the first word of every string, then the second of those that have one, ..."""
+    """Mixes in the first eight bytes of all strings at once, then the next eight, and so on."""
     strings = Strings(column)
     starts, left = strings.starts, strings.lengths
     hashes = _stir(left.astype(np.uint64) * _MULTIPLIER ^ strings.words(starts, left))
@@ -108,7 +108,7 @@ def _hash_tuples(fields: Sequence[Words], count: int) -> Words:
 
 
 def _hash_comparables(keys: Sequence[Comparable]) -> Words:
-    """Deals the keys out by shape, so that the same kernels hash them as hash typed columns."""
+    """Groups the keys by type, and hashes each group with the kernel for that typed column."""
     shapes: defaultdict[type | int, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
     for row, (kind, value) in enumerate(keys):
         if kind != KeyKind.NONE:

@@ -10,7 +10,7 @@ EVERYWHERE = slice(None)
 
 
 class Ordering:
-    """Rows in their order so far, in groups that nothing has told apart yet. It is stable."""
+    """A stable sort in progress: the rows' order so far, and the groups of rows that still tie."""
 
     def __init__(self, count: int) -> None:
         self.rows: Rows = np.arange(count)

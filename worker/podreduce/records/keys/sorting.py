@@ -33,7 +33,7 @@ _WORTH_SKIPPING = 4
 
 class Sorted(NamedTuple):
     rows: Rows
-    """The row numbers in order. Equal keys keep theirs."""
+    """The row numbers in sorted order. Rows with equal keys keep their original order."""
     starts: Rows
     """Where each group begins in `rows`."""
 
@@ -49,7 +49,7 @@ def sort_keys(keys: pa.Array, within_groups: Sequence[pa.Array] = ()) -> Sorted:
 
 
 def _refine(ordering: Ordering, keys: pa.Array) -> None:
-    """Settles the ordering's ties by one more column."""
+    """Breaks the ordering's ties by one more column."""
     keys = widened(keys)
     if keys.null_count == len(keys):
         return

@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Sequence
 from decimal import Decimal
 from itertools import chain
 from typing import Any
@@ -51,10 +50,6 @@ def convert(
         raise MixedTypesError(f"column {name!r} has a value that no type holds ({error})") from None
 
 
-def plain_column(values: Sequence[Any], kind: pa.DataType | None, name: str) -> pa.Array:
-    return convert(from_python(values), kind, name)
-
-
 def _converted(column: pa.Array, kind: pa.DataType) -> pa.Array:
     source = column.type
     if source == kind:
@@ -95,7 +90,7 @@ def _converted_scalars(column: pa.Array, kind: pa.DataType) -> pa.Array:
 
 
 def _scalar(value: Any, kind: pa.DataType) -> Any:
-    """As Arrow's cast would take it in a column of one type."""
+    """Prepares a value of a mixed column, so that it converts as it would in a typed one."""
     value = plain_value(value)
     if nanosecond_of(value):
         return with_nanosecond(value, 0)

@@ -76,7 +76,7 @@ def from_unscaled(integers: NDArray[np.int64], places: int) -> pa.Array:
 
 
 def nearest_floats(column: pa.Array) -> NDArray[np.float64] | None:
-    """What `float` would make of each, if they are so short that one division gives just that."""
+    """Each value as `float` gives it, or None if one has too many digits for a plain division."""
     integers = unscaled(column)
     if integers is None or not 0 <= column.type.scale <= _DIGITS_OF_A_FLOAT:
         return None

@@ -1,4 +1,4 @@
-"""Gives values that came from Python plain Arrow types, for those who can't be handed pickles.
+"""Gives values that came from Python plain Arrow types, for outputs and batch functions.
 
 Each value has a type of its own, and a column's type is the widest of its values'. So it is the
 same however the values are divided between batches and tasks.
@@ -20,8 +20,6 @@ from podreduce.model.spec.inputs import MAX_COLUMNS
 from podreduce.records.arrays import (
     from_numpy,
     is_any_list,
-    is_bytes,
-    is_text,
     items_of,
     to_numpy,
     with_items,
@@ -41,6 +39,7 @@ from podreduce.records.types.values import plain_value
 from podreduce.records.types.widening import (
     EMPTY_DICT,
     MixedTypesError,
+    are_one_family,
     conformed,
     field_order,
     fields_of,
@@ -51,19 +50,6 @@ from podreduce.records.types.widening import (
 )
 
 _NO_TYPE = pa.null()
-_FAMILIES = (
-    pa.types.is_integer,
-    pa.types.is_floating,
-    pa.types.is_decimal,
-    pa.types.is_date,
-    pa.types.is_time,
-    pa.types.is_duration,
-    is_text,
-    lambda kind: is_bytes(kind) or pa.types.is_fixed_size_binary(kind),
-    lambda kind: pa.types.is_timestamp(kind) and kind.tz is None,
-    lambda kind: pa.types.is_timestamp(kind) and kind.tz is not None,
-)
-"""The types of one family reach Python as one class, which forgets which of them it was."""
 
 
 def inferred(column: pa.Array, name: str, like: pa.DataType = _NO_TYPE) -> pa.Array:
@@ -85,7 +71,7 @@ def inferred(column: pa.Array, name: str, like: pa.DataType = _NO_TYPE) -> pa.Ar
 
 def _narrowed(column: pa.Array, name: str, like: pa.DataType) -> pa.Array:
     kind = column.type
-    if not any(belongs(kind) and belongs(like) for belongs in _FAMILIES):
+    if not are_one_family({kind, like}):
         return column
     with suppress(MixedTypesError):
         narrow = widened_to(column, like, name)  # Arrow checks all but a float's digits.
@@ -222,10 +208,8 @@ def _of_scalars(values: list[Any], name: str) -> pa.Array:
         return pa.array(values, _decimal_type(Decimal(first), name))
     if isinstance(first, FarTime):
         return pa.array([value.ticks for value in values], first.kind)
-    if isinstance(first, UUID):
-        return from_python(values)
     if not isinstance(first, datetime | time | timedelta):
-        return pa.array(values)
+        return from_python(values) if isinstance(first, UUID) else pa.array(values)
     is_aware = isinstance(first, datetime) and first.tzinfo is not None
     if any(getattr(value, "tzinfo", None) for value in values) and not is_aware:
         raise MixedTypesError(f"column {name!r} has a time of day with a time zone")

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from podreduce.records.arrays import is_bytes, is_list, is_text
+from podreduce.records.arrays import is_list
 from podreduce.records.types.lossless import PICKLED, is_pickled, pickled, to_python
 from podreduce.records.types.unions import MAX_MEMBERS, Member, is_union, members_of, union_of
+from podreduce.records.types.widening import are_one_family, widest_type
 
 
 def concat_columns(columns: Sequence[pa.Array]) -> pa.Array:
@@ -51,17 +52,10 @@ def _common_type(kinds: set[pa.DataType]) -> pa.DataType | None:
     if all(map(is_list, kinds)):
         items = _common_type({kind.value_type for kind in kinds} - {pa.null()})
         return None if items is None else pa.large_list(items)
-    if all(map(pa.types.is_timestamp, kinds)) and len({kind.tz for kind in kinds}) == 1:
-        return max(kinds, key=lambda kind: ("s", "ms", "us", "ns").index(kind.unit))
-    for belongs, common in (
-        (is_text, pa.large_string()),
-        (is_bytes, pa.large_binary()),
-        (pa.types.is_floating, pa.float64()),
-        (lambda kind: pa.types.is_integer(kind) and kind != pa.uint64(), pa.int64()),
-    ):
-        if all(map(belongs, kinds)):
-            return common
-    return None
+    if pa.uint64() in kinds or any(map(pa.types.is_decimal, kinds)):
+        return None  # They would widen to decimals with other places, which Python tells apart.
+    has_one_zone = len({getattr(kind, "tz", None) for kind in kinds}) == 1
+    return widest_type(kinds, "") if has_one_zone and are_one_family(kinds) else None
 
 
 def _concat_structs(columns: Sequence[pa.Array], kind: pa.DataType) -> pa.Array:

@@ -20,6 +20,7 @@ import pyarrow as pa
 
 from podreduce.records.arrays import from_numpy, is_any_list, items_of, to_numpy, valid_rows
 from podreduce.records.types.decimals import from_decimals, to_decimals
+from podreduce.records.types.nested import types_in
 from podreduce.records.types.times import TICKS_A_DAY, FarTime, in_unit, with_nanosecond
 from podreduce.records.types.unions import is_union, members_of
 
@@ -109,10 +110,7 @@ def is_pickled(kind: pa.DataType) -> bool:
 
 def holds_pickles(kind: pa.DataType) -> bool:
     """Whether the type, or any type inside it, is pickled."""
-    if pa.types.is_dictionary(kind):
-        return holds_pickles(kind.value_type)
-    inner = (kind.field(number).type for number in range(kind.num_fields))
-    return is_pickled(kind) or any(map(holds_pickles, inner))
+    return PICKLED in types_in(kind)
 
 
 def tuple_column(fields: Sequence[pa.Array], mask: pa.Array | None = None) -> pa.Array:
@@ -133,7 +131,7 @@ def _are_tuple_names(names: list[str]) -> bool:
 
 
 def _types_of(values: Sequence[Any]) -> set[type]:
-    """Counting one type is quicker than hashing each."""
+    """The values' classes. Counting the first is quicker than putting each in a set."""
     types = list(map(type, values))
     return set(types[:1] if types and types.count(types[0]) == len(types) else types)
 
@@ -209,7 +207,7 @@ _ENCODERS: dict[type, Callable[[Sequence[Any], int], pa.Array | None]] = {
 
 
 def _decoder(kind: pa.DataType) -> Callable[[pa.Array], list[Any]] | None:
-    """How to read a column of this type that has no nulls, where Arrow's own way won't do."""
+    """A decoder for columns without nulls, where Arrow's `to_pylist` is slower or wrong."""
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         return lambda column: to_numpy(column).tolist()
     if pa.types.is_struct(kind) and not _is_plain_dict(kind):
@@ -292,7 +290,7 @@ def _from_times(column: pa.Array) -> list[Any]:
     if kind in (pa.date32(), pa.timestamp("us"), UTC_TIMESTAMP):  # numpy is several times faster.
         unit = "D" if kind == pa.date32() else "us"
         times: list[Any] = to_numpy(column).astype(f"datetime64[{unit}]").tolist()
-        if {int, NoneType}.isdisjoint(map(type, times)):  # Its answers for other years.
+        if {int, NoneType}.isdisjoint(map(type, times)):  # What numpy gives for other years.
             if kind == UTC_TIMESTAMP:
                 return [datetime.combine(each, each.time(), UTC) for each in times]
             return times

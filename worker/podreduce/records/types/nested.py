@@ -33,6 +33,8 @@ def retyped(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> 
 def types_in(kind: pa.DataType) -> Iterator[pa.DataType]:
     """The type itself, and every type inside it at any depth."""
     yield kind
+    if pa.types.is_dictionary(kind):
+        yield from types_in(kind.value_type)
     for field in inner_fields(kind):
         yield from types_in(field.type)
 

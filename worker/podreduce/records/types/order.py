@@ -12,7 +12,7 @@ _KEY_COLUMN = re.compile(r"key(_\d+)?")
 
 
 def merged_order(orders: Iterable[Iterable[str]]) -> list[str]:
-    """Each name once. A key's columns lead, and a record that lacks them doesn't count as odd."""
+    """Each name once. A key's columns come first, whether or not every record has them."""
     distinct = set(map(tuple, orders))
     if len(distinct) == 1:
         return list(distinct.pop())

@@ -35,7 +35,7 @@ Plain = Callable[[Any], Any]
 
 
 def plain_or_text(value: Any) -> Any:
-    """For text, which also takes a class that prints itself: in full, and not as an address."""
+    """Text output also takes any object whose `str` is complete, and holds no address."""
     try:
         return plain_value(value)
     except UnwritableError:
@@ -156,7 +156,7 @@ def contents(column: pa.Array) -> memoryview:
 
 
 def text_pieces(column: pa.Array) -> Iterator[str]:
-    """The same for a column of text, decoded a mebibyte at a time."""
+    """The `contents` of a column of text, decoded a mebibyte at a time."""
     data = contents(column)
     return codecs.iterdecode(
         (bytes(data[at : at + MIB]) for at in range(0, len(data), MIB)), "utf-8"
@@ -164,7 +164,7 @@ def text_pieces(column: pa.Array) -> Iterator[str]:
 
 
 def _render_floats(column: pa.Array) -> pa.Array:
-    """Both write the shortest digits there are, but Arrow has no `.0`, and other exponents."""
+    """As `repr`. Arrow gives the same digits, but omits `.0` and spells exponents differently."""
     numbers, text = to_numpy(column), column.cast(pa.string()).view(pa.binary())
     smallest, largest = _PLAIN_FLOATS
     with np.errstate(invalid="ignore"):

@@ -1,25 +1,37 @@
 """Finds the one type that holds the values of several, whichever order they come in."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 
 import pyarrow as pa
 
 from podreduce.model.spec.inputs import MAX_COLUMNS
-from podreduce.records.arrays import is_any_list, items_of, with_items
+from podreduce.records.arrays import is_any_list, is_bytes, is_text, items_of, with_items
 from podreduce.records.types.decimals import DECIMAL_DIGITS, WIDE_DECIMAL_DIGITS, cast_to_decimals
-from podreduce.records.types.nested import inner_fields, retyped, with_inner_types
+from podreduce.records.types.nested import inner_fields, retyped, types_in, with_inner_types
 from podreduce.records.types.order import merged_order
 
 EMPTY_DICT = pa.map_(pa.string(), pa.null())
 """The type of `{}`, which widens to any struct or map. Parquet has no struct without fields."""
+_FAMILIES = (
+    *(pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal),
+    *(pa.types.is_date, pa.types.is_time, pa.types.is_duration, is_text),
+    lambda kind: is_bytes(kind) or pa.types.is_fixed_size_binary(kind),
+    lambda kind: pa.types.is_timestamp(kind) and kind.tz is None,
+    lambda kind: pa.types.is_timestamp(kind) and kind.tz is not None,
+)
 
 
 class MixedTypesError(ValueError):
-    """No one type holds a column's values. The first argument says so without the remedy."""
+    """No one type holds a column's values. `args[0]` is the message without the remedy."""
 
     def __str__(self) -> str:
         return f"{self.args[0]}. Declare the column in `types`, as `string` if need be"
+
+
+def are_one_family(kinds: Collection[pa.DataType]) -> bool:
+    """Whether the values of all of these types are of one Python class, as int8 and int64 are."""
+    return any(all(map(belongs, kinds)) for belongs in _FAMILIES)
 
 
 def widest(schemas: Iterable[pa.Schema]) -> pa.Schema:
@@ -112,7 +124,7 @@ def widened_to(column: pa.Array, kind: pa.DataType, name: str) -> pa.Array:
 
 
 def roomy(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> pa.Schema:
-    """With 76 digits in each column whose decimals don't all fit in 38 once they share a scale."""
+    """Widens decimal columns to 76 digits, if the batches' values overflow 38 at their scale."""
     for batch in batches:
         for index in _decimals_to_widen(batch.schema, schema):
             field = schema.field(index)
@@ -144,7 +156,7 @@ def _wide_decimal(kind: pa.DataType) -> pa.DataType:
 
 
 def with_nulls_typed(kind: pa.DataType, like: pa.DataType) -> pa.DataType:
-    """Where a whole job had nothing but nulls, their type comes from `like`, or else is text."""
+    """Replaces the null type, at any depth, with the matching type in `like`, or with string."""
     if kind == pa.null() or (kind == EMPTY_DICT and pa.types.is_map(like)):
         return pa.string() if like == pa.null() else with_nulls_typed(like, pa.null())
     inner = inner_fields(kind)
@@ -161,11 +173,7 @@ def with_nulls_typed(kind: pa.DataType, like: pa.DataType) -> pa.DataType:
 
 def padded_row_bytes(schema: pa.Schema) -> int:
     """About what a row takes under the schema, even if all of its fields are null."""
-
-    def leaves(kind: pa.DataType) -> int:
-        return sum(leaves(field.type) for field in inner_fields(kind)) or 1
-
-    return 8 * leaves(pa.struct(schema))
+    return 8 * max(1, sum(not kind.num_fields for kind in types_in(pa.struct(schema))))
 
 
 def fields_of(column: pa.Array) -> dict[str, pa.Array]:

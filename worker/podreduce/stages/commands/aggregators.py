@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
 from itertools import pairwise
+from typing import Any
 
 import pyarrow as pa
 
@@ -33,40 +34,20 @@ class Aggregator(ABC):
         return [self.result()]
 
 
-class _Long(Aggregator):
-    def __init__(self, fold: Callable[[list[int]], int]) -> None:
-        self._fold = fold
-        self._held: list[int] = []
+class _Fold(Aggregator):
+    """Keeps one value, which stands for all so far."""
+
+    def __init__(
+        self, parse: Callable[[bytes], Any], fold: Callable[..., Any], spell: Callable[[Any], bytes]
+    ) -> None:
+        self._parse, self._fold, self._spell = parse, fold, spell
+        self._held: list[Any] = []
 
     def add(self, values: list[bytes]) -> None:
-        self._held = [self._fold([*self._held, *map(int, values)])]
+        self._held = [self._fold([*self._held, *map(self._parse, values)])]
 
     def result(self) -> bytes:
-        return b"%d" % self._held[0]
-
-
-class _DoubleSum(Aggregator):
-    def __init__(self) -> None:
-        self._sum = 0.0
-
-    def add(self, values: list[bytes]) -> None:
-        self._sum = reduce(operator.add, map(float, values), self._sum)
-
-    def result(self) -> bytes:
-        return java_float(self._sum)
-
-
-class _String(Aggregator):
-    def __init__(self, choose: Callable[..., bytes]) -> None:
-        self._choose = choose
-        self._held: list[bytes] = []
-
-    def add(self, values: list[bytes]) -> None:
-        in_java = operator.methodcaller("translate", _JAVA_ORDER)
-        self._held = [self._choose(self._held + values, key=in_java)]
-
-    def result(self) -> bytes:
-        return self._held[0]
+        return self._spell(self._held[0])
 
 
 class _Distinct(Aggregator):
@@ -95,7 +76,7 @@ class _Histogram(Aggregator):
     def result(self) -> bytes:
         counts = sorted(self._counts.values())
         mean = sum(counts) / len(counts)
-        squares = reduce(operator.add, ((count - mean) * (count - mean) for count in counts))
+        squares = _add_in_order((count - mean) * (count - mean) for count in counts)
         spread = java_float(mean), java_float(math.sqrt(squares / len(counts)))
         ranks = len(counts), counts[0], counts[len(counts) // 2], counts[-1]
         return b"%d\t%d\t%d\t%d\t%b\t%b" % (*ranks, *spread)
@@ -104,13 +85,19 @@ class _Histogram(Aggregator):
         return (b"%b\t%d" % entry for entry in self._counts.items())
 
 
+def _add_in_order(numbers: Iterable[float]) -> float:
+    """As Java does. Python's `sum` makes up for rounding errors, and so gives other digits."""
+    return reduce(operator.add, numbers, 0.0)
+
+
+_IN_JAVA_ORDER = operator.methodcaller("translate", _JAVA_ORDER)
 AGGREGATORS: dict[str, Callable[[], Aggregator]] = {
-    "LongValueSum": partial(_Long, sum),
-    "LongValueMax": partial(_Long, max),
-    "LongValueMin": partial(_Long, min),
-    "DoubleValueSum": _DoubleSum,
-    "StringValueMax": partial(_String, max),
-    "StringValueMin": partial(_String, min),
+    "LongValueSum": partial(_Fold, int, sum, b"%d".__mod__),
+    "LongValueMax": partial(_Fold, int, max, b"%d".__mod__),
+    "LongValueMin": partial(_Fold, int, min, b"%d".__mod__),
+    "DoubleValueSum": partial(_Fold, float, _add_in_order, java_float),
+    "StringValueMax": partial(_Fold, bytes, partial(max, key=_IN_JAVA_ORDER), bytes),
+    "StringValueMin": partial(_Fold, bytes, partial(min, key=_IN_JAVA_ORDER), bytes),
     "UniqValueCount": _Distinct,
     "ValueHistogram": _Histogram,
 }

@@ -1,4 +1,4 @@
-"""One run of a command: lines in, keys and values out, and a verdict on how it ended."""
+"""One run of a command: lines in, keys and values out, and a check of its exit status."""
 
 import shlex
 import signal

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from podreduce.formats.text.lines import line_ends, normalise
+from podreduce.formats.text.lines import lines_with_ends
 from podreduce.model.quantity import KIB, MIB
 from podreduce.records.arrays import offsets_of, to_numpy
 from podreduce.records.batches import cut_points
@@ -33,11 +33,11 @@ _BLOCK = 1 * MIB
 def count_copies(
     blocks: Iterator[bytes], cut: Callable[[bytes], pa.RecordBatch], memory: int
 ) -> Batches:
-    """Counts in growing windows, until one has too few copies. A small output is left alone."""
+    """Counts repeated lines in growing windows, until one has too few repeats for it to pay."""
     yield from map(cut, _take(blocks, _UNCOUNTED))
     window = _FIRST_WINDOW
     while held := _take(blocks, min(window, memory)):
-        lines = pa.chunked_array(map(_with_line_ends, held))
+        lines = pa.chunked_array(map(lines_with_ends, held))
         distinct, counts = lines.value_counts().flatten()
         yield cut(bytes(contents(distinct))).append_column(COPIES, counts)
         if len(distinct) > _WORTHWHILE * len(lines):
@@ -66,11 +66,3 @@ def _take(blocks: Iterator[bytes], size: int) -> list[bytes]:
         taken.append(block)
         size -= len(block)
     return taken
-
-
-def _with_line_ends(block: bytes) -> pa.Array:
-    """A view of the block as lines."""
-    block = normalise(block)
-    offsets = np.append(0, line_ends(block)).astype(np.int32)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(block)]
-    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)

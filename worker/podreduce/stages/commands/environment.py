@@ -1,4 +1,4 @@
-"""What a command finds around it: a folder of its attempt's own, and the task's properties."""
+"""A command's working folder, and the task's Hadoop properties as environment variables."""
 
 import os
 import zlib

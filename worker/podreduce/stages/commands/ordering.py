@@ -34,8 +34,10 @@ def sortable(ranges: Sequence[KeyRange], separator: bytes, keys: pa.Array) -> pa
 
 
 def _reversed(column: pa.Array) -> pa.Array:
-    """Inverts every bit. First each string gets an end mark that is less than anything else in
-    it, so that a string then sorts after those that it is the start of."""
+    """Strings that sort in reverse: every bit is inverted.
+
+    Each first gets a terminator below all other bytes, so that `ab` then sorts before `a`.
+    """
     marked = join([pc.replace_substring(column, b"\0", b"\0\1"), b"\0\0"])
     spans = Spans.of(marked)
     return spans._replace(codes=~spans.codes).to_column()

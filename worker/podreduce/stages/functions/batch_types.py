@@ -114,7 +114,7 @@ def _check_stay_apart(keys: Sequence[Any]) -> None:
 
 
 def _some_key(kind: pa.DataType) -> Any:
-    """Stands for all keys of this type in `_check_stay_apart`."""
+    """An example key of this type, for `_check_stay_apart`."""
     if kind == EMPTY_DICT:
         return ()
     if pa.types.is_struct(kind):

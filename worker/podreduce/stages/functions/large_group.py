@@ -1,4 +1,4 @@
-"""The values of a key that has too many to hold. They wait on disk, and read like a list."""
+"""A key whose records come in several pieces: joined into a batch, or kept on disk as a list."""
 
 import tempfile
 from bisect import bisect_right

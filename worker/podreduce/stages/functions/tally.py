@@ -51,7 +51,7 @@ class _Tally:
         """Whether keys have come twice or more, on average."""
         self.is_full = False
         self._limit = memory // 4
-        """For the waiting keys, and again for the counted ones. The hash table takes the rest."""
+        """In bytes, for the waiting and the counted keys each. The hash table takes the rest."""
         self._waiting: list[pa.Array] = []
         self._room = min(_FIRST_COUNT_BYTES, self._limit)
         self._keys = pa.array([], pa.string())
@@ -96,6 +96,6 @@ class _Tally:
             yield keys, map(mul, repeat([self.value]), lengths[some].tolist())
 
     def uncounted(self) -> pa.RecordBatch:
-        """The records again, for keys that repeat too little to be worth a combiner's calls."""
+        """Rebuilds the records, where keys repeat too little for a combiner to pay."""
         rows = np.repeat(np.arange(len(self._counts)), self._counts)
         return pairs(self._keys.take(rows), from_numpy(np.full(len(rows), self.value)))
