@@ -21,10 +21,7 @@ class Results:
         """With the job's `spec`, its storage settings are used, and its CSV header is known."""
         self._path = str(parse(path))
         self._storage = workers_storage(spec) if spec else Storage()
-        output = spec and spec.all_outputs[0]
-        self._has_header = (
-            output and output.format == "csv" and (not output.csv or output.csv.header)
-        )
+        self._output = spec.all_outputs[0] if spec else None
 
     def history(self) -> Any:
         """The path may be the output's folder, or the file itself."""
@@ -43,17 +40,23 @@ class Results:
 
     def content(self) -> Iterator[bytes]:
         """The parts in order and unpacked, with Parquet, ORC, Avro and tables as JSON Lines."""
+        from podreduce.formats.registry import format_named
         from podreduce.inputs.listing import list_files, table_format
 
         if form := table_format(self._storage.filesystem(self._path), self._path):
             yield from table_content(self._storage, path=self._path, format=form)
             return
-        header_seen = False
+        output, header_seen = self._output, False
+        has_header = bool(
+            output
+            and format_named(output.format).has_header
+            and (not output.csv or output.csv.header)
+        )
         for file in list_files(InputSpec(path=self._path), self._storage):
             if file.size:
                 pieces = self._decoded(file)
                 yield from _after_first_line(pieces) if header_seen else pieces
-                header_seen = bool(self._has_header)
+                header_seen = has_header
 
     def _decoded(self, file: FileInfo) -> Iterator[bytes]:
         from podreduce.formats.columns import partition_values

@@ -53,6 +53,8 @@ class Format:
     """Each record has its own fields."""
     is_untyped: bool = False
     """Cells are text unless `types` says otherwise, and an empty one stands for no value."""
+    has_header: bool = False
+    """A file starts with a line of column names, unless the spec says otherwise."""
     has_writables: bool = False
     """Hadoop reads it as keys and values, which commands get unescaped, as Java prints them."""
 
@@ -91,6 +93,7 @@ FORMATS = {
             schema_reader="csv.reader:read_csv_schema",
             missing_column_hint=TITLE_HINT,
             writer="csv.writer:CsvWriter",
+            has_header=True,
             has_columns=True,
             is_untyped=True,
         ),

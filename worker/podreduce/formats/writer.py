@@ -49,6 +49,8 @@ class TableWriter(ABC):
     """The spec declares so much that all files are sure to have the same schema."""
     largest_table = 4 * MIB
     """How much is gathered before it is written."""
+    record_copies = 12
+    """How many times a huge record is in a task's memory while it is written, as measured."""
     footer_bytes = 0
     """What each column of each such table takes in memory, until the file is closed."""
     folder_labels: Mapping[str, Callable[[pa.RecordBatch], pa.Array]] = {}

@@ -4,7 +4,7 @@ A dict gives a column for each field. A tuple gives `key_0`, `key_1` and so on, 
 gives `key` or `value`. None beside a dict or a tuple gives no column.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -36,7 +36,12 @@ class _Side(NamedTuple):
 class ColumnLayout:
     """Applies `output.columns` and `output.types`. Methods raise ValueError."""
 
-    def __init__(self, spec: OutputSpec, writer: LineWriter | TableWriter) -> None:
+    def __init__(
+        self,
+        spec: OutputSpec,
+        writer: LineWriter | TableWriter,
+        input_types: Mapping[str, pa.DataType] = {},
+    ) -> None:
         self._names = spec.columns
         self._types = arrow_types(spec.types)
         self._wanted = dict.fromkeys(spec.types, "output.types")
@@ -44,8 +49,8 @@ class ColumnLayout:
         self._folders = set(spec.partition_by)
         self._pads = isinstance(writer, TableWriter) and not spec.columns
         self._spreads_dicts = writer.names_fields or bool(spec.columns)
-        self.made_up_names: set[str] = set()
-        """Such as `key` for a pair's key, which says nothing about an input's column `key`."""
+        self.input_types = dict(input_types)
+        """A name that is made up, such as `key` for a pair's key, is removed once it is used."""
 
     def table(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """A record that lacks another's field has null there."""
@@ -98,7 +103,9 @@ class ColumnLayout:
         if self._names:
             fields = _declared(self._names, key, value, key.is_fixed and value.is_fixed)
         else:
-            self.made_up_names.update(*(side.fields for side in (key, value) if side.is_fixed))
+            for side in (key, value) if self.input_types else ():
+                for name in side.fields if side.is_fixed else ():
+                    self.input_types.pop(name, None)
             fields = _merged(key.fields, value.fields)
             if not (key.is_spread or value.is_spread):
                 fields = {KEY: None, VALUE: None, **fields}

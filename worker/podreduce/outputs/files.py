@@ -8,6 +8,7 @@ import pyarrow as pa
 from podreduce.formats.chunks import batch_bytes
 from podreduce.formats.intermediate import Written, part_name
 from podreduce.formats.registry import format_named, load
+from podreduce.formats.scan import INTERPRETER_BYTES, LEAST_FREE_MEMORY
 from podreduce.formats.writer import LineWriter, TableWriter
 from podreduce.model.quantity import KIB, MIB, describe_bytes
 from podreduce.model.spec.output import OutputSpec
@@ -53,7 +54,9 @@ class FileSink(Sink):
             batches, lambda columns: min(batch_bytes(_BATCH_BYTES, columns), files.step)
         )
         with as_bad_output(unless=lambda error: error is records.error):
-            files.write(task, iter(records), shape.input_types, self.stored_schema())
+            files.write(
+                task, map(self._unless_too_large, records), shape.input_types, self.stored_schema()
+            )
         return Written(records.count, files.size)
 
     def is_worth_a_round(self, shape: Shape, size: int) -> bool:
@@ -131,8 +134,18 @@ class FileSink(Sink):
         return Reconciler(writer, self.resources.storage, parts, self.stored_schema())
 
     def _known_types(self, shape: Shape) -> dict[str, pa.DataType]:
-        stored = {field.name: field.type for field in shape.schema or ()}
-        return {**shape.input_types, **stored, **arrow_types(self.spec.types)}
+        return shape.types | arrow_types(self.spec.types)
+
+    def _unless_too_large(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """A huge record comes as a batch by itself."""
+        if isinstance(self.writer, TableWriter) and len(batch) == 1 and batch.nbytes > _BATCH_BYTES:
+            needed = batch.nbytes * self.writer.record_copies + INTERPRETER_BYTES
+            if needed > max(self.resources.memory, INTERPRETER_BYTES + LEAST_FREE_MEMORY):
+                raise ValueError(
+                    f"a record of {describe_bytes(batch.nbytes)} doesn't fit in this slot. As "
+                    f"{self.spec.format}, it needs `workers.slotMemory` of {describe_bytes(needed)}"
+                )
+        return batch
 
     def _empty_schema(self, shape: Shape) -> pa.Schema:
         names = self.spec.columns or (shape.schema.names if shape.schema else (KEY, VALUE))

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -76,10 +77,11 @@ class PartFiles:
             ):
                 self._write_file(next(names), iter(()), partial(self._encode_lines, writer))
             return
-        if stored:
-            types = {**types, **dict(zip(stored.names, stored.types, strict=True))}
-        tables = map(ColumnLayout(self.spec, writer).table, in_regular_slices(batches))
-        storable = map(partial(self._storable, writer, types, stored), in_regular_slices(tables))
+        layout = ColumnLayout(self.spec, writer, types)
+        fixed = dict(zip(stored.names, stored.types, strict=True)) if stored else {}
+        likes = ChainMap(fixed, layout.input_types)
+        tables = map(layout.table, in_regular_slices(batches))
+        storable = map(partial(self._storable, writer, likes, stored), in_regular_slices(tables))
         widened = self._ever_wider(storable, self._table_bytes(writer))
         if self.spec.partition_by:
             self._write_partitions(

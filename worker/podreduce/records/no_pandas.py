@@ -2,6 +2,7 @@
 
 Wherever pandas is installed, the first `pa.array` imports it, which costs a slot a third of a
 second and tens of megabytes. pyarrow looks only once, so it is made to look while pandas is hidden.
+pyarrow has no setting for this, so tests/records/test_no_pandas.py guards it.
 """
 
 import sys
@@ -12,6 +13,12 @@ from importlib.util import find_spec
 from types import ModuleType
 
 import pyarrow as pa
+
+
+class _Hider(MetaPathFinder):
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
 
 
 class _Announcer(MetaPathFinder):
@@ -50,9 +57,8 @@ def forgo_pandas() -> None:
 
 
 def _convert_with_pandas_hidden(kind: pa.DataType | None) -> None:
-    if "pandas" not in sys.modules:
-        sys.modules["pandas"] = None  # type: ignore[assignment]  # Importing it now fails.
-        try:
-            pa.array([0], kind)
-        finally:
-            del sys.modules["pandas"]
+    sys.meta_path.insert(0, hider := _Hider())
+    try:
+        pa.array([0], kind)
+    finally:
+        sys.meta_path.remove(hider)

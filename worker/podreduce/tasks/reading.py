@@ -1,6 +1,6 @@
 """Chooses the source of each input, and reads a split for the job's code."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Mapping
 from contextlib import closing, nullcontext
 
 import pyarrow as pa
@@ -92,7 +92,7 @@ def read_chunks(
     options = ReadOptions(
         chunk_bytes=sample_chunk_bytes(split, chunk_bytes_for(mapper, task)),
         memory=task.memory,
-        record_copies=_record_copies(node, split.input, written),
+        record_copies=_record_copies(node, split.input),
         scratch=task.scratch,
         reject=task.bad_records.add_unreadable if task.bad_records else fail_job,
         for_command=node.reads_bytes(split.input),
@@ -115,10 +115,8 @@ def read_chunks(
             del chunk  # It may be a huge record, and the next one is about to be read.
 
 
-def _record_copies(node: Node, index: int, written: Sequence[Format]) -> int:
-    """As measured with records of 60 MB. Parsing, batches and table writers each make more."""
+def _record_copies(node: Node, index: int) -> int:
+    """As measured with records of 60 MB. Parsing and batches each make more."""
     mapper, source = node.mapper_of(index), node.feeds[index].external
-    if not (mapper or node.step.reducer) and any(form.has_schema for form in written):
-        return 11
     is_parsed = bool(source and format_named(source.format).has_columns)
     return 3 + is_parsed + 2 * is_batch(mapper, "mapper")

@@ -36,6 +36,7 @@ _NEGATIVE_NUMBER = r"^-[0-9.]+(e[+-]?[0-9]+)?$"
 
 class CsvWriter(TableWriter):
     keeps_types = False
+    record_copies = 9
 
     def __init__(self, spec: OutputSpec) -> None:
         self.suffix = ".csv" + suffix_of(spec.compression)

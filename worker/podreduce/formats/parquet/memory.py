@@ -165,17 +165,18 @@ def _largest_row(
             if longest > room // 4:  # Too large to be decoded one more time.
                 longest = max(mean, SHORT_ENTRY_BYTES)
             elif longest > SHORT_ENTRY_BYTES:
-                longest = pc.max(pc.binary_length(dictionary_of(leaf))).as_py() or longest
+                longest = int(pc.max(pc.binary_length(dictionary_of(leaf))).as_py() or longest)
         elif leaf.uses("DELTA_BYTE_ARRAY"):
             longest = 2 * SHORT_ENTRY_BYTES
     if not leaf.is_repeated:
         return longest
-    longest *= leaf.chunk.num_values // rows + 1
+    longest *= int(leaf.chunk.num_values) // rows + 1
     if cost.decoded <= room // 4:
         return longest
     # A page's header counts the items of lists, and they may all belong to one row.
     items = (page for page in pages if not page.is_dictionary)
-    return max([longest, *(page.size + page.values * (leaf.width + 4 + mean) for page in items)])
+    sizes: list[int] = [page.size + page.values * (leaf.width + 4 + mean) for page in items]
+    return max([longest, *sizes])
 
 
 def _passes(costs: Sequence[_Cost], share: int, options: ReadOptions) -> list[list[int]]:
