@@ -2,11 +2,12 @@
 
 import click
 
+from podreduce.model.kube import Body
 from podreduce.model.terminal import plain
 from podreduce_operator.cli.options import cluster_options
 from podreduce_operator.cli.waiting import notify
 from podreduce_operator.client.kube import Cluster
-from podreduce_operator.client.logs import WorkerLogs, kept_logs
+from podreduce_operator.client.logs import WorkerLogs
 from podreduce_operator.monitor.view import JobView
 
 
@@ -16,30 +17,42 @@ from podreduce_operator.monitor.view import JobView
     "-f", "--follow", is_flag=True, help="Go on until the job ends, with new workers too."
 )
 @click.option("--tail", type=click.IntRange(0), help="Start with this many lines of each worker.")
+@click.option("--step", help="Only the attempts of the step with this name.")
+@click.option("--attempt", help="Only this attempt, such as 0-map-3-1, or task, such as 0-map-3.")
 @cluster_options
-def logs(name: str, follow: bool, tail: int | None, **connection: str | None) -> None:
+def logs(
+    name: str,
+    follow: bool,
+    tail: int | None,
+    step: str | None,
+    attempt: str | None,
+    **connection: str | None,
+) -> None:
     """Print what the workers of the job NAME have logged, its code's output included.
 
-    Once the job has ended, prints the lines that were kept of its failed attempts.
+    Once the job has ended, prints the logs that were kept in its storage.
     """
     cluster = Cluster(**connection)
     job = cluster.job(name)
     workers = WorkerLogs(cluster, job, tail, lambda line: click.echo(plain(line)), notify)
     if JobView.of(job).status.phase.finished:
-        _print_kept(JobView.of(job))
+        _print_kept(job, step, attempt)
+    elif step or attempt:
+        raise click.UsageError(f"{name} is still running: --step and --attempt work once it ends")
     elif follow:
-        view = workers.follow()
-        if view.status.failure or not workers.pods_read:
-            _print_kept(view)
+        if workers.follow().status.failure or not workers.pods_read:
+            _print_kept(cluster.job(name))
     else:
         workers.read()
         if not workers.pods_read:
             notify(f"{name} has no worker yet. Try --follow.")
 
 
-def _print_kept(view: JobView) -> None:
-    kept = kept_logs(view)
-    what = "These lines were kept" if kept else "Lines are kept only of attempts that fail"
-    click.echo(f"{view.name} has ended, and its pods go with it. {what}.", err=True)
-    for title, log, message in kept:
-        click.echo(plain("\n".join(filter(None, (f"--- {title}", log.rstrip("\n"), message)))))
+def _print_kept(job: Body, step: str | None = None, attempt: str | None = None) -> None:
+    from podreduce_operator.client.kept_logs import kept_logs
+
+    kept = kept_logs(job, step, attempt, notify)
+    if not kept:
+        notify(f"{job['metadata']['name']} has ended, and no such log was kept.")
+    for title, text in kept:
+        click.echo(plain(f"--- {title}\n{text}".rstrip("\n")))

@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable
-from typing import NamedTuple
 
 from podreduce.model.kube import PODS, ApiError, Body
 from podreduce_operator.client.following import Notify
@@ -13,12 +12,6 @@ from podreduce_operator.monitor.view import JobView
 
 POLL_SECONDS = 0.5
 LAST_LINES_SECONDS = 2
-
-
-class KeptLog(NamedTuple):
-    title: str
-    log: str
-    message: str
 
 
 class WorkerLogs:
@@ -83,13 +76,3 @@ class WorkerLogs:
                 self._on_line(f"[worker {worker}] {text}")
         except ApiError as error:
             self._notify(f"[worker {worker}] The log can't be read: {error}")
-
-
-def kept_logs(view: JobView) -> list[KeptLog]:
-    """Those of a finished job's failed attempts."""
-    kept = [KeptLog(f"{e.attempt} on {e.node}", e.log, e.message) for e in view.record().errors]
-    if failure := view.status.failure:
-        # The job's own failure is kept whole, and stands for the attempts that led to it.
-        kept = [entry for entry in kept if entry.message not in failure.message]
-        kept.append(KeptLog(f"the job's failure ({failure.reason})", failure.log, failure.message))
-    return kept

@@ -17,6 +17,7 @@ from podreduce.storage.staging import together
 from podreduce.storage.staging.kept import Kept
 from podreduce.storage.submitted import remove_submitted
 from podreduce.tasks.host import Assignment
+from podreduce.tasks.kept_logs import keep_logs_of_failure, last_plan, logs_for_history
 from podreduce.tasks.outputs import output_files
 from podreduce.tasks.plans import Plan, read_plan
 from podreduce.tasks.result import sink_of, stagings_of
@@ -48,6 +49,7 @@ def _commit(assignment: Assignment, storage: Storage, plan: Plan, last: RoundRes
     job, history = plan.job, _decode(assignment.briefing.history)
     stagings = stagings_of(assignment, storage, job.outputs.values(), job.kept, job.commit_id)
     home, steps = stagings[0], dict(zip(stagings, job.outputs, strict=True))
+    history |= logs_for_history(assignment, home, job)
 
     def prepare(staging: Staging) -> None:
         step, number = steps[staging], assignment.attempt.number
@@ -78,6 +80,7 @@ def _commit(assignment: Assignment, storage: Storage, plan: Plan, last: RoundRes
 
 def run_abort(assignment: Assignment) -> Outcome:
     """The commit's attempts may all have failed after the output was published."""
+    keep_logs_of_failure(assignment, last_plan(assignment))
     _remove_submitted_files(assignment)
     try:
         _discard(assignment)

@@ -58,6 +58,7 @@ def run_plan(assignment: Assignment) -> Outcome:
         if kept:
             warning = warning or convergence_warning(graph.steps, job.earlier)
         plan, is_last = _plan_next_round(assignment, storage, graph, job)
+    plan = replace(plan, job=replace(plan.job, rounds=(*job.rounds, job.steps[plan.step])))
     _home(worker, storage, job).write_plan(assignment.attempt, pickle.dumps(plan))
     tasks = plan.tasks
     only_commits = tasks is NO_TASKS

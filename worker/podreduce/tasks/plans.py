@@ -42,6 +42,8 @@ class JobPlan:
     inspected: object = None
     """What a pipeline found out about its inputs, from which every task builds the same graph."""
     earlier: tuple[EarlierRound, ...] = ()
+    rounds: tuple[str, ...] = ()
+    """The step of each round that this run has planned."""
     files: dict[str, Manifest] = field(default_factory=dict)
     """The results of finished steps, for as long as a step or the commit needs them."""
     bad_records: Manifest = field(default_factory=dict)

@@ -10,11 +10,12 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection, wait
 from typing import Protocol
 
-from podreduce.model.attempts import Attempt
+from podreduce.model.attempts import Attempt, Kind
 from podreduce.model.quantity import describe_bytes
 from podreduce.model.reports import Failure, Outcome
 from podreduce.model.terminal import plain
 from podreduce.tasks.host import Worker
+from podreduce.tracker.attempt_log import PrintedText, stage_log
 from podreduce.tracker.forking import CONTEXT, slot_environment, start_slot
 from podreduce.tracker.messages import Beat, News, Sources, Start
 
@@ -69,7 +70,7 @@ class Slot:
             start_slot(self._process)
         self._pid = self._process.pid or 0
         self._sending = threading.Lock()
-        self._log_tail = b""
+        self._printed = PrintedText()
         self.killed = False
 
     @property
@@ -83,14 +84,16 @@ class Slot:
             self._pipe.send(message)
 
     def run(self, start: Start, on_beat: Callable[[Beat], None]) -> Outcome | Failure:
-        self._log_tail = b""
+        self._printed = PrintedText()
         self.send(start)
         ending = self._await_ending(start.attempt, on_beat)
         while self._log.poll() and self._forward_log():
             pass
-        if isinstance(ending, Outcome):
-            return ending
-        return ending.model_copy(update={"log": self._log_tail.decode(errors="replace")})
+        printed, has_failed = bytes(self._printed), isinstance(ending, Failure)
+        if printed and self._worker.in_pod and start.attempt.kind in (Kind.MAP, Kind.REDUCE):
+            stage_log(self._worker, start.attempt, start.briefing, printed, has_failed=has_failed)
+        tail = {"log": printed[-LOG_TAIL_BYTES:].decode(errors="replace")}
+        return ending.model_copy(update=tail) if has_failed else ending
 
     def _await_ending(self, attempt: Attempt, on_beat: Callable[[Beat], None]) -> Outcome | Failure:
         timeout = usual = self._worker.spec.task_timeout_seconds
@@ -123,7 +126,7 @@ class Slot:
 
     def _forward_log(self) -> bool:
         text = os.read(self._log.fileno(), 2**16)
-        self._log_tail = (self._log_tail + text)[-LOG_TAIL_BYTES:]
+        self._printed.add(text)
         with contextlib.suppress(OSError):  # Nobody may be reading any more.
             sys.stderr.write(plain(text.decode(errors="replace")))
         return bool(text)
