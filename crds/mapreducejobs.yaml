@@ -506,6 +506,10 @@ spec:
                 - message: csv.header false needs columns, which fixes their order
                   rule: '!has(self.csv) || !has(self.csv.header) || self.csv.header || has(self.columns)
                     && size(self.columns) > 0'
+                - message: a sink takes no format, overwrite, partitionBy, fileSize or compression
+                  rule: '!has(self.sink) || (!has(self.format) || self.format == ''text'') && !(has(self.overwrite)
+                    && self.overwrite) && !has(self.fileSize) && !(has(self.partitionBy) && size(self.partitionBy)
+                    > 0) && !has(self.compression)'
                 - message: compression snappy is only for format parquet or orc or avro or delta or iceberg
                   rule: '!has(self.compression) || self.compression != ''snappy'' || (has(self.format)
                     ? self.format : ''text'') in [''parquet'', ''orc'', ''avro'', ''delta'', ''iceberg'']'
@@ -554,8 +558,8 @@ spec:
                     description: Add to what is there, exactly once. Several jobs may append at the same
                       time.
                   fileSize:
-                    description: Cut parts at about this size. By default a task writes one part for each
-                      folder.
+                    description: Cut parts at about this size. By default a task writes one part, and
+                      small partitions are merged.
                     pattern: ^([0-9]*[1-9][0-9]*(?:\.[0-9]+)?|0*\.[0-9]*[1-9][0-9]*)([mkMGTP]|[KMGTP]i)?$
                     minimum: 1
                     maxLength: 32
@@ -684,6 +688,12 @@ spec:
                     description: Its name in that catalog, such as `sales.orders`. `path` is its location.
                     minLength: 1
                     maxLength: 253
+                  sink:
+                    type: string
+                    description: A subclass of `podreduce.Sink` in the job's code, which gets the rows.
+                      `path` then holds only the job's history and bad records.
+                    minLength: 1
+                    maxLength: 253
               outputs:
                 type: array
                 description: Several outputs, in place of `output`. None is published until every step
@@ -719,8 +729,8 @@ spec:
                       description: Add to what is there, exactly once. Several jobs may append at the
                         same time.
                     fileSize:
-                      description: Cut parts at about this size. By default a task writes one part for
-                        each folder.
+                      description: Cut parts at about this size. By default a task writes one part, and
+                        small partitions are merged.
                       pattern: ^([0-9]*[1-9][0-9]*(?:\.[0-9]+)?|0*\.[0-9]*[1-9][0-9]*)([mkMGTP]|[KMGTP]i)?$
                       minimum: 1
                       maxLength: 32
@@ -842,6 +852,12 @@ spec:
                     table:
                       type: string
                       description: Its name in that catalog, such as `sales.orders`. `path` is its location.
+                      minLength: 1
+                      maxLength: 253
+                    sink:
+                      type: string
+                      description: A subclass of `podreduce.Sink` in the job's code, which gets the rows.
+                        `path` then holds only the job's history and bad records.
                       minLength: 1
                       maxLength: 253
               code:

@@ -26,10 +26,17 @@ DEBIAN_PACKAGES = (
     "maven",
     "nftables",
     "openjdk-17-jre-headless",
+    "postgresql",
     "prometheus",
     "runc",
 )
-PACKAGES_WITH_A_SERVICE = {"containerd", "krb5-admin-server", "krb5-kdc", "prometheus"}
+PACKAGES_WITH_A_SERVICE = {
+    "containerd",
+    "krb5-admin-server",
+    "krb5-kdc",
+    "postgresql",
+    "prometheus",
+}
 CONDA_PACKAGES = (
     "etcd",
     "kubernetes-client=1.34",

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from podreduce.outputs.user_sink import Sink
     from podreduce.pipeline.dataset import Dataset, read
     from podreduce.pipeline.errors import JobFailed, PipelineError
     from podreduce.pipeline.job import Job
@@ -29,6 +30,7 @@ __all__ = [
     "Job",
     "JobFailed",
     "PipelineError",
+    "Sink",
     "Step",
     "aggregate",
     "batch",
@@ -45,6 +47,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "outputs.user_sink": ("Sink",),
     "pipeline.dataset": ("Dataset", "read"),
     "pipeline.errors": ("JobFailed", "PipelineError"),
     "pipeline.job": ("Job",),

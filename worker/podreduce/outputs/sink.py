@@ -73,6 +73,9 @@ class Sink(ABC):
         """
         raise NotImplementedError
 
+    def clean_up(self) -> None:  # noqa: B027
+        """Removes what the tasks of a job that has failed stored outside staging."""
+
 
 @contextmanager
 def as_bad_output(unless: Callable[[ValueError], bool] = lambda error: False) -> Iterator[None]:

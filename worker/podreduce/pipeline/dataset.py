@@ -233,8 +233,10 @@ class Dataset:
         """An output, to be given to `podreduce.Job`. `fields` are those of a manifest's `output`,
         in snake case: `write(path, format="parquet", partition_by="day", overwrite=True)`.
         """
+        sink = fields["sink"] if isinstance(fields.get("sink"), type) else None
+        fields |= {"sink": sink.__name__} if sink else {}
         spec = validated(OutputSpec, {"path": _path(path), **fields}, refused=("step",))
-        return Output(Dataset(spec, self)._vertex)
+        return Output(Dataset(spec, self)._vertex, sink)
 
     def collect(self, *, slots: int | None = None, **fields: Any) -> pa.Table:
         """Runs on this machine, and returns all of the rows. `fields` are as for `Job`."""

@@ -38,6 +38,7 @@ class Output:
     """What `Dataset.write` gives. Nothing is written until a `Job` that has it runs."""
 
     vertex: Vertex = field(repr=False)
+    sink: type | None = None
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,9 @@ class Job(Pipeline):
             if not isinstance(name, str | None):
                 raise ValueError(f"the name must be a string, not {name!r}")
             self.settings = job_settings(fields)
+            self.sinks = {output.sink.__name__: output.sink for output in outputs if output.sink}
+            if len(self.sinks) < len({output.sink for output in outputs} - {None}):
+                raise ValueError("two sinks' classes have the same name")
         self.name = name
         self._fields = fields
         self._outputs = [output.vertex for output in outputs]

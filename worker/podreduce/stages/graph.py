@@ -1,7 +1,7 @@
 """A job as a graph of steps. A manifest's `steps` and a Python pipeline both become one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -90,6 +90,9 @@ class Node:
 
 class Pipeline(ABC):
     """What a job's code may define as `job`."""
+
+    sinks: Mapping[str, type] = {}
+    """The classes that its outputs name as their `sink`, if they were given as classes."""
 
     @abstractmethod
     def inspect(self, spec: JobSpec, storage: Storage) -> Any:

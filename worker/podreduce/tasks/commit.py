@@ -4,7 +4,10 @@ import base64
 import json
 import logging
 import zlib
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from functools import partial
+from types import ModuleType
 from typing import Any
 
 from podreduce.model.errors import AttemptError, JobError, Reason
@@ -47,7 +50,9 @@ def run_commit(assignment: Assignment) -> Outcome:
 
 def _commit(assignment: Assignment, storage: Storage, plan: Plan, last: RoundResult) -> None:
     job, history = plan.job, _decode(assignment.briefing.history)
-    stagings = stagings_of(assignment, storage, job.outputs.values(), job.kept, job.commit_id)
+    stagings = stagings_of(
+        assignment, storage, job.outputs.values(), job.kept, job.commit_id, _loader(assignment)
+    )
     home, steps = stagings[0], dict(zip(stagings, job.outputs, strict=True))
     history |= logs_for_history(assignment, home, job)
 
@@ -88,6 +93,7 @@ def run_abort(assignment: Assignment) -> Outcome:
         if not _is_committed(assignment):
             raise
         log.warning("The output is whole, but the staging files stay: %s", error)
+    _clean_up_own_sinks(assignment)
     return Outcome(committed=_is_committed(assignment))
 
 
@@ -103,14 +109,29 @@ def run_reset(assignment: Assignment) -> Outcome:
 
 
 def _stagings(assignment: Assignment) -> list[Staging]:
-    worker, storage = assignment.worker, storage_for(assignment)
-    if paths := output_paths(worker, assignment.briefing):
-        outputs = [OutputSpec(path=path) for path in paths]
-    else:
-        with job_loaded(assignment, 0, ()) as module:
-            graph = normalise(assignment.worker.spec, module)
-            outputs = list(graph.outputs.values())
-    return stagings_of(assignment, storage, outputs, commit_id=assignment.briefing.commit_id)
+    worker, briefing, load_code = assignment.worker, assignment.briefing, _loader(assignment)
+    outputs = [OutputSpec(path=path) for path in output_paths(worker, briefing)]
+    if not outputs:
+        with load_code() as module:
+            outputs = list(normalise(worker.spec, module).outputs.values())
+    storage = storage_for(assignment)
+    return stagings_of(assignment, storage, outputs, "", briefing.commit_id, load_code)
+
+
+def _loader(assignment: Assignment) -> Callable[[], AbstractContextManager[ModuleType]]:
+    return partial(job_loaded, assignment, 0, ())
+
+
+def _clean_up_own_sinks(assignment: Assignment) -> None:
+    """What a resumable job's sinks have stored is part of its kept work."""
+    spec, storage = assignment.worker.spec, storage_for(assignment)
+    has_none = spec.all_outputs and not any(output.sink for output in spec.all_outputs)
+    if has_none or spec.resumable or not assignment.briefing.outputs:
+        return
+    with suppress(AttemptError), job_loaded(assignment, 0, ()) as module:
+        for output in normalise(spec, module).outputs.values():
+            if output.sink:
+                sink_of(assignment, storage, output).clean_up()
 
 
 def _is_committed(assignment: Assignment) -> bool:
@@ -124,7 +145,7 @@ def _discard(assignment: Assignment) -> None:
     except JobError as error:
         # What refuses the output for good also kept a job with no plan from staging anything.
         briefing = assignment.briefing
-        is_planned = briefing.plan is not None or assignment.attempt.round > 0
+        is_planned = briefing.outputs or briefing.plan is not None or assignment.attempt.round > 0
         has_staged = is_planned or briefing.may_have_committed
         if has_staged or error.reason is Reason.OUTPUT_EXISTS:
             raise

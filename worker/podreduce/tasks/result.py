@@ -1,6 +1,7 @@
 """A task's way to an output's sink."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from podreduce.formats.registry import format_named
@@ -22,6 +23,10 @@ def sink_of(
         pulse=assignment.pulse,
         tasks=tasks,
     )
+    if output.sink:
+        from podreduce.tasks.own_sink import OwnSink
+
+        return OwnSink(output, resources, assignment.worker.job_uid)
     if format_named(output.format).committer:
         from podreduce.outputs.tables import TableSink  # Other jobs shouldn't pay for it.
 
@@ -35,11 +40,16 @@ def stagings_of(
     outputs: Iterable[OutputSpec],
     kept: str = "",
     commit_id: str = "",
+    load_code: Callable[[], AbstractContextManager[object]] = nullcontext,
 ) -> list[Staging]:
-    """Each can finish a table's commit, this job's or a dead one's."""
+    """Each can finish a table's commit, this job's or a dead one's.
+
+    A task that hasn't loaded the job's code says how to, in case that has the sink.
+    """
 
     def commit_table(output: OutputSpec, decided: Decided) -> None:
-        sink_of(assignment, storage, output).publish(decided)
+        with load_code() if output.sink else nullcontext():
+            sink_of(assignment, storage, output).publish(decided)
 
     return [
         staging_for(

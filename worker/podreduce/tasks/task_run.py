@@ -127,7 +127,7 @@ class TaskRun:
     @property
     def _result_may_be_bytes(self) -> bool:
         if self.node.output:
-            return not format_named(self.node.output.format).has_columns
+            return not (self.node.output.sink or format_named(self.node.output.format).has_columns)
         readers = list(self.graph.readers_of(self.node.name))
         return bool(readers) and all(node.reads_bytes(feed) for node, feed in readers)
 

@@ -4,7 +4,7 @@ import pickle
 import secrets
 import uuid
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -55,12 +55,16 @@ class Driver:
 
     def run_to_output(self) -> None:
         """Runs the job as it is specified, and commits its output."""
+        result = None
         try:
             result = self._run_rounds(keep_types=False)
             commit = Attempt(result.round, Kind.COMMIT, 0, 0)
             self._run(run_commit, commit, Briefing(previous=result))
         except AttemptError:
-            self._run(run_abort, Attempt(0, Kind.ABORT, 0, 0), Briefing())
+            briefing = Briefing(previous=result, may_have_committed=bool(result))
+            with suppress(AttemptError):
+                if self._run(run_abort, Attempt(0, Kind.ABORT, 0, 0), briefing).committed:
+                    return
             raise
 
     def run_to_memory(self) -> Iterator[Iterator[Chunk]]:

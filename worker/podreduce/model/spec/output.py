@@ -55,7 +55,8 @@ class OutputSpec(Model):
     append: bool = False
     """Add to what is there, exactly once. Several jobs may append at the same time."""
     file_size: Size | None = None
-    """Cut parts at about this size. By default a task writes one part for each folder."""
+    """Cut parts at about this size. By default a task writes one part, and small partitions
+    are merged."""
     compression: Literal["none", "gzip", "bzip2", "zstd", "lz4", "xz", "snappy"] | None = None
     """By default `snappy` for Parquet, ORC and Avro, and `none` for the rest."""
     columns: tuple[Name, ...] = Field(default=(), max_length=MAX_COLUMNS)
@@ -79,11 +80,14 @@ class OutputSpec(Model):
     """The catalog that has the Iceberg table, or is to get it."""
     table: Name | None = None
     """Its name in that catalog, such as `sales.orders`. `path` is its location."""
+    sink: Name | None = None
+    """A subclass of `podreduce.Sink` in the job's code, which gets the rows. `path` then holds
+    only the job's history and bad records."""
 
     @property
     def is_folder(self) -> bool:
         """Whether the output is the files in `path`, and not a table with a commit of its own."""
-        return self.format not in TABLE_FORMATS
+        return self.format not in TABLE_FORMATS and not self.sink
 
     @property
     def adds(self) -> bool:
@@ -116,6 +120,19 @@ class OutputSpec(Model):
             "!has(self.csv) || !has(self.csv.header) || self.csv.header"
             " || has(self.columns) && size(self.columns) > 0",
             lambda output: output.csv is None or output.csv.header or output.columns,
+        ),
+        Rule(
+            "a sink takes no format, overwrite, partitionBy, fileSize or compression",
+            "!has(self.sink) || (!has(self.format) || self.format == 'text')"
+            " && !(has(self.overwrite) && self.overwrite) && !has(self.fileSize)"
+            " && !(has(self.partitionBy) && size(self.partitionBy) > 0) && !has(self.compression)",
+            lambda o: (
+                not o.sink
+                or (
+                    o.format == "text"
+                    and not (o.overwrite or o.partition_by or o.file_size or o.compression)
+                )
+            ),
         ),
         *map(_codec_rule, _FORMATS_BY_CODEC),
     )

@@ -230,7 +230,10 @@ class RenamePublisher:
         if output.replaceable_files(self._layout, spec) is not None:
             arrivals = arrivals_of(self._layout, map(posixpath.dirname, paths))
             missing = [folder for folder, exists in arrivals.items() if not exists]
-            self._same_access(held, spec, ()).give(missing, paths)
+            access = self._same_access(held, spec, ())
+            entered = (f if exists else posixpath.dirname(f) for f, exists in arrivals.items())
+            access.refuse_closed({WHOLE, *entered})
+            access.give(missing, paths)
 
     def _settle(self, act: Callable[[str], None]) -> None:
         """Takes the job's folder from whoever holds it, acts on it, and throws it away."""

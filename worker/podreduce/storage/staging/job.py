@@ -166,6 +166,9 @@ class Staging:
         except (FileNotFoundError, JobError) as error:
             raise self.explain(error) from None
 
+    def decided(self) -> Prepared | None:
+        return Publishing(self._storage, self.layout, self._commit_table).decided()
+
     def publish(self) -> None:
         """Carries out the run's commit, if that is prepared and decided."""
         self._publish(self.layout)

@@ -49,6 +49,8 @@ class Commit:
         replacements = AttemptFolder(self.layout, folder, f"finisher-{self.number}")
         note = self.finish and self.finish(parts, replacements)
         files: Manifest = self.record.files | replacements.written
+        if self.spec.sink:  # Its parts only tell where the rows are, and the note repeats that.
+            files = {path: file for path, file in files.items() if is_bad_records(path)}
         placed = {self._final_path(path): file for path, file in files.items()}
         return self.record._replace(files=placed, note=note or b"")
 

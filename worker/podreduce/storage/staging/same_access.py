@@ -65,11 +65,19 @@ class SameAccess:
 
         self._filesystem.each(check, folders)
 
-    def _refuse_unreplaceable(self, folders: Iterable[str]) -> None:
+    def refuse_closed(self, folders: Iterable[str]) -> None:
+        urls = [join(self._output, path) for path in sorted(folders)]
+        for url, is_open in zip(
+            urls, self._filesystem.each(self._permissions.may_empty, urls), strict=True
+        ):
+            if not is_open:
+                raise self._refusal(f"the job's user may not change {url}")
+
+    def _refuse_unreplaceable(self, folders: Collection[str]) -> None:
+        self.refuse_closed(folders)
+
         def check(path: str) -> None:
             url = join(self._output, path)
-            if not self._permissions.may_empty(url):
-                raise self._refusal(f"the job's user may not change {url}")
             if path == WHOLE:
                 return
             real_path = self._filesystem.real_path

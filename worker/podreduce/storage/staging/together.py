@@ -77,7 +77,14 @@ def discard(stagings: Sequence[Staging]) -> None:
     home = stagings[0]
     if len(stagings) > 1 and not home.layout.filesystem.is_foreign(home.layout.root):
         decision.withdraw(home.layout)
-    _for_each(stagings, Staging.discard)
+    try:
+        _for_each(stagings, Staging.discard)
+    except AttemptError:
+        # A table that is the only output has none of the rows. Giving them up is all or nothing
+        # too, and no later job then publishes the rows of one that has failed.
+        if len(stagings) > 1 or not (decided := home.decided()) or decided.spec.is_folder:
+            raise
+        home.clear()
     if is_decided(home) and all(staging.is_committed() for staging in stagings):
         forget(home)
 

@@ -1,0 +1,149 @@
+"""Whole jobs that append to a folder, or write several outputs."""
+
+import json
+import sys
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import podreduce
+from podreduce.model.errors import JobError, Reason
+from podreduce.outputs.folder import FolderSink
+from podreduce.stages.code import MODULE_NAME
+from podreduce.storage.staging.publishing import Publishing
+from podreduce.testing import collect, run_job
+
+
+@pytest.fixture
+def source(tmp_path):
+    def make(*rows):
+        path = tmp_path / f"in-{len(list(tmp_path.glob('in-*')))}.jsonl"
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        return podreduce.read(path)
+
+    return make
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def write(source, out):
+    return lambda *rows, **fields: run_job(podreduce.Job(source(*rows).write(out, **fields)))
+
+
+def ids(path, **fields):
+    return sorted(map(int, collect(podreduce.read(path, **fields))["id"].to_pylist()))
+
+
+def files(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("format", ["parquet", "csv", "jsonl", "orc", "avro"])
+def test_an_output_is_appended_to_and_then_overwritten(write, out, format):
+    write({"id": 1, "name": "a"}, format=format)
+    for _ in range(2):  # A job that succeeded is no earlier run of its twin.
+        write({"name": "b", "id": 2}, {"id": 3}, format=format, append=True)
+    assert ids(out) == [1, 2, 2, 3, 3]
+    write({"id": 4}, format=format, overwrite=True)
+    assert ids(out) == [4]
+    assert not list(out.parent.glob(".podreduce*"))
+
+
+def test_a_day_is_added_or_replaced(write, out):
+    by_day = {"format": "parquet", "partition_by": "day"}
+    write({"id": 1, "day": "mon"}, {"id": 2, "day": "tue"}, append=True, **by_day)
+    write({"id": 3, "day": "tue"}, {"id": 4, "day": "wed"}, append=True, **by_day)
+    write({"id": 5, "day": "tue"}, overwrite=True, **by_day)
+    assert ids(out) == [1, 4, 5]
+
+
+@pytest.fixture
+def hive_table(out):
+    types = {"id": pa.int32(), "tags": pa.list_(pa.int16()), "at": pa.struct({"x": pa.float32()})}
+    (out / "day=mon").mkdir(parents=True)
+    table = pa.Table.from_pylist([{"id": 1, "tags": [1], "at": {"x": 0.5}}], pa.schema(types))
+    pq.write_table(table, out / "day=mon/000000_0")
+    return table.schema
+
+
+def test_appended_parts_get_the_types_of_the_files_beside_them(write, out, hive_table):
+    rows = {"day": "tue", "tags": [7], "id": 2}, {"day": "mon", "id": 3, "at": {"x": 1}}
+    write(*rows, format="parquet", partition_by="day", append=True)
+    assert [pq.read_schema(part) for part in out.glob("day=*/*")] == [hive_table] * 3
+    assert ids(out) == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("row", "fields", "message"),
+    [
+        ({"id": 2, "more": 1}, {}, "the output has no column 'more'"),
+        ({"id": "two"}, {}, "column 'id' is int32 in the output, and string in this job"),
+        ({"id": 2.5}, {}, "column 'id' is int32 in the output, and double"),
+        ({"id": 2**40}, {}, "doesn't fit the output's columns"),
+        ({"at": {"x": 0.5, "y": 1}}, {}, "column 'at' is struct<x: float> in the output"),
+        ({"id": 2}, {"format": "jsonl"}, "which is Parquet and not JSON Lines"),
+        ({"id": 2}, {"partition_by": []}, r"doesn't fit `partitionBy: \[\]`"),
+        ({"id": 2, "at": None}, {"partition_by": ["day", "id"]}, "doesn't fit `partitionBy"),
+    ],
+)
+def test_what_does_not_fit_is_refused(write, out, hive_table, row, fields, message):
+    before, fields = files(out), {"format": "parquet", "partition_by": "day"} | fields
+    with pytest.raises(JobError, match=message):
+        write({"day": "tue"} | row, append=True, **fields)
+    assert files(out) == before
+
+
+def test_plain_files_are_not_appended_to_a_table_with_a_log(write, out, hive_table):
+    (out / "_delta_log").mkdir()
+    with pytest.raises(JobError, match=r"can't append to output .* a Delta table"):
+        write({"day": "tue", "id": 2}, format="parquet", partition_by="day", append=True)
+
+
+@pytest.mark.parametrize("moment", ["finish", "_describe"])
+def test_the_first_of_two_appends_sets_the_schema(write, out, monkeypatch, moment):
+    method = getattr(FolderSink, moment)
+
+    def after_a_rival(*arguments):
+        monkeypatch.undo()
+        with monkeypatch.context() as patch:  # The rival needs a module of its own.
+            patch.setitem(sys.modules, MODULE_NAME, None)
+            write({"id": 1}, format="parquet", append=True)
+        return method(*arguments)
+
+    monkeypatch.setattr(FolderSink, moment, after_a_rival)
+    with pytest.raises(JobError, match=r"column 'id' is int64 in the output|another is adding"):
+        write({"id": "2"}, format="parquet", append=True)
+    assert ids(out) == [1]
+
+
+def test_a_rerun_completes_the_commit_without_running_a_step(source, tmp_path, monkeypatch):
+    rows, carry_out = source({"id": 1}), Publishing.carry_out
+    outputs = (rows.write(tmp_path / name, format="jsonl", append=True) for name in "abc")
+    job = podreduce.Job(*outputs)
+
+    def fail_on_b(self, prepared):
+        if prepared.spec.path.endswith("/b"):
+            raise JobError(Reason.ACCESS_DENIED, "b is closed")
+        carry_out(self, prepared)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Publishing, "carry_out", fail_on_b)
+        with pytest.raises(JobError, match=r"(?s)b is closed.*published: \S+/a, \S+/c\. Not"):
+            run_job(job)
+    assert not (tmp_path / "b").exists()
+    assert not run_job(job).stats
+    assert [ids(tmp_path / name) for name in "abc"] == [[1]] * 3
+    assert not list(tmp_path.glob(".podreduce*"))
+
+
+def test_no_output_is_published_if_one_cannot_be_reconciled(source, tmp_path):
+    rows = source({"id": 1, "x": 1}, *[{"id": 2}] * 20, {"id": 3, "x": "one"})
+    outputs = [rows.write(tmp_path / format, format=format) for format in ("jsonl", "parquet")]
+    with pytest.raises(JobError, match="the types in column 'x' differ"):
+        run_job(podreduce.Job(*outputs, split_size=64))
+    assert [path.name for path in tmp_path.iterdir()] == ["in-0.jsonl"]
