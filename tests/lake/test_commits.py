@@ -97,6 +97,21 @@ def test_two_attempts_of_one_commit_add_the_rows_once(lake, monkeypatch):
     assert ids_of(lake.read_by_library()) == [0, 1]
 
 
+@pytest.mark.parametrize("lake", ["delta", "iceberg in a folder"], indirect=True)
+def test_a_commit_whose_reply_is_lost_stays_whole(lake, monkeypatch):
+    lake.write({"id": [0]})
+    put = LocalFileSystem.put_if_absent
+
+    def unanswered(filesystem, url, data):
+        put(filesystem, url, data)
+        if url.startswith(lake.path):
+            raise FileExistsError(url)
+
+    monkeypatch.setattr(LocalFileSystem, "put_if_absent", unanswered)
+    lake.write({"id": [1]}, append=True)
+    assert ids_of(lake.read_by_library()) == [0, 1]
+
+
 @pytest.mark.parametrize("day", [1, 2])
 def test_an_overwrite_never_drops_rows_that_came_while_it_ran(lake, monkeypatch, day):
     lake.write({"id": [0], "day": [1]}, partitionBy=["day"])

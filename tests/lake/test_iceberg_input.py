@@ -1,4 +1,5 @@
-from datetime import UTC, datetime
+import json
+from datetime import UTC, date, datetime
 from pathlib import Path
 from uuid import uuid4
 
@@ -151,6 +152,27 @@ def test_ways_to_name_a_table(make, tmp_path):
         read_table("db.other", "iceberg", catalog=spec)
     with pytest.raises(AttemptError, match="PYICEBERG_CATALOG__NOWHERE__URI"):
         list(catalog_table("db.t", "nowhere"))
+
+
+def test_version_3_defaults_are_read_and_unknown_features_refused(make, tmp_path):
+    table = make(pa.table({"id": [1]}))
+    table.append(pa.table({"id": [1]}))
+
+    def read(field, **properties):
+        metadata = json.loads(table.metadata.model_dump_json())
+        metadata["schemas"][0]["fields"].append(
+            {"id": 2, "name": "new", "required": False, **field}
+        )
+        metadata |= {"format-version": 3, "last-column-id": 2, "properties": properties}
+        (file := tmp_path / "v9.metadata.json").write_text(json.dumps(metadata))
+        return read_table(file, "iceberg").to_pylist()
+
+    day = {"type": "date", "initial-default": "2026-01-01"}
+    assert read(day) == [{"id": 1, "new": date(2026, 1, 1)}]
+    with pytest.raises(JobError, match="variant"):
+        read({"type": "variant"})
+    with pytest.raises(JobError, match="encrypted"):
+        read(day, **{"encryption.key-id": "key"})
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,8 @@ import click
 
 Command = Callable[..., Any]
 
+_FORMATS = "text, csv, jsonl, parquet, orc, avro, hivetext, delta, iceberg"
+
 
 def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
     def add(command: Command) -> Command:
@@ -25,8 +27,8 @@ job_options = together(
         "-i", "--input", "inputs", multiple=True, help="A file, folder or glob. May be repeated."
     ),
     click.option("--output", help="The folder to write."),
-    click.option("--input-format", help="text, csv, jsonl, parquet, sequencefile or wholefile."),
-    click.option("--output-format", help="text, csv, jsonl or parquet."),
+    click.option("--input-format", help=f"{_FORMATS}, sequencefile or wholefile."),
+    click.option("--output-format", help=f"One of {_FORMATS}."),
     click.option("--overwrite", is_flag=True, help="Replace an earlier job's output."),
     click.option("--reducers", type=int, help="How many reduce tasks the last step has."),
     click.option(

@@ -14,6 +14,7 @@ public class Metastore {
     System.setProperty("hive.metastore.warehouse.dir", args[1]);
     System.setProperty("hive.metastore.schema.verification", "false");
     System.setProperty("datanucleus.schema.autoCreateAll", "true");
+    System.setProperty("datanucleus.connectionPoolingType", "DBCP");
     var conf = new HiveConf();
     TxnDbUtil.prepDb(conf);
     var handler = RetryingHMSHandler.getProxy(conf, new HiveMetaStore.HMSHandler("test", conf, false), false);

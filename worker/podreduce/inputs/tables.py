@@ -42,9 +42,10 @@ class TableSource(PieceSource):
         return self._details[file]
 
     def spans(self) -> Spans:
-        if not (where := self._given.where):
+        where = self._given.where or ""
+        used = self._table.columns_in(where) if where else []
+        if all(own.name in detail.constants for detail in self._details.values() for own in used):
             return super().spans()
-        used = self._table.columns_in(where)
 
         def statistics(file: InputFile) -> Statistics:
             return statistics_of(file, self._details[file.info], used)

@@ -172,7 +172,12 @@ class TableLog:
 
         files = files_of(table)
         if table.version != version:
-            seen = files_of(None if version is None else self._load(version=version))
+            seen = []
+            try:
+                seen = files_of(None if version is None else self._load(version=version))
+            except JobError as error:
+                if error.reason is not Reason.INPUT_NOT_FOUND:  # That version has expired.
+                    raise
             if {(own.url, own.deletes) for own in files} != {(o.url, o.deletes) for o in seen}:
                 raise ValueError(
                     "another writer changed the rows that this job would replace while it ran, "

@@ -78,7 +78,7 @@ def _contents(split: Split) -> list[str]:
     if split.custom is not None:
         return [f"{split.input} {fingerprint(pickle.loads(split.custom))}"]
     return [
-        f"{split.input} {piece.file} {piece.detail and fingerprint(piece.detail)}"
+        f"{split.input} {piece.file} {piece.detail and fingerprint(ascii(piece.detail))}"
         for piece in split.pieces
     ]
 

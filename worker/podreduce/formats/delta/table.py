@@ -4,7 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import unquote
 from uuid import UUID
@@ -16,9 +16,9 @@ from deltalake.schema import PrimitiveType
 from podreduce.formats.delta.log import local_log
 from podreduce.formats.faults import bad_input
 from podreduce.formats.lake.columns import Column, plain_type
+from podreduce.formats.lake.statistics import LAST_CHARACTER, LONGEST_TEXT
 from podreduce.formats.lake.table import DataFile, DeletionVector, Table, TableAddress
 from podreduce.formats.pruning import Bounds, exactly
-from podreduce.records.arrays import is_text
 from podreduce.storage import Storage
 from podreduce.storage.urls import join, parse
 
@@ -52,11 +52,12 @@ class DeltaSnapshot(Table):
             self.partition_by = table.metadata().partition_columns
             self.schema_json = table.schema().to_json()
             self.columns = tuple(map(self._column, json.loads(self.schema_json)["fields"]))
-            self.has_commit = table.transaction_version(commit_id) is not None
+            self.has_commit = bool(commit_id) and table.transaction_version(commit_id) is not None
             self._adds = pa.table(table.get_add_actions())
 
     def files(self, where: str | None = None) -> list[DataFile]:
         adds, statistics = self._adds, {}
+        is_widened = "delta.typeChanges" in self.schema_json
 
         def statistic(row: int, kind: str, column: Column) -> Any:
             """Only the columns that the condition uses are made into Python values."""
@@ -68,7 +69,9 @@ class DeltaSnapshot(Table):
             if column.name in self.partition_by:
                 return exactly(statistic(row, "partition", column))
             low, high, nulls = (statistic(row, k, column) for k in ("min", "max", "null_count"))
-            return _bounds(column.type, low, high, has_nulls=nulls != 0)
+            if pa.types.is_decimal(column.type) or (is_widened and column.type == pa.float64()):
+                low = high = None  # Their bounds may have been rounded to a shorter float.
+            return Bounds(low, _raised(high), has_nulls=nulls != 0)
 
         rows = pa.array(self._pruned(range(len(adds)), where, bounds_of), pa.int64())
         kept = adds.take(rows).sort_by("path")
@@ -140,15 +143,13 @@ def _statistic(adds: pa.Table, kind: str, column: Column) -> list[Any]:
     return [None] * len(adds)
 
 
-def _bounds(kind: pa.DataType, low: Any, high: Any, has_nulls: bool) -> Bounds:
-    """Writers cut text short, round times down to milliseconds, and store decimals as floats."""
-    if pa.types.is_decimal(kind):
-        low = high = None
-    elif high is not None and is_text(kind):
-        high = high[:-1] + "\U0010ffff" * 2 if len(high) >= 32 else high + "\U0010ffff"
-    elif high is not None and pa.types.is_timestamp(kind):
-        high = high + timedelta(milliseconds=1) if high.year < 9999 else None
-    return Bounds(low, high, has_nulls)
+def _raised(high: Any) -> Any:
+    """A true upper bound. Writers cut text short, and round times down to milliseconds."""
+    if isinstance(high, str):
+        return high[: LONGEST_TEXT - 1] + LAST_CHARACTER * 2
+    if isinstance(high, datetime):
+        return high + timedelta(milliseconds=1) if high.year < 9999 else None
+    return high
 
 
 def _from_z85(text: str) -> bytes:

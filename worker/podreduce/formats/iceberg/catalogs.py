@@ -72,7 +72,7 @@ def named_errors(table: str) -> Iterator[None]:
             raise JobError(Reason.INPUT_NOT_FOUND, f"{table} lacks a file: {problem}") from None
         if isinstance(error, ValueError | exceptions.ValidationError | NotImplementedError):
             raise bad_input(table, f"this Iceberg table can't be used: {problem}") from None
-        raise StorageError(f"Iceberg table {table} can't be reached: {problem}") from None
+        raise StorageError(f"Iceberg table {table} can't be used: {problem}") from None
 
 
 class FolderCatalog(NoopCatalog):

@@ -1,5 +1,6 @@
 """Lets pyiceberg read and write a table's metadata through the job's storage."""
 
+import logging
 from io import BytesIO
 from typing import Any
 
@@ -7,6 +8,8 @@ from pyiceberg import io
 
 from podreduce.storage import Storage
 from podreduce.storage.urls import parent_of, parse
+
+logging.getLogger("pyiceberg").setLevel(logging.WARNING)
 
 _STORAGE = "podreduce.storage"
 
@@ -29,8 +32,10 @@ class StorageIO(io.FileIO):
         return self.new_input(location)
 
     def delete(self, location: str | io.InputFile | io.OutputFile) -> None:
+        """Manifests stay: a commit that seems to have failed may only have lost its reply."""
         url = location if isinstance(location, str) else location.location
-        self.storage.filesystem(url).delete(str(parse(url)))
+        if not url.endswith(".avro"):
+            self.storage.filesystem(url).delete(str(parse(url)))
 
 
 class _File(io.InputFile, io.OutputFile):

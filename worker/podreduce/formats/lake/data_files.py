@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyroaring import BitMap64
 
-from podreduce.formats.chunks import Chunk, RowChunk
+from podreduce.formats.chunks import Chunk
 from podreduce.formats.columns import InputColumns
-from podreduce.formats.faults import MalformedError, bad_input, fail_job, named_faults
+from podreduce.formats.faults import BadRecord, MalformedError, bad_input, fail_job, named_faults
 from podreduce.formats.input_file import InputFile
 from podreduce.formats.lake.columns import (
     Column,
@@ -26,7 +26,7 @@ from podreduce.formats.lake.table import Deletes, DeletionVector, EqualityDelete
 from podreduce.formats.pieces import Piece
 from podreduce.formats.pruning import Bounds, Statistics, exactly
 from podreduce.formats.registry import format_named, load
-from podreduce.formats.scan import FileScan, ReadOptions, StoredSchema
+from podreduce.formats.scan import FileScan, ReadOptions, StoredSchema, good_runs
 from podreduce.model.quantity import describe_bytes
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.records.arrays import from_numpy, to_numpy
@@ -64,19 +64,27 @@ class DataFileReader:
         wanted = [named[name] for name in scan.schema.names]
         numbers, keys = self._deleted_numbers(detail.deletes), self._deleted_keys(detail.deletes)
         needed = wanted + [column for columns in keys for column in columns]
-        most = InputColumns(scan).max_rows
-        for locate, column_of in _read_columns(scan, detail, needed, most):
+        chunks = InputColumns(scan._replace(partitions={}))
+
+        def chunk_of(rows: pa.RecordBatch, positions: Sequence[int], run: slice) -> Chunk:
+            return chunks.chunk(rows[run], lambda: positions[run])
+
+        def reject(positions: Sequence[int], index: int, error: ValueError) -> None:
+            scan.options.reject(BadRecord(scan.file.url, positions[index], b"", str(error)))
+
+        for positions, column_of in _read_columns(scan, detail, needed, chunks.max_rows):
             rows = pa.record_batch(list(map(column_of, wanted)), scan.schema.names)
             if numbers or keys:
-                positions = _as_numbers(locate())
+                places = _as_numbers(positions)
                 span = numbers & BitMap64(range(positions[0], positions[-1] + 1))
-                keep = ~np.isin(positions, np.array(span.to_array(), np.int64), kind="table")
+                keep = ~np.isin(places, np.array(span.to_array(), np.int64), kind="table")
                 for columns, deleted in keys.items():
                     own = _keys(list(map(column_of, columns)))
                     keep &= ~np.fromiter(map(deleted.__contains__, own), bool, len(rows))
-                rows, locate = rows.filter(from_numpy(keep)), positions[keep].tolist
-            if len(rows):
-                yield RowChunk(rows, locate)
+                rows, positions = rows.filter(from_numpy(keep)), places[keep].data
+            yield from good_runs(
+                len(rows), partial(chunk_of, rows, positions), partial(reject, positions)
+            )
 
     def _deleted_numbers(self, deletes: Sequence[Deletes]) -> BitMap64:
         numbers = BitMap64()
@@ -171,7 +179,7 @@ def _stored_fields(
 
 def _read_columns(
     scan: FileScan, detail: FileDetail, needed: Sequence[Column], most: int
-) -> Iterator[tuple[Callable[[], Sequence[int]], Callable[[Column], pa.Array]]]:
+) -> Iterator[tuple[Sequence[int], Callable[[Column], pa.Array]]]:
     """For each run of at most `most` rows: their numbers, and a way to get each needed column."""
     stored, fields = _stored_fields(scan, detail, needed)
     # Even if the log gives all of the values, one column has to be read to number the rows.
@@ -192,11 +200,7 @@ def _read_columns(
     for chunk in read(scan._replace(schema=schema, partitions={}, options=options)):
         for start in range(0, len(chunk), most):
             run = slice(start, start + most)
-            yield partial(_positions, chunk, run), partial(column_of, chunk.batch()[run])
-
-
-def _positions(chunk: Chunk, run: slice) -> Sequence[int]:
-    return chunk.positions()[run]
+            yield chunk.positions()[run], partial(column_of, chunk.batch()[run])
 
 
 def _as_numbers(rows: Sequence[int]) -> Any:
