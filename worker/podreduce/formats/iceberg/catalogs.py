@@ -33,7 +33,7 @@ _PASSWORD = re.compile(r"(?<=://)[^/\s]*@")
 
 def catalog_of(storage: Storage, spec: CatalogSpec | None) -> Catalog:
     if spec is None:
-        return FolderCatalog("folder", **io_properties(storage))
+        return FolderCatalog(storage)
     settings = spec.model_dump(exclude_none=True)
     return load_catalog(**settings, **io_properties(storage))
 
@@ -81,19 +81,22 @@ class FolderCatalog(NoopCatalog):
     A table's identifier is its folder, or one metadata file.
     """
 
+    def __init__(self, storage: Storage) -> None:
+        super().__init__("folder")
+        self._storage, self._io = storage, StorageIO(io_properties(storage))
+
     def load_table(self, identifier: Any) -> Table:
         file = location = str(parse(identifier if isinstance(identifier, str) else identifier[0]))
-        io = StorageIO(self.properties)
         if not location.endswith(_METADATA):
-            file = self._latest(io, location)
-        metadata = FromInputFile.table_metadata(io.new_input(file))
-        return Table((location,), metadata, file, io, self)
+            file = self._latest(location)
+        metadata = FromInputFile.table_metadata(self._io.new_input(file))
+        return Table((location,), metadata, file, self._io, self)
 
     def create_table_transaction(  # type: ignore[override]
         self, identifier: str, schema: Schema, location: str, partition_spec: PartitionSpec
     ) -> Transaction:
         self._created = new_table_metadata(schema, partition_spec, UNSORTED_SORT_ORDER, location)
-        table = Table((identifier,), self._created, "", StorageIO(self.properties), self)
+        table = Table((identifier,), self._created, "", self._io, self)
         return without_retries(table).transaction()
 
     def commit_table(self, table: Table, requirements: Any, updates: Any) -> CommitTableResponse:
@@ -107,18 +110,24 @@ class FolderCatalog(NoopCatalog):
         file = current.metadata_location
         metadata = update_table_metadata(current.metadata, updates, metadata_location=file)
         number = _number_of(file) + 1
-        filesystem = StorageIO(self.properties).storage.filesystem(folder)
+        filesystem = self._storage.filesystem(folder)
         file = join(folder, f"metadata/v{number}{_METADATA}")
         filesystem.make_folders(join(folder, "metadata"))
         try:
             filesystem.put_if_absent(file, metadata.model_dump_json().encode())
         except FileExistsError:
             raise exceptions.CommitFailedException(f"{file} exists") from None
-        filesystem.write_whole(join(folder, "metadata/version-hint.text"), b"%d" % number)
         return CommitTableResponse(metadata=metadata, metadata_location=file)
 
-    def _latest(self, io: StorageIO, folder: str) -> str:
-        listing = io.storage.filesystem(folder).children(join(folder, "metadata"))
+    def write_hint(self, folder: str) -> None:
+        """Some readers trust it, so a slow writer mustn't leave it behind a faster one's commit."""
+        written = 0
+        while (number := _number_of(self._latest(folder))) != written:
+            hint, written = join(folder, "metadata/version-hint.text"), number
+            self._storage.filesystem(folder).write_whole(hint, b"%d" % number)
+
+    def _latest(self, folder: str) -> str:
+        listing = self._storage.filesystem(folder).children(join(folder, "metadata"))
         files = [file.url for file in listing if _METADATA in file.name and file.name[0] != "."]
         if any(re.match(r"\d+-", file.rpartition("/")[2]) for file in files):
             raise JobError(

@@ -18,7 +18,12 @@ from pyiceberg.table.metadata import TableMetadata
 from pyiceberg.transforms import IdentityTransform, Transform, parse_transform
 from pyiceberg.typedef import Record
 
-from podreduce.formats.iceberg.catalogs import catalog_of, named_errors, without_retries
+from podreduce.formats.iceberg.catalogs import (
+    FolderCatalog,
+    catalog_of,
+    named_errors,
+    without_retries,
+)
 from podreduce.formats.iceberg.table import COMMIT_ID, IcebergSnapshot
 from podreduce.formats.lake.columns import Column
 from podreduce.formats.lake.committer import (
@@ -110,6 +115,10 @@ class IcebergCommitter(Committer[IcebergSnapshot]):
             except _RACES:
                 pass
         raise LostRaceError
+
+    def after_commit(self) -> None:
+        if not self._spec.catalog:
+            FolderCatalog(self._storage).write_hint(str(parse(self._spec.path)))
 
     def _creation(self, layout: Layout) -> Transaction:
         schema, url = _schema_of(layout.columns), parse(self._spec.path)

@@ -73,3 +73,6 @@ class Committer(ABC, Generic[Snapshot]):
         commit_id: str,
     ) -> None:
         """Makes the version that follows `table`, or the first one. May raise LostRaceError."""
+
+    def after_commit(self) -> None:
+        """It is also called when a repeat finds the commit made."""
