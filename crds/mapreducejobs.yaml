@@ -1490,8 +1490,8 @@ spec:
                 maximum: 100
               maxLostWorkers:
                 type: integer
-                description: 'New workers that may be lost, while the job gets no further, before it fails.
-                  Default: `20`.'
+                description: 'New workers that may crash or fall silent, while the job gets no further,
+                  before it fails. Evictions and preemptions don''t count. Default: `20`.'
                 minimum: 0
               taskTimeoutSeconds:
                 type: integer
@@ -1524,7 +1524,8 @@ spec:
               startDeadlineSeconds:
                 type: integer
                 description: 'The job fails when its pods can''t start for this long. Waiting for quota
-                  doesn''t count. Default: `300`.'
+                  doesn''t count, and a node that is on its way, or must replace a lost one, is given
+                  at least 6 hours. Default: `300`.'
                 minimum: 1
               ttlSecondsAfterFinished:
                 type: integer
@@ -2004,6 +2005,13 @@ spec:
               failedAttempts:
                 type: integer
                 description: Attempts that failed. Those lost with a worker don't count.
+              evictions:
+                type: integer
+                description: Workers that the cluster evicted, preempted or deleted.
+              redoneAttempts:
+                type: integer
+                description: Attempts whose work went with a worker, running or finished, and had to be
+                  repeated.
               workers:
                 type: object
                 description: The job's pods.

@@ -57,8 +57,14 @@ spec:
               serial:
                 type: integer
                 description: Grows with every change.
+              worker:
+                type: integer
+                description: The worker's number in its job.
               round:
                 type: integer
+              partitions:
+                type: integer
+                description: Of the round's map outputs. 0 if it has no shuffle.
               attempts:
                 type: string
                 description: The attempts to run, in order, with spaces between. Any other is stopped.
@@ -147,7 +153,7 @@ spec:
                       type: string
               sources:
                 type: string
-                description: '`host:port` of each worker that holds map outputs, with spaces between.'
+                description: 'Where the map outputs are, with spaces between: `host:port`, or a `staged_source`.'
               maps:
                 type: object
                 description: The map outputs that the worker may serve.
@@ -171,6 +177,12 @@ spec:
                     type: integer
                     description: For maps, the sum of their digests. For reducers, the digest of what
                       each one read.
+              stores:
+                type: boolean
+                description: The worker also copies them to staging, so that they outlive it.
+              bundles:
+                type: integer
+                description: 'Of a retired worker: the number of files in staging that hold its `maps`.'
               reduces:
                 type: object
                 description: A worker's accepted attempts of one kind, in the current round.
@@ -199,9 +211,13 @@ spec:
               preferredNode:
                 type: string
                 description: The node that the pod was asked to run on.
+              leaving:
+                type: boolean
+                description: The JobTracker knows that the pod is ending, and gives it no more tasks.
               retired:
                 type: boolean
-                description: The worker was released or written off. Nothing that it says counts any more.
+                description: The worker was released or declared dead. Nothing that it says counts any
+                  more.
           status:
             type: object
             description: A worker's whole state. Any report may be lost or repeated.
@@ -495,9 +511,52 @@ spec:
                           - Cancelled
                         source:
                           type: string
-                          description: The address of the worker whose map outputs could not be fetched.
+                          description: The one of the orders' `sources` whose map outputs could not be
+                            fetched.
                           minLength: 1
                           maxLength: 253
                         storage:
                           type: boolean
                           description: The storage failed, not this node.
+              stored:
+                type: object
+                description: The map outputs that a worker has copied to staging.
+                properties:
+                  round:
+                    type: integer
+                  bundles:
+                    type: integer
+                    minimum: 0
+                    maximum: 250000
+                  maps:
+                    type: object
+                    description: 'What the bundles hold: the `maps` of the worker''s present orders, or
+                      of earlier ones.'
+                    properties:
+                      attempts:
+                        type: string
+                        description: Task and attempt numbers, as ranges.
+                      totals:
+                        type: object
+                        properties:
+                          stats:
+                            type: object
+                            additionalProperties:
+                              type: integer
+                          counters:
+                            type: object
+                            maxProperties: 120
+                            additionalProperties:
+                              type: integer
+                      digest:
+                        type: integer
+                        description: For maps, the sum of their digests. For reducers, the digest of what
+                          each one read.
+                  failure:
+                    type: string
+                    description: Why it has stopped copying in this round.
+                    maxLength: 1000
+              leaving:
+                type: boolean
+                description: It has been sent SIGTERM. Some evictions show in the pod's status only once
+                  it has ended.

@@ -37,7 +37,7 @@ workers:
   # How much of the budget is kept free, so that a new job starts at once.
   headroom: 1
   # A worker that is silent for this long is replaced.
-  timeoutSeconds: 20
+  timeoutSeconds: 15
   # For jobs that name no image. The operator's own unless set.
   image: ""
   # For jobs that set none. Helm merges yours into these, so raise the limit with the request.

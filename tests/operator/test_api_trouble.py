@@ -203,6 +203,6 @@ def test_a_worker_removes_staging_only_if_its_job_is_known_to_be_gone(body, is_g
     async def ask():
         async with api_server({JOBS.at("team", "count"): [answer(body, 404)]}) as url:
             client = BlockingApi(sync_client.Configuration(host=url), 5)
-            return await asyncio.to_thread(channel.Channel(client, settings).job_was_abandoned)
+            return await asyncio.to_thread(channel.Channel(client, settings).job_phase)
 
-    assert asyncio.run(ask()) is is_gone
+    assert asyncio.run(ask()) == ("Failed" if is_gone else "Running")

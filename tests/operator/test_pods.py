@@ -6,7 +6,7 @@ from podreduce_operator.cluster.names import JobRef
 from podreduce_operator.cluster.pod_status import pod_events
 from podreduce_operator.cluster.pods import CommonToPods, refusal, worker_pod, worker_resources
 from podreduce_operator.cluster.settings import Settings
-from podreduce_operator.scheduler.events import WorkerLost, WorkerStuck
+from podreduce_operator.scheduler.events import WorkerEvicted, WorkerLost, WorkerStuck
 
 DEFAULTS = Resources(requests={"cpu": "1", "memory": "1Gi"}, limits={"memory": "1Gi"})
 SETTINGS = Settings(
@@ -92,13 +92,35 @@ def test_a_sidecar_that_ends_says_nothing_about_the_worker():
     assert last_event({"containerStatuses": statuses}) == []
 
 
-def test_an_eviction_is_no_crash_but_a_full_scratch_volume_is():
-    disrupted = {"conditions": [{"type": "DisruptionTarget", "status": "True", "message": "drain"}]}
-    assert last_event(disrupted) == [WorkerLost(0, "its pod was evicted: drain")]
-    full = {"reason": "Evicted", "message": 'Usage of EmptyDir volume "scratch" exceeds the limit'}
-    [event] = last_event(full)
-    assert event.crashed
-    assert event.why.startswith("its scratch volume is full")
+def disrupted(message):
+    return {"conditions": [{"type": "DisruptionTarget", "status": "True", "message": message}]}
+
+
+def test_an_evicted_worker_has_until_its_pod_is_deleted():
+    status = disrupted("drain") | {"containerStatuses": [state(running={})]}
+    events = last_event(status, deletionTimestamp="1970-01-01T00:01:00Z")
+    assert events == [WorkerEvicted(0, "its pod was evicted: drain", 60)]
+
+
+LOW = "The node was low on resource: memory. Threshold quantity: 100Mi, available: 9Mi. "
+OVER = "Container worker was using 3Gi, request is 1Gi, has larger consumption of memory."
+
+
+@pytest.mark.parametrize(
+    ("reason", "message", "is_own_fault"),
+    [
+        ("Evicted", LOW, False),
+        ("Terminated", "Pod was terminated in response to imminent node shutdown.", False),
+        ("Evicted", LOW + OVER, True),
+        ("Evicted", 'Usage of EmptyDir volume "scratch" exceeds the limit "1Gi". ', True),
+        ("Evicted", 'Container worker exceeded its local ephemeral storage limit "2Gi". ', True),
+    ],
+)
+def test_an_eviction_counts_only_if_the_pod_used_too_much(reason, message, is_own_fault):
+    killed = [state(terminated={"exitCode": 137})]
+    [lost] = last_event({"reason": reason, "message": message, "containerStatuses": killed})
+    assert (lost.crashed, lost.evicted) == (is_own_fault, not is_own_fault)
+    assert message in lost.why
 
 
 def test_a_missing_image_is_put_in_words():
@@ -132,5 +154,5 @@ def test_scratch_on_the_nodes_disk_is_requested(workers, disk):
 
 def test_a_job_may_let_karpenter_consolidate_its_workers():
     key = "karpenter.sh/do-not-disrupt"
-    assert pod_with()["metadata"]["annotations"] == {key: "true"}
-    assert pod_with(annotations={key: "false"})["metadata"]["annotations"] == {key: "false"}
+    assert pod_with()["metadata"]["annotations"][key] == "true"
+    assert pod_with(annotations={key: "false"})["metadata"]["annotations"][key] == "false"

@@ -9,7 +9,7 @@ import pytest
 
 from podreduce.model.kube import JOBS, PODS, TRACKERS, ApiError
 from podreduce.model.reports import Failure, Outcome, Report, Result, RoundShape, SplitPage
-from podreduce_operator.cluster import cleanup, reconcile
+from podreduce_operator.cluster import cleanup, launcher, reconcile
 from podreduce_operator.cluster.context import Context
 from podreduce_operator.cluster.nodes import Nodes
 from podreduce_operator.cluster.pods import CommonToPods
@@ -60,6 +60,14 @@ class Server:
     async def put_field(self, path, field, value, only_if):
         await self._write(path)
         self.objects[path.removesuffix("/status")][field.strip("/")] = value
+
+    async def patch(self, path, operations):
+        annotations = self.objects[path]["metadata"]["annotations"]
+        for operation in operations:
+            key = operation["path"].rpartition("/")[2].replace("~1", "/")
+            annotations[key] = operation.get("value")
+            if operation["op"] == "remove":
+                del annotations[key]
 
     async def delete(self, path, options=None, **_):
         self.objects.pop(path, None)
@@ -218,3 +226,21 @@ def test_a_report_that_the_watch_never_brought_is_read_directly(server, monkeypa
 
     play(job, lambda: job.grant(1), lambda: server.report(job, 1), report_unseen)
     assert server.objects[TRACKER]["spec"]["attempts"] == "0-plan-0-1"
+
+
+def test_only_a_busy_worker_asks_autoscalers_to_leave_it(server, monkeypatch):
+    monkeypatch.setattr(launcher, "MARK_EVERY_SECONDS", 0)
+    monkeypatch.setattr(launcher, "IDLE_MARK_SECONDS", 0)
+    job, seen = server.reconciler(), []
+
+    def look():
+        seen.append(dict(server.objects[POD]["metadata"]["annotations"]))
+
+    def become_idle():
+        job.view.scheduler.state.round.abandon(time.time())
+        job.view.scheduler.state.round.urgent.clear()
+        server.report(job, 2)
+
+    play(job, lambda: job.grant(1), lambda: server.report(job, 1), look, become_idle, look)
+    safe = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+    assert seen == [{"karpenter.sh/do-not-disrupt": "true", safe: "false"}, {safe: "true"}]

@@ -36,9 +36,9 @@ class Job:
         self.scheduler = JobScheduler(self.spec, self.now, slots_per_worker=1, **written)
         self.tell()
 
-    def report(self, worker, *results, running=(), after=0.0):
+    def report(self, worker, *results, after=0.0, **fields):
         self.heartbeat += 1
-        fields = {"slots": 1, "address": f"10.0.0.{worker}:1", "running": running}
+        fields |= {"slots": 1, "address": f"10.0.0.{worker}:1"}
         report = Report(heartbeat=self.heartbeat, results=results, **fields)
         placed = events.WorkerPlaced(worker, f"node{worker}")
         self.tell(placed, events.WorkerReported(worker, report), after=after)

@@ -1,7 +1,17 @@
 import pytest
 
 from podreduce.model.errors import Reason
-from podreduce.model.reports import Datanode, Phase, Progress, Report, Result, RoundShape, SplitPage
+from podreduce.model.orders import Accepted
+from podreduce.model.reports import (
+    Datanode,
+    Phase,
+    Progress,
+    Report,
+    Result,
+    RoundShape,
+    SplitPage,
+    Stored,
+)
 from podreduce.model.status import JobPhase
 from podreduce.model.totals import Stat, Totals
 from podreduce_operator.scheduler import events
@@ -336,3 +346,81 @@ def test_a_speculative_map_reads_over_the_network_only_for_a_gain_above_the_loca
     assert job.given(1) == ""
     job.report(0, after=1.5)
     assert job.given(1) == "0-map-0-1"
+
+
+def holding_two_outputs(new_job):
+    """Returns the job, and worker 0's accepted maps after the first."""
+    job = new_job(workers=1).plan(3, 1)
+    job.finish(0, digest=5)
+    first = job.orders[0].maps
+    job.finish(0, digest=7)
+    return job, first
+
+
+def test_a_lost_worker_keeps_the_outputs_that_it_stored_with_their_digest(new_job):
+    job, first = holding_two_outputs(new_job)
+    job.report(0, stored=Stored(bundles=1, maps=first))
+    job.tell(events.WorkerLost(0, "gone", evicted=True))
+    job.restore(job.orders)
+    assert (job.orders[0].maps, job.orders[0].bundles) == (first, 1)
+    assert (job.scheduler.state.sources, job.status.maps.succeeded) == ("staging/0/1", 1)
+
+
+@pytest.mark.parametrize("forged", ["2", "0@1", "0-99999999999999", "x", "zAAAA", "0,0,0"])
+def test_a_worker_cannot_claim_to_have_stored_what_it_never_held(new_job, forged):
+    job, _ = holding_two_outputs(new_job)
+    job.report(0, stored=Stored(bundles=1, maps=Accepted(attempts=forged)))
+    job.tell(events.WorkerLost(0, "gone", evicted=True))
+    assert job.status.maps.succeeded == 0
+
+
+def test_an_evicted_worker_is_replaced_at_once_but_not_on_its_own_word(new_job):
+    job, _ = holding_two_outputs(new_job)
+    job.report(0, leaving=True, after=1)
+    assert (list(job.orders), job.orders[0].leaving) == ([0], True)
+    job.tell(events.WorkerEvicted(0, "preempted", job.now + 20))
+    assert (list(job.orders), job.given(0)) == ([0, 1], "0-map-2-0")
+    assert "Worker 0 is handing over its work: preempted" in job.status.message
+
+
+def test_an_eviction_for_its_own_memory_counts_though_the_worker_handed_over(new_job):
+    job = new_job(workers=1, maxAttempts=1).plan(1, 1)
+    job.report(0, leaving=True, after=1)
+    job.tell(events.WorkerLost(0, "used too much", crashed=True), after=1)
+    assert failure_of(job).message == "map 0 failed once: used too much"
+
+
+def test_a_slow_hand_over_does_not_keep_a_job_over_its_share(new_job):
+    job = new_job().plan(5, 1)
+    job.finish(0)
+    job.finish(1)
+    job.tell(events.Granted(1))
+    job.finish(1, after=1)
+    job.report(1, after=20)
+    assert (job.orders[1].stores, job.orders[1].retired) == (True, False)
+    job.report(1, after=6)
+    assert job.orders[1].retired
+
+
+@pytest.mark.parametrize("has_run", [False, True])
+def test_a_job_waits_hours_for_a_node_that_is_coming_or_that_it_once_had(new_job, has_run):
+    job = new_job(workers=1)
+    if has_run:
+        job.plan(1, 0).tell(events.WorkerLost(0, "gone", evicted=True))
+    else:
+        job.tell(events.NodeExpected(0))
+    job.tell(events.WorkerStuck(int(has_run), "no node", needs_node=True), after=1)
+    job.tell(after=3600)
+    assert failure_of(job) is None
+    assert ("no node" if has_run else "being provisioned") in job.status.message
+    job.tell(after=6 * 3600)
+    assert failure_of(job).reason is Reason.WORKERS_NOT_STARTED
+
+
+@pytest.mark.parametrize("unanswered", [True, False])
+def test_a_pod_that_no_kubelet_takes_up_soon_goes_to_another_node(new_job, unanswered):
+    job = new_job()
+    job.tell(events.WorkerPlaced(0, "node0", unanswered))
+    job.tell(after=9)
+    assert job.orders[0].retired == unanswered
+    assert bool(job.scheduler.state.health.bad_for_pods) == unanswered

@@ -2,7 +2,7 @@ import pytest
 
 from podreduce.storage.staging import by_copy, by_rename, publisher
 from podreduce.storage.staging import job as staging_job
-from podreduce_operator.scheduler import job, restore, results, round, state
+from podreduce_operator.scheduler import job, ledger, restore, results, round, state
 from podreduce_operator.scheduler.instructions import Verdict
 from tests.simulator.check import check_seed
 
@@ -38,6 +38,10 @@ def reuse_attempt_numbers(patch):
 
 def trust_lost_map_outputs(patch):
     patch.setattr(round.Round, "forget_maps", lambda *_: None)
+
+
+def keep_outputs_that_were_never_stored(patch):
+    patch.setattr(ledger.Ledger, "cut_back_to", lambda self, _: self)
 
 
 def forget_reducers_on_restore(patch):
@@ -84,6 +88,7 @@ def keep_the_old_versions_totals(patch):
         let_rivals_run_on,
         reuse_attempt_numbers,
         trust_lost_map_outputs,
+        keep_outputs_that_were_never_stored,
         forget_reducers_on_restore,
         never_give_way,
         blame_workers_for_outages,

@@ -74,3 +74,74 @@ def test_short_tasks_are_queued_so_that_slots_never_wait():
     one_slot = {"workers": 1, "slots": 1, "at_scale": True}
     world, _ = run(rounds=[(3000, 0)], replication=0, task_seconds=0.002, **one_slot)
     assert world.now < 1.5 + 3000 * 0.002 * 1.2
+
+
+def work_done(world):
+    return [attempt for attempt in world.audit.worker_of if attempt.kind in ("map", "reduce")]
+
+
+@pytest.mark.parametrize("fault", ["evict", "shut_node_down"])
+@pytest.mark.parametrize("seconds", [9, 19, 21])
+def test_one_eviction_with_notice_repeats_no_finished_task(fault, seconds):
+    job = {"rounds": [(24, 6)], "slots": 1, "spec": {"speculation": False}}
+    world, status = run(**job, faults=[(seconds, fault)])
+    assert world.audit.repeats == 0
+    assert len(work_done(world)) <= 30 + 1
+    assert (status.evictions, status.failed_attempts) == (1, 0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("maps", "task_seconds"), [(24, 13), (120, 3)])
+def test_steady_evictions_cost_little_and_use_up_no_allowance(seed, maps, task_seconds):
+    job = {"seed": seed, "rounds": [(maps, 3)], "slots": 1, "task_seconds": task_seconds}
+    job |= {"replication": 0, "spec": {"maxAttempts": 1, "maxLostWorkers": 0}}
+    quiet, _ = run(**job)
+    world, status = run(**job, faults=[(seconds, "evict") for seconds in range(10, 600, 10)])
+    assert status.evictions >= 10
+    assert world.now <= 1.5 * quiet.now
+    assert len(work_done(world)) <= 1.3 * (maps + 3)
+
+
+def test_what_was_stored_before_the_grace_period_ended_is_kept():
+    job = {"rounds": [(30, 1)], "workers": 1, "slots": 1, "replication": 0, "task_seconds": 1}
+    world, status = run(**job, grace_seconds=5.5, store_seconds=1, faults=[(21.5, "evict")])
+    assert len(world.bundles) == 5
+    assert 12 <= world.audit.repeats == status.redone_attempts <= 17
+
+
+@pytest.mark.parametrize("fault", ["delete_pod", "crash_node"])
+def test_a_job_advances_though_no_worker_lives_as_long_as_its_step(fault):
+    faults = [(seconds, fault) for seconds in range(30, 3000, 30)]
+    world, _ = run(rounds=[(40, 2)], workers=1, slots=1, replication=0, faults=faults)
+    assert "StoringMapOutputs" in [notice.reason for notice in world.notices]
+    assert world.now < 450
+
+
+def test_a_task_that_outlasts_every_worker_fails_the_job_with_that_cause():
+    faults = [(seconds, "evict") for seconds in range(60, 9000, 60)]
+    world = World(Scenario(rounds=[(1, 0)], workers=1, task_seconds=300, faults=faults))
+    assert "evictions ended map 0" in world.run().failure.message
+
+
+def test_a_job_over_its_share_gives_up_workers_that_hold_map_outputs():
+    world = World(Scenario(rounds=[(100, 2)], slots=1, spec={"speculation": False}))
+    alive = []
+    world.after(20, setattr, world, "share", 1)
+    world.after(30, lambda: alive.extend(w for w in world.workers.values() if w.alive))
+    assert world.run().phase is JobPhase.SUCCEEDED
+    assert (len(alive), len(work_done(world))) == (1, 102)
+
+
+@pytest.mark.parametrize(("data_nodes", "workers"), [(3, 3), (3, 10), (1, 3)])
+def test_workers_move_to_a_node_that_was_full_at_first(data_nodes, workers):
+    job = {"rounds": [(50 * workers, 2)], "workers": workers, "slots": 1, "data_nodes": data_nodes}
+    world, status = run(**job, full_until={"node0": 6}, spec={"speculation": False})
+    assert status.locality.node_local >= 0.9 * 50 * workers
+    assert world.audit.repeats == 0
+
+
+def test_a_node_that_never_has_room_is_tried_ever_less_often():
+    job = {"rounds": [(300, 2)], "slots": 1, "data_nodes": 1}
+    world, _ = run(**job, cordoned=("node0",))
+    assert world.now < 1.1 * run(**job)[0].now
+    assert len(world.workers) <= 12

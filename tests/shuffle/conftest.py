@@ -46,7 +46,7 @@ class Worker:
             own_shuffle_port=self.server.port,
             sources=sources,
         )
-        return Fetcher(assignment, maps, **options)
+        return Fetcher(assignment, maps, None, **options)
 
 
 @pytest.fixture

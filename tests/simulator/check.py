@@ -35,5 +35,5 @@ def check_seed(seed):
         if silent := re.match(r"Worker (\d+) was lost: no heartbeat", notice.message):
             worker = world.workers[int(silent[1])]
             assert worker.disturbed or not worker.alive, "a healthy worker was declared dead"
-    if not world.deleted_pods and {fault for _, fault in scenario.faults} <= _HARMLESS_TO_RESULTS:
+    if not world.pod_news and {fault for _, fault in scenario.faults} <= _HARMLESS_TO_RESULTS:
         assert not (world.audit.repeats and not scenario.spec["speculation"]), "a task was repeated"

@@ -40,14 +40,14 @@ class SimulatedOperator:
         for number, orders in world.orders.items():
             if orders.retired:
                 world.stop_pod(number)
-            elif number in world.deleted_pods:
-                news.append(events.WorkerLost(number, "its pod was deleted"))
             elif number not in world.workers:
                 world.start_pod(number)
             else:
                 news.append(events.WorkerPlaced(number, world.workers[number].node))
                 if number in world.reports:
                     news.append(events.WorkerReported(number, world.reports[number]))
+                if number in world.pod_news:
+                    news.append(world.pod_news[number])
         self.handle(*news)
         self._sweep()
 

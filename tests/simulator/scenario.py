@@ -14,6 +14,10 @@ FAULTS = (
     "lose_disk",
     "damage_staging",
     "upgrade",
+    "evict",
+    "evict",
+    "shut_node_down",
+    "lose_bundle",
 )
 
 
@@ -40,6 +44,11 @@ class Scenario:
     task_seconds: float = 2.0
     slow_workers: tuple[int, ...] = ()
     """These take ten times as long."""
+    grace_seconds: float = 20
+    store_seconds: float = 0.3
+    """To write one bundle, which holds the outputs that one version of the orders added."""
+    full_until: dict[str, float] = field(default_factory=dict)
+    """Nodes that have no room at first."""
     random_output: bool = False
     failure_rate: float = 0
     doomed: bool = False
@@ -76,4 +85,7 @@ def random_scenario(seed):
         storage=rng.choice((None, "folders", "objects")),
         partitioned=rng.random() < 0.5,
         commit_kill_rate=rng.choice((0, 0.6)),
+        grace_seconds=rng.choice((0.5, 2, 20)),
+        store_seconds=rng.choice((0.05, 0.3, 1)),
+        full_until={"node0": rng.choice((0, 0, 4))},
     )

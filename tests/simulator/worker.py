@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from podreduce.model.attempts import Kind, unpack_attempts
-from podreduce.model.orders import Briefing, Orders
+from podreduce.model.orders import Briefing, Orders, is_staged, parse_staged
 from podreduce.model.reports import (
     DIGEST_MODULUS,
     Failure,
@@ -12,11 +12,13 @@ from podreduce.model.reports import (
     Progress,
     Report,
     Result,
+    Stored,
 )
 from podreduce.model.totals import Stat, Totals
 
 FETCH_PATIENCE = 10
 POLL_SECONDS = 0.5
+ANSWER_SECONDS = 4
 _ENDINGS = (Kind.COMMIT, Kind.ABORT, Kind.RESET)
 
 
@@ -43,6 +45,8 @@ class SimulatedWorker:
         self.alive = True
         self.cut_until = 0
         self.disturbed = False
+        self.leaving_since = None
+        self.stored, self.to_store, self.is_storing = Stored(), [], False
 
     @property
     def connected(self):
@@ -65,8 +69,41 @@ class SimulatedWorker:
             address=self.address,
             running=[self._progress(*item) for item in self.running.items()],
             results=list(self.results.values()),
+            stored=self.stored,
+            leaving=self.leaving_since is not None,
         )
         self.world.write_report(self.number, report)
+        if report.leaving and (self.stored.failure or not self.to_store):
+            is_unanswered = self.world.now - self.leaving_since > ANSWER_SECONDS
+            if not self.orders.attempts if self.orders.leaving else is_unanswered:
+                self.world.delete_pod(self)
+
+    def leave(self):
+        self.leaving_since = self.world.now
+        self._store()
+        self.report()
+
+    def _store(self):
+        is_due = self.orders.stores or self.leaving_since is not None
+        if is_due and self.to_store and not (self.is_storing or self.stored.failure):
+            self.is_storing = True
+            self.world.after(self.world.scenario.store_seconds, self._write_bundle, self.stored)
+
+    def _write_bundle(self, before):
+        self.is_storing = False
+        if self.alive and self.stored is before:
+            maps = self.to_store.pop(0)
+            digests = self._digests(before.round, maps)
+            if digests is None:
+                self.stored = before.model_copy(update={"failure": "the disk is lost"})
+            else:
+                old = unpack_attempts(before.maps.attempts)
+                name = (self.version, before.round, self.number, before.bundles)
+                self.world.bundles[name] = {t: d for t, d in digests.items() if t not in old}
+                self.stored = Stored(round=before.round, bundles=before.bundles + 1, maps=maps)
+            self.report()
+        if self.alive:
+            self._store()
 
     def _progress(self, attempt, task):
         now = self.world.now
@@ -79,8 +116,14 @@ class SimulatedWorker:
     def obey(self, orders):
         if not (self.connected and self.world.api_is_up) or orders.serial <= self.orders.serial:
             return
+        if orders.round != self.orders.round:
+            self.stored, self.to_store = Stored(round=orders.round), []
+        latest = (self.to_store or [self.stored.maps])[-1]
+        if orders.partitions and orders.maps.attempts != latest.attempts:
+            self.to_store.append(orders.maps)
         self.orders = orders
         self.alive = not orders.retired
+        self._store()
         assigned = orders.assigned()
         self.running = {a: task for a, task in self.running.items() if a in assigned}
         self.results = {a: result for a, result in self.results.items() if a in assigned}
@@ -89,9 +132,11 @@ class SimulatedWorker:
 
     def served(self, round_number):
         """Each accepted map's digest, or None if the files are gone."""
-        accepted = (
-            unpack_attempts(self.orders.maps.attempts) if self.orders.round == round_number else {}
-        )
+        is_current = self.orders.round == round_number
+        return self._digests(round_number, self.orders.maps) if is_current else {}
+
+    def _digests(self, round_number, maps):
+        accepted = unpack_attempts(maps.attempts)
         digests = {t: self.outputs.get((round_number, Kind.MAP, t, n)) for t, n in accepted.items()}
         return None if None in digests.values() else digests
 
@@ -125,6 +170,12 @@ class SimulatedWorker:
 
     def _fetch_from(self, address, attempt, task):
         """False once the source has failed for too long."""
+        if is_staged(address):
+            worker, count = parse_staged(address)
+            names = [(self.version, attempt.round, worker, number) for number in range(count)]
+            for name in names:
+                task.fetched = self.world.bundles.get(name, {}) | task.fetched
+            return all(name in self.world.bundles for name in names)
         source, now = self.world.at_address[address], self.world.now
         reachable = source is self or (self.connected and source.connected)
         digests = source.served(attempt.round) if reachable else None

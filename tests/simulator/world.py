@@ -46,7 +46,10 @@ class World:
 
         self.checkpoint, self.revision = Checkpoint(), 0
         self.orders, self.reports = {}, {}
-        self.workers, self.at_address, self.deleted_pods = {}, {}, set()
+        self.workers, self.at_address = {}, {}
+        self.pod_news = {}
+        """What the status of each ending or ended pod says."""
+        self.bundles = {}
         self.pending_pods = {}
         self.notices = []
         self.events = self.scheduler_seconds = self.largest_object = 0
@@ -130,8 +133,10 @@ class World:
         self.pending_pods.pop(number, None)
         wanted, racks = self.orders[number].preferred_node, self.topology.racks
         node = wanted
-        if wanted is None or wanted in self.scenario.cordoned:
-            nodes = [node for node in reversed(racks) if node not in self.scenario.cordoned]
+        full = [node for node, until in self.scenario.full_until.items() if self.now < until]
+        closed = {*self.scenario.cordoned, *full}
+        if wanted is None or wanted in closed:
+            nodes = [node for node in reversed(racks) if node not in closed] or racks
             node = min(nodes, key=lambda n: (racks[n] != racks.get(wanted), self._pods_on[n]))
         self._pods_on[node] += 1
         worker = self.workers[number] = SimulatedWorker(self, number, node)
@@ -193,10 +198,32 @@ class World:
     def delete_pod(self, victim=None):
         victim = victim or self._victim()
         victim.alive = False
-        if self.workers.get(victim.number) is not victim:
-            return
-        self.deleted_pods.add(victim.number)
-        self.after(LATENCY, self.tell, events.WorkerLost(victim.number, "its pod was deleted"))
+        self._update_pod(victim, events.WorkerLost(victim.number, "it is gone", evicted=True))
+
+    def _update_pod(self, worker, event):
+        if self.workers.get(worker.number) is worker:
+            self.pod_news[worker.number] = event
+            self.after(2 * LATENCY, self._deliver, self.version, event)
+
+    def evict(self):
+        if victim := self.shut_node_down():
+            deadline = self.now + self.scenario.grace_seconds
+            self._update_pod(victim, events.WorkerEvicted(victim.number, "evicted", deadline))
+
+    def shut_node_down(self):
+        """The kubelet sends SIGTERM, and says why only when the pod has ended."""
+        staying = [w for w in self.workers.values() if w.alive and w.leaving_since is None]
+        if not staying:
+            return None
+        victim = self.rng.choice(staying)
+        victim.disturbed = True
+        victim.leave()
+        self.after(self.scenario.grace_seconds, self.delete_pod, victim)
+        return victim
+
+    def lose_bundle(self):
+        if self.bundles:
+            del self.bundles[self.rng.choice(list(self.bundles))]
 
     def crash_node(self):
         self._victim().alive = False
@@ -229,7 +256,7 @@ class World:
         self.version += 1
         self.audit, self.notices = Audit(self.scenario), []
         self.orders, self.reports, self.pending_pods = {}, {}, {}
-        self.workers, self.deleted_pods = {}, set()
+        self.workers, self.pod_news = {}, {}
         self._start_operator()
 
     def make_room_for_the_operator(self):

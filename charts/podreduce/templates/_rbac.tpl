@@ -38,7 +38,7 @@ subjects:
   verbs: [get, list, watch, create, patch, delete, deletecollection]
 - apiGroups: [""]
   resources: [pods]
-  verbs: [get, list, watch, create, delete, deletecollection]
+  verbs: [get, list, watch, create, patch, delete, deletecollection]
 # Only a pod's events tell why its volume won't mount.
 - apiGroups: [""]
   resources: [events]

@@ -5,7 +5,7 @@ The client's typed models would cost more CPU, in both directions, than the sche
 
 import asyncio
 import json
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from http import HTTPStatus
 from typing import Any
 
@@ -71,7 +71,10 @@ class Api:
     async def put_field(self, path: str, field: str, value: object, only_if: Body) -> None:
         """Replaces one field, provided that each field in `only_if` still has the given value."""
         tests = [{"op": "test", "path": key, "value": was} for key, was in only_if.items()]
-        await self._request("PATCH", path, [*tests, {"op": "add", "path": field, "value": value}])
+        await self.patch(path, [*tests, {"op": "add", "path": field, "value": value}])
+
+    async def patch(self, path: str, operations: Sequence[Body]) -> None:
+        await self._request("PATCH", path, operations)
 
     async def delete(self, path: str, options: Body | None = None, **query: str) -> None:
         try:

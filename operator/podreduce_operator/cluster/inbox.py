@@ -43,8 +43,11 @@ class Inbox:
         self._arrival.clear()
         # That a pod could be made is older news than anything that the pod says.
         events: list[Event] = [e for e in self._events if isinstance(e, WorkerUnstuck)]
-        events += [event for item in self._pods.items() for event in pod_events(*item)]
+        of_pods = [event for item in self._pods.items() for event in pod_events(*item)]
+        events += [e for e in of_pods if not isinstance(e, WorkerLost)]
         events += [_read_status(*item) for item in self._statuses.items()]
+        # A worker's last report says what it handed over.
+        events += [e for e in of_pods if isinstance(e, WorkerLost)]
         events += [e for e in self._events if not isinstance(e, WorkerUnstuck)]
         self.clear()
         return events

@@ -1,37 +1,56 @@
 """What a pod's status means for its worker."""
 
+import re
 from collections.abc import Iterator
 
 from podreduce.model.kube import Body
 from podreduce_operator.cluster.names import CONTAINER, WRONG_VERSION_EXIT, worker_container
-from podreduce_operator.scheduler.events import Event, WorkerLost, WorkerPlaced, WorkerStuck
+from podreduce_operator.scheduler.events import (
+    Event,
+    WorkerEvicted,
+    WorkerLost,
+    WorkerPlaced,
+    WorkerStuck,
+)
+from podreduce_operator.scheduler.summary import seconds_of
 
 MAX_REASON = 1000
 _ROUTINE_WAITS = ("ContainerCreating", "PodInitializing")
 _SIGTERM_EXITS = (0, 128 + 15)
+# The reasons that a kubelet gives a pod which it ends, or turns away, for the node's sake.
+_KUBELETS_REASONS = ("Evicted", "Preempting", "Terminated", "NodeShutdown")
+# Only the kubelet's message tells that a pod was evicted for using more than it asked for.
+_OVER_DISK_LIMIT = re.compile(r"exceed(s|ed) .*limit")
+_OVER_REQUEST = re.compile(r"has larger consumption of (memory|ephemeral-storage)")
 
 
 def pod_events(worker: int, pod: Body | None) -> Iterator[Event]:
     """`pod` is None once it is gone."""
     if pod is None:
-        yield WorkerLost(worker, "its pod was deleted")
+        yield WorkerLost(worker, "its pod was deleted", evicted=True)
         return
     if node := pod["spec"].get("nodeName"):
-        yield WorkerPlaced(worker, node)
+        yield WorkerPlaced(worker, node, unanswered="startTime" not in pod.get("status", {}))
     if event := _ending(worker, pod) or _hindrance(worker, pod):
         yield event
 
 
-def _ending(worker: int, pod: Body) -> WorkerLost | None:
-    status = pod.get("status", {})
-    message = status.get("message", "")[:MAX_REASON]
-    if status.get("reason") == "Evicted" and "exceeds" in message and "limit" in message:
+def _ending(worker: int, pod: Body) -> WorkerLost | WorkerEvicted | None:
+    status, container = pod.get("status", {}), _container_state(pod)
+    disruption = _condition(pod, "DisruptionTarget", "True") or {}
+    message = (status.get("message") or disruption.get("message", ""))[:MAX_REASON]
+    if status.get("reason") == "Evicted" and _OVER_DISK_LIMIT.search(message):
         return WorkerLost(worker, f"its scratch volume is full: {message}", crashed=True)
-    if disruption := _condition(pod, "DisruptionTarget", "True"):
-        return WorkerLost(worker, f"its pod was evicted: {disruption.get('message', '')}")
-    if "deletionTimestamp" in pod["metadata"]:
-        return WorkerLost(worker, "its pod was deleted")
-    if ended := _container_state(pod).get("terminated"):
+    if overuse := _OVER_REQUEST.search(message):
+        why = f"its pod used more {overuse[1]} than workers.resources requests: {message}"
+        return WorkerLost(worker, why, crashed=True)
+    is_evicted = disruption or status.get("reason") in _KUBELETS_REASONS
+    if (deadline := pod["metadata"].get("deletionTimestamp")) or is_evicted:
+        why = f"its pod was evicted: {message}" if is_evicted else "its pod was deleted"
+        if "running" in container and status.get("phase") != "Failed":
+            return WorkerEvicted(worker, why, seconds_of(deadline) if deadline else None)
+        return WorkerLost(worker, why, evicted=True)
+    if ended := container.get("terminated"):
         return _container_ending(worker, pod, ended)
     if status.get("phase") in ("Failed", "Succeeded"):
         return WorkerLost(worker, f"its pod ended: {status.get('reason', '')} {message}")
@@ -63,7 +82,7 @@ def _hindrance(worker: int, pod: Body) -> WorkerStuck | None:
         why = unscheduled.get("message", "")[:MAX_REASON]
         # Every ephemeral claim takes a moment to appear.
         if "ephemeral volume controller" not in why:
-            return WorkerStuck(worker, f"no node can take its pod: {why}")
+            return WorkerStuck(worker, f"no node can take its pod: {why}", needs_node=True)
     waiting = _container_state(pod).get("waiting")
     if waiting and waiting.get("reason") not in _ROUTINE_WAITS:
         why = f"{waiting.get('reason')}: {waiting.get('message', '')}"

@@ -31,8 +31,6 @@ TOKEN_VARIABLE = "PODREDUCE_SHUFFLE_TOKEN"
 DEFAULT_SLOT_MEMORY = 448 * MIB
 _DISK = "ephemeral-storage"
 _PRIVILEGED_ANNOTATIONS = ("apparmor.security.", "seccomp.security.", "cni.cncf.io/")
-# A worker's map outputs go with it, and an idle one is soon released anyway.
-_NO_CONSOLIDATION = {"karpenter.sh/do-not-disrupt": "true"}
 # The version is checked from here, since an image of another one can't be relied on to do it.
 _START = f"""\
 import runpy, sys, podreduce.model as model
@@ -111,6 +109,18 @@ def worker_size(workers: WorkersSpec, defaults: Resources) -> SlotSize:
     )
 
 
+def autoscaler_annotations(*, is_busy: bool) -> dict[str, str | None]:
+    """None stands for no annotation. Without "true", a pod's emptyDir would keep its node."""
+    return {
+        "karpenter.sh/do-not-disrupt": "true" if is_busy else None,
+        "cluster-autoscaler.kubernetes.io/safe-to-evict": "false" if is_busy else "true",
+    }
+
+
+def own_annotations(spec: JobSpec, settings: Settings) -> dict[str, str]:
+    return spec.workers.annotations
+
+
 def node_affinity(node: str | None, rack_label: str, rack: str | None, avoided: set[str]) -> Body:
     """Preferred, never required: a full or cordoned node must not hold the job up."""
 
@@ -157,7 +167,7 @@ def worker_pod(
         "metadata": {
             "name": name,
             "labels": workers.labels | tracker["metadata"]["labels"],
-            "annotations": _NO_CONSOLIDATION | workers.annotations,
+            "annotations": autoscaler_annotations(is_busy=True) | workers.annotations,
             "ownerReferences": [owner | {"uid": tracker["metadata"]["uid"], "controller": True}],
         },
         "spec": {

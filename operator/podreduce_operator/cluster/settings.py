@@ -27,7 +27,7 @@ class Settings(Model):
     worker_service_account: str = "podreduce-worker"
     allowed_service_accounts: tuple[str, ...] = ()
     worker_role: str = "podreduce-worker"
-    worker_timeout_seconds: float = 20
+    worker_timeout_seconds: float = 15
     worker_budget: int = 100
     headroom: int = 1
 

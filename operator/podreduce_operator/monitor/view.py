@@ -54,7 +54,7 @@ class JobView:
         return record._replace(timeline=(*record.timeline, *self._running()))
 
     def _running(self) -> list[Bar]:
-        workers = self.scheduler.state.fleet.ready.values() if self.scheduler else ()
+        workers = self.scheduler.state.fleet.live if self.scheduler else ()
         return [
             Bar(
                 worker.node,

@@ -48,6 +48,12 @@ class Checkpoint(Model):
     failed_attempts: int = 0
     lost_workers: int = 0
     """New workers lost since the job last got further."""
+    evictions: int = 0
+    redone_attempts: int = 0
+    vanished: int = 0
+    """Workers that were lost together with map outputs."""
+    stores_outputs: bool = False
+    """So many have vanished that every worker copies its map outputs to staging."""
     committing: bool = False
     """The decision to commit, which is final."""
     failure: JobFailure | None = None

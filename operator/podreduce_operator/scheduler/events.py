@@ -11,6 +11,8 @@ from podreduce.model.spec.job import JobSpec
 class WorkerPlaced:
     worker: int
     node: str
+    unanswered: bool = False
+    """The node's kubelet has not yet taken up the pod."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +23,15 @@ class WorkerStuck:
     why: str
     queued: bool = False
     """It waits its turn, for quota or in a queue, which may rightly take any time."""
+    needs_node: bool = False
+    """No node can take it."""
+
+
+@dataclass(frozen=True, slots=True)
+class NodeExpected:
+    """An autoscaler is adding a node for the worker."""
+
+    worker: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +58,17 @@ class WorkerLost:
     why: str
     crashed: bool = False
     """It ended through what it ran, as when out of memory, so its attempts count as failed."""
+    evicted: bool = False
+    """The cluster ended it for reasons of its own, which count against nothing."""
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerEvicted:
+    """The cluster has given the worker notice. It still runs."""
+
+    worker: int
+    why: str
+    deadline: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +103,8 @@ Event = (
     | WorkerReported
     | WorkerChecked
     | WorkerLost
+    | WorkerEvicted
+    | NodeExpected
     | ContactRestored
     | SpecChanged
     | Granted

@@ -5,8 +5,10 @@ from itertools import islice
 from podreduce.model.attempts import Kind
 from podreduce.model.errors import Reason
 from podreduce.model.reports import MAX_MESSAGE, Failure, Result
+from podreduce_operator.scheduler.evictions import end_eviction, write_off
 from podreduce_operator.scheduler.fleet import Run, Worker
 from podreduce_operator.scheduler.instructions import Verdict
+from podreduce_operator.scheduler.ledger import Ledger
 from podreduce_operator.scheduler.state import JobState
 
 # Keeps the checkpoint small. Retries go first, so few tasks are ever between attempts.
@@ -72,15 +74,18 @@ def _last_line(message: str) -> str:
 
 
 def _blame_source(state: JobState, reducer: Worker, failure: Failure) -> None:
-    holders = filter(state.round.holds_outputs, state.fleet.ready.values())
-    source = next((worker for worker in holders if worker.address == failure.source), None)
+    source = state.holders().get(failure.source or "")
     if source is None:
+        return
+    if source.retired:
+        state.notify("MapOutputsLost", _last_line(failure.message), warning=True)
+        state.keep_outputs(source, Ledger(), 0)
         return
     reducer.accusations += 1
     if source is not reducer and reducer.accusations >= MAX_ACCUSATIONS:
         lose_worker(state, reducer, f"it could not fetch map outputs: {failure.message}")
     else:
-        lose = lose_worker if source.node == reducer.node else lose_touch
+        lose = lose_worker if source.node == reducer.node and not source.leave_by else lose_touch
         lose(state, source, f"its map outputs could not be fetched: {failure.message}")
 
 
@@ -90,7 +95,10 @@ def lose_touch(state: JobState, worker: Worker, why: str) -> None:
     for neighbour in list(state.fleet.starting.values()):
         if neighbour.node == worker.node:
             state.retire(neighbour, Verdict.LOST)
-    lose_worker(state, worker, why)
+    if worker.leave_by is None:
+        lose_worker(state, worker, why)
+    else:
+        end_eviction(state, worker, worker.eviction or "its node shut down")
 
 
 def lose_worker(state: JobState, worker: Worker, why: str, *, crashed: bool = False) -> None:
@@ -100,8 +108,7 @@ def lose_worker(state: JobState, worker: Worker, why: str, *, crashed: bool = Fa
         for name in list(worker.runs)[: worker.slots]:
             if run := worker.runs.get(name):
                 fail_attempt(state, run, Result(attempt=name, failure=failure))
-    state.retire(worker, Verdict.LOST)
-    state.needs_staffing = True
+    write_off(state, worker)
     state.notify("WorkerLost", f"Worker {worker.number} was lost: {why}", warning=True)
 
     # Older workers don't count, so that a large job outlives the loss of a whole rack.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from podreduce.model.attempts import Attempt, Kind
-from podreduce.model.reports import Phase, Progress
+from podreduce.model.reports import Phase, Progress, Stored
 from podreduce.model.totals import Stat
 from podreduce_operator.scheduler.events import WorkerStuck
 from podreduce_operator.scheduler.ledger import Ledger
@@ -52,6 +52,8 @@ class Worker:
     preferred_node: str | None = None
     node: str = ""
     stuck: WorkerStuck | None = None
+    unanswered: bool = False
+    node_expected: bool = False
 
     slots: int = 0
     """0 until it first reports."""
@@ -69,8 +71,20 @@ class Worker:
     """Since when it has had a free slot, and no map task that is local to it."""
     accusations: int = 0
     """Other workers that it couldn't fetch from, since it last finished a reducer."""
-    draining: bool = False
+    stored: Stored = field(default_factory=Stored)
+    bundles: int = 0
+    """Once it is retired: the number of files in staging that hold its `maps`."""
+    draining_since: float | None = None
+    """It gets no more tasks, and copies its map outputs to staging, so that it can go."""
+    leave_by: float | None = None
+    """Set once its pod is known to be ending."""
+    eviction: str = ""
+    """The cluster's reason for that, once it has given one."""
     retired: bool = False
+
+    @property
+    def draining(self) -> bool:
+        return self.draining_since is not None or self.leave_by is not None
 
     @property
     def site(self) -> str:
@@ -88,6 +102,8 @@ class Fleet:
         self.all: dict[int, Worker] = {}
         self.starting: dict[int, Worker] = {}
         self.ready: dict[int, Worker] = {}
+        self.evicted: dict[int, Worker] = {}
+        """They run out their notice. Their replacements don't wait, so they aren't counted."""
         self.at_site: Counter[str] = Counter()
         self.changed: dict[int, Worker] = {}
         """Their orders must be written again."""
@@ -96,8 +112,12 @@ class Fleet:
         return len(self.starting) + len(self.ready)
 
     @property
-    def live(self) -> list[Worker]:
+    def counted(self) -> list[Worker]:
         return [*self.ready.values(), *self.starting.values()]
+
+    @property
+    def live(self) -> list[Worker]:
+        return [*self.counted, *self.evicted.values()]
 
     @property
     def is_held_up(self) -> bool:
@@ -115,19 +135,28 @@ class Fleet:
             self.at_site[worker.site] += 1
 
     def place(self, worker: Worker, node: str) -> None:
-        self.at_site[worker.site] -= 1
+        is_counted = worker.number not in self.evicted
+        self.at_site[worker.site] -= is_counted
         worker.node = node
-        self.at_site[worker.site] += 1
+        self.at_site[worker.site] += is_counted
 
     def mark_ready(self, worker: Worker) -> None:
         worker.stuck = None
-        self.ready[worker.number] = self.starting.pop(worker.number)
+        if self.starting.pop(worker.number, None):
+            self.ready[worker.number] = worker
+
+    def mark_evicted(self, worker: Worker) -> None:
+        self._stop_counting(worker)
+        self.evicted[worker.number] = worker
 
     def retire(self, worker: Worker) -> None:
         worker.retired = True
-        self.starting.pop(worker.number, None)
-        self.ready.pop(worker.number, None)
-        self.at_site[worker.site] -= 1
+        self._stop_counting(worker)
+        self.evicted.pop(worker.number, None)
+
+    def _stop_counting(self, worker: Worker) -> None:
+        if self.starting.pop(worker.number, None) or self.ready.pop(worker.number, None):
+            self.at_site[worker.site] -= 1
         self.touch(worker)
 
     def touch(self, worker: Worker) -> None:

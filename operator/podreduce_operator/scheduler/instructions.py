@@ -41,6 +41,11 @@ class AttemptEnded:
     speculative: bool
     result: Result | None
 
+    @property
+    def has_run(self) -> bool:
+        """False if it was never seen to leave its worker's queue."""
+        return self.result is not None or self.started_at < self.ended_at
+
 
 @dataclass(slots=True)
 class Instructions:

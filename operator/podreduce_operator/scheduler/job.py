@@ -8,6 +8,12 @@ from podreduce.model.reports import Report
 from podreduce.model.spec.job import JobSpec
 from podreduce_operator.scheduler import events
 from podreduce_operator.scheduler.checkpoint import Checkpoint
+from podreduce_operator.scheduler.evictions import (
+    end_eviction,
+    give_notice,
+    hear_of_ending,
+    see_off,
+)
 from podreduce_operator.scheduler.failures import give_up_on_abort, lose_touch, lose_worker
 from podreduce_operator.scheduler.fleet import Worker, is_silent
 from podreduce_operator.scheduler.instructions import AttemptEnded, Instructions, Verdict
@@ -37,7 +43,7 @@ class JobScheduler:
         *,
         slots_per_worker: int,
         topology: Topology | None = None,
-        worker_timeout: float = 20.0,
+        worker_timeout: float = 15.0,
         on_attempt_ended: Callable[[AttemptEnded], None] = lambda ended: None,
         packed_history: Callable[[], str] = str,
         checkpoint: Checkpoint | None = None,
@@ -79,14 +85,22 @@ class JobScheduler:
         match event:
             case events.WorkerReported(report=report):
                 self._read_report(worker, report)
-            case events.WorkerPlaced(node=node) if node != worker.node:
-                state.fleet.place(worker, node)
-                worker.stuck, worker.heard_at = None, state.now
+            case events.WorkerPlaced(node=node):
+                worker.unanswered = event.unanswered
+                if node != worker.node:
+                    state.fleet.place(worker, node)
+                    worker.stuck, worker.heard_at = None, state.now
+            case events.NodeExpected():
+                worker.node_expected = True
             case events.WorkerUnstuck():
                 worker.stuck = None
             case events.WorkerStuck(why=why) if not worker.slots and event != worker.stuck:
                 worker.stuck = event
                 state.notify("WorkerWaiting", f"Worker {worker.number}: {why}", warning=True)
+            case events.WorkerEvicted(why=why, deadline=deadline):
+                give_notice(state, worker, why, deadline)
+            case events.WorkerLost(why=why, evicted=True):
+                end_eviction(state, worker, worker.eviction or why)
             case events.WorkerLost(why=why, crashed=crashed):
                 lose_worker(state, worker, why, crashed=crashed)
             case events.WorkerChecked() if is_silent(worker, state.now, self._worker_timeout):
@@ -106,6 +120,12 @@ class JobScheduler:
             state.health.unreachable.discard(worker.node)
             if worker.maps:
                 state.update_sources()
+        if report.leaving:
+            hear_of_ending(state, worker)
+        if report.stored.failure and not worker.stored.failure:
+            why = f"Worker {worker.number} can't store map outputs: {report.stored.failure}"
+            state.notify("HandOverFailed", why, warning=True)
+        worker.stored = report.stored
         for progress in report.running:
             if run := worker.runs.get(progress.attempt):
                 run.progress = progress
@@ -123,6 +143,7 @@ class JobScheduler:
         recruits: list[Worker] = []
         if state.ended_at is None and (sweeping or state.needs_staffing):
             advance(state)
+            see_off(state)
             self._keep_time()
             state.needs_staffing = False
             recruits = self.staffing.adjust()
@@ -146,8 +167,8 @@ class JobScheduler:
             give_up_on_abort(state, "No worker could remove the staging files")
         state.outbox.check = [
             worker.number
-            for worker in state.fleet.ready.values()
-            if is_silent(worker, now, self._worker_timeout)
+            for worker in state.fleet.live
+            if worker.slots and is_silent(worker, now, self._worker_timeout)
         ]
 
     def _assign(self, *, sweeping: bool) -> None:
@@ -170,6 +191,8 @@ class JobScheduler:
         state = self.state
         if failed := [str(e.attempt) for e in state.ended if e.verdict is Verdict.FAILED]:
             state.record(last_counted=tuple(failed))
+        if lost := sum(e.verdict is Verdict.LOST and e.has_run for e in state.ended):
+            state.record(redone_attempts=state.checkpoint.redone_attempts + lost)
         instructions, state.outbox = state.outbox, Instructions()
         instructions.ended = state.ended.copy()
         state.ended.clear()

@@ -26,7 +26,9 @@ def next_orders(state: JobState, worker: Worker, packed_history: Callable[[], st
     )
     return Orders(
         serial=worker.serial,
+        worker=worker.number,
         round=state.round.number,
+        partitions=state.round.shape.reduces,
         attempts=" ".join(worker.runs),
         distant={
             name: run.locality
@@ -36,8 +38,11 @@ def next_orders(state: JobState, worker: Worker, packed_history: Callable[[], st
         briefing=briefing,
         sources=state.sources if Kind.REDUCE in kinds else "",
         maps=worker.maps.written,
+        stores=worker.draining or state.checkpoint.stores_outputs,
+        bundles=worker.bundles,
         reduces=worker.reduces.written,
         heartbeat_seconds=worker.heartbeat_seconds,
         preferred_node=worker.preferred_node,
+        leaving=worker.leave_by is not None,
         retired=worker.retired,
     )

@@ -67,8 +67,7 @@ class Placement:
                 hosts.remove(host)
 
     def _lag(self, run: Run) -> float:
-        split = self._round.splits.known.get(run.task.number) if run.task.kind is Kind.MAP else None
-        expected = self._round.pace[run.task.kind].expected(split.size if split else 0)
+        expected = self._round.expected_seconds(run.task)
         since = run.assigned_at
         if run.task.kind is Kind.REDUCE:
             since = max(since, self._round.maps_changed_at)

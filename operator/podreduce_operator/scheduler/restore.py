@@ -26,7 +26,7 @@ def restore_workers(state: JobState, written: Mapping[int, Orders], now: float) 
         )
         state.fleet.add(worker)
         # Writing every worker's orders again fences off any write that is still on its way.
-        if not worker.retired or orders.reduces.attempts:
+        if not worker.retired or orders.reduces.attempts or orders.bundles:
             state.fleet.touch(worker)
         if orders.round == state.round.number:
             _restore_ledgers(state, worker, orders)
@@ -38,6 +38,7 @@ def restore_workers(state: JobState, written: Mapping[int, Orders], now: float) 
                 run = state.round.adopt(attempt, state.fleet.all[number], now)
                 if task.kind is Kind.MAP:
                     run.locality = orders.distant.get(str(attempt), Stat.NODE_LOCAL)
+    state.update_sources()
     state.furthest = len(state.round.done)
     if state.checkpoint.failure:
         state.round.abandon(now)
@@ -45,7 +46,7 @@ def restore_workers(state: JobState, written: Mapping[int, Orders], now: float) 
 
 def _restore_ledgers(state: JobState, worker: Worker, orders: Orders) -> None:
     seal = state.checkpoint.seal
-    worker.maps = Ledger(orders.maps)
+    worker.maps, worker.bundles = Ledger(orders.maps), orders.bundles
     if seal and orders.reduces.digest == seal.digest:
         worker.reduces = Ledger(orders.reduces)
     for kind, ledger in ((Kind.MAP, worker.maps), (Kind.REDUCE, worker.reduces)):

@@ -57,6 +57,7 @@ def _accept(state: JobState, run: Run, result: Result) -> None:
         state.record(failures={task: count for task, count in failures if task != str(run.task)})
     if len(state.round.done) > state.furthest:
         state.furthest, state.progressed_at = len(state.round.done), state.now
+        state.cut_off.clear()
         if state.checkpoint.lost_workers:
             state.record(lost_workers=0)
 
@@ -217,7 +218,7 @@ def _close_round(state: JobState) -> None:
         committing=current.shape.last,
     )
     for worker in state.fleet.all.values():
-        worker.maps, worker.reduces = Ledger(), Ledger()
+        worker.maps, worker.reduces, worker.bundles = Ledger(), Ledger(), 0
         if not (worker.retired or current.shape.last):
             state.fleet.touch(worker)
     state.sources = ""

@@ -1,9 +1,10 @@
 """One round's tasks: which wait, which run where, and which have an accepted attempt."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from podreduce.model.attempts import Attempt, Kind
-from podreduce.model.reports import SPLITS_PER_PAGE, Result, RoundShape
+from podreduce.model.reports import SPLITS_PER_PAGE, Result, RoundShape, Stored
 from podreduce_operator.scheduler.fleet import Fleet, Run, Task, Worker
 from podreduce_operator.scheduler.instructions import AttemptEnded, Verdict
 from podreduce_operator.scheduler.ledger import Ledger
@@ -71,6 +72,17 @@ class Round:
 
     def holds_outputs(self, worker: Worker) -> bool:
         return bool(worker.maps) and self.shape.reduces > 0
+
+    def expected_seconds(self, task: Task) -> float | None:
+        split = self.splits.known.get(task.number) if task.kind is Kind.MAP else None
+        return self.pace[task.kind].expected(split.size if split else 0)
+
+    def stored_by(self, worker: Worker) -> Stored:
+        return worker.stored if worker.stored.round == self.number else Stored()
+
+    def has_unstored_outputs(self, worker: Worker) -> bool:
+        stored = self.stored_by(worker).maps
+        return self.holds_outputs(worker) and stored.attempts != worker.maps.written.attempts
 
     def lay_out(self, shape: RoundShape, now: float) -> None:
         self.shape, self.planned_at, self.maps_changed_at = shape, now, now
@@ -162,17 +174,19 @@ class Round:
             self.done.add(task)
             self.done_count[task.kind] += 1
 
-    def forget_maps(self, worker: Worker, now: float) -> None:
-        self._reopen(Kind.MAP, worker, worker.maps)
-        worker.maps = Ledger()
-        self.maps_changed_at = now
+    def forget_maps(self, worker: Worker, now: float, kept: Ledger) -> None:
+        lost = [index for index in worker.maps.numbers if index not in kept.numbers]
+        self._reopen(Kind.MAP, worker, lost)
+        worker.maps = kept
+        if lost:
+            self.maps_changed_at = now
 
     def forget_reduces(self, worker: Worker) -> None:
-        self._reopen(Kind.REDUCE, worker, worker.reduces)
+        self._reopen(Kind.REDUCE, worker, worker.reduces.numbers)
         worker.reduces = Ledger()
 
-    def _reopen(self, kind: Kind, worker: Worker, ledger: Ledger) -> None:
-        for index in ledger.numbers:
+    def _reopen(self, kind: Kind, worker: Worker, indexes: Iterable[int]) -> None:
+        for index in indexes:
             self.done.remove(Task(kind, index))
             self.done_count[kind] -= 1
             self.offer(Task(kind, index))

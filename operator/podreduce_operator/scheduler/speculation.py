@@ -42,3 +42,12 @@ def lag(elapsed: float, progress: Progress | None, expected: float) -> float:
         if remaining > OVERTAKE_FACTOR * expected:
             return remaining - expected
     return elapsed - expected if elapsed > OVERDUE_FACTOR * expected else 0
+
+
+def seconds_left(progress: Progress, expected: float | None) -> float:
+    """By its peers' pace, or else by its own. 0 if there is no telling."""
+    if expected is not None:
+        return expected - progress.seconds
+    if progress.phase in (Phase.MAP, Phase.REDUCE) and progress.fraction > 0:
+        return progress.seconds / progress.fraction - progress.seconds
+    return 0

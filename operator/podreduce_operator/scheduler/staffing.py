@@ -1,16 +1,28 @@
 """Starting and releasing workers, within the job's share of the budget."""
 
 from podreduce.model.errors import Reason
-from podreduce_operator.scheduler.capacity import best_node, misplaced, surplus, workers_wanted
+from podreduce_operator.scheduler.capacity import (
+    best_node,
+    misplaced,
+    over_share,
+    unneeded,
+    workers_wanted,
+    worth_moving,
+)
 from podreduce_operator.scheduler.fleet import Worker
 from podreduce_operator.scheduler.instructions import Verdict
 from podreduce_operator.scheduler.state import JobState
 
 # More would only swell the pile of pending pods, and each is a write to the API server.
 MAX_STARTING = 50
-# A pod that is placed but stays silent may be on a dead node, or may be pulling a large image.
-# It is replaced after this long, and the next is given twice the time.
-FIRST_PATIENCE_SECONDS = 60
+# A pod that is placed but stays silent is replaced, and the next is given twice the time. It may be
+# pulling a large image. But if its kubelet hasn't even taken it up, its node is probably dead.
+PATIENCE_SECONDS = 60
+UNANSWERED_SECONDS = 8
+# After its last task, a worker that is over the job's share has this long to store its outputs.
+HAND_OVER_SECONDS = 25
+# Spot capacity can be gone for hours.
+NODE_WAIT_SECONDS = 6 * 3600
 
 
 class Staffing:
@@ -18,7 +30,9 @@ class Staffing:
         self._state = state
         self._slots = slots_per_worker
         self._unstarted_since: float | None = None
-        self._patience = FIRST_PATIENCE_SECONDS
+        self._awaited_node = False
+        self._patience = {False: PATIENCE_SECONDS, True: UNANSWERED_SECONDS}
+        """By whether the pod is unanswered."""
         self.granted: int | None = None
         """Until the job is given its share, it keeps what it has."""
         self.wanted = max(1, len(state.fleet))
@@ -39,6 +53,8 @@ class Staffing:
 
         self._give_up_on_silent_starters()
         most = state.spec.workers.max
+        # The cluster may have given the pods other resources than they asked for.
+        self._slots = next((worker.slots for worker in fleet.ready.values()), self._slots)
         needed = workers_wanted(current, fleet, self._slots, state.now)
         strays = misplaced(current, fleet, state.now)
         self.wanted = min(most, needed + len(strays))
@@ -47,7 +63,10 @@ class Staffing:
         # One spare is kept, as a place for a speculative attempt.
         keep = self.wanted + state.spec.speculation
         allowed = min(most, len(fleet) if self.granted is None else self.granted)
-        self._release(surplus(current, fleet, wanted=keep, allowed=allowed, now=state.now))
+        may_go = unneeded(current, fleet, keep, state.now)
+        if not fleet.is_held_up:
+            may_go += worth_moving(current, fleet, state.health.bad_for_pods, state.now)
+        self._drain(must_go=over_share(current, fleet, allowed), may_go=may_go)
         self.wanted = max(self.wanted, min(most, len(fleet)))
 
         self._enforce_start_deadline()
@@ -60,18 +79,42 @@ class Staffing:
         for worker in workers:
             self._state.retire(worker, Verdict.REVOKED)
 
+    def _drain(self, must_go: list[Worker], may_go: list[Worker]) -> None:
+        """Each is released once its tasks have ended and its map outputs are in staging."""
+        state, now, current = self._state, self._state.now, self._state.round
+        forced = set(must_go)
+        chosen = forced | {w for w in may_go if not current.stored_by(w).failure}
+        for worker in state.fleet.counted:
+            if (worker in chosen) != (worker.draining_since is not None):
+                worker.draining_since = now if worker in chosen else None
+                state.fleet.touch(worker)
+            if worker.draining_since is None:
+                continue
+            for run in list(worker.runs.values()):
+                if run.fetching and current.open_maps:  # It could be waiting for any time.
+                    current.end(run, Verdict.REVOKED, now)
+            waited = now - max(worker.busy_at, worker.draining_since)
+            is_overdue = worker in forced and waited > HAND_OVER_SECONDS
+            if not worker.runs and (is_overdue or not current.has_unstored_outputs(worker)):
+                self._release([worker])
+
     def _give_up_on_silent_starters(self) -> None:
         state = self._state
         silent = [
             worker
             for worker in state.fleet.starting.values()
-            if worker.node and not worker.stuck and state.now - worker.heard_at > self._patience
+            if worker.node
+            and not worker.stuck
+            and state.now - worker.heard_at > self._patience[worker.unanswered]
         ]
-        if silent:
-            message = f"Worker {silent[0].number} did not report in {self._patience} s"
+        for worker in silent:
+            message = f"Worker {worker.number} did not start on {worker.node}"
             state.notify("WorkerReplaced", message, warning=True)
-            self._release(silent)
-            self._patience *= 2
+            if worker.unanswered:
+                state.health.unreachable.add(worker.node)
+        self._release(silent)
+        for unanswered in {worker.unanswered for worker in silent}:
+            self._patience[unanswered] *= 2
 
     def _recruit(self) -> Worker:
         state = self._state
@@ -88,11 +131,18 @@ class Staffing:
         state = self._state
         starting = list(state.fleet.starting.values())
         is_queued = starting and all(worker.stuck and worker.stuck.queued for worker in starting)
+        # A pod that has fitted on a node before, or that an autoscaler has noticed, will get one.
+        awaits_node = not any(worker.node for worker in starting) and any(
+            worker.stuck
+            and worker.stuck.needs_node
+            and (worker.node_expected or state.checkpoint.began)
+            for worker in starting
+        )
+        seconds = max(state.spec.start_deadline_seconds, NODE_WAIT_SECONDS if awaits_node else 0)
         if state.fleet.ready or is_queued or not self.granted:
             self._unstarted_since = None
-        elif self._unstarted_since is None:
-            self._unstarted_since = state.now
-        elif state.now - self._unstarted_since > state.spec.start_deadline_seconds:
+        elif self._unstarted_since is None or awaits_node != self._awaited_node:
+            self._unstarted_since, self._awaited_node = state.now, awaits_node
+        elif state.now - self._unstarted_since > seconds:
             why = next((w.stuck.why for w in starting if w.stuck), "its pod never reported")
-            seconds = state.spec.start_deadline_seconds
             state.fail(Reason.WORKERS_NOT_STARTED, f"no worker started in {seconds} s: {why}")

@@ -1,16 +1,17 @@
 """Everything that the scheduler knows about one job, and the changes that its policies share."""
 
+from collections import Counter
 from typing import Any
 
 from podreduce.model.attempts import Kind
 from podreduce.model.errors import Reason
-from podreduce.model.orders import Accepted
+from podreduce.model.orders import Accepted, staged_source
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.status import JobFailure
 from podreduce_operator.scheduler.checkpoint import Checkpoint
-from podreduce_operator.scheduler.fleet import Fleet, Worker
+from podreduce_operator.scheduler.fleet import Fleet, Task, Worker
 from podreduce_operator.scheduler.instructions import AttemptEnded, Instructions, Notice, Verdict
-from podreduce_operator.scheduler.ledger import merge_ledgers
+from podreduce_operator.scheduler.ledger import Ledger, merge_ledgers
 from podreduce_operator.scheduler.retries import NodeHealth
 from podreduce_operator.scheduler.round import COMMIT, PLAN, RESET, Round
 from podreduce_operator.scheduler.topology import Topology
@@ -29,6 +30,8 @@ class JobState:
         self.sources = ""
         self.progressed_at = now
         """When the job last got further than it had ever been."""
+        self.cut_off: Counter[Task] = Counter()
+        """How often evictions have ended each task since then."""
         self.failed_at = now
         self.suspended_at = now
         self.needs_staffing = True
@@ -86,19 +89,38 @@ class JobState:
         self.record(ended_at=self.now)
 
     def retire(self, worker: Worker, verdict: Verdict) -> None:
-        """Its reduce outputs are in staging and stay accepted. Its map outputs go with it."""
+        """What it has in staging stays accepted. Its other map outputs go with it."""
         self.fleet.retire(worker)
         self.outbox.stop.append(worker.number)
         for run in list(worker.runs.values()):
             self.round.end(run, verdict, self.now)
         if self.round.holds_outputs(worker):
-            self.round.forget_maps(worker, self.now)
-            self.update_sources()
+            stored = self.round.stored_by(worker)
+            self.keep_outputs(worker, worker.maps.cut_back_to(stored.maps), stored.bundles)
+
+    def keep_outputs(self, worker: Worker, kept: Ledger, bundles: int) -> None:
+        """Of a retired worker. Its orders say all of this, so it takes one write."""
+        if lost := len(worker.maps.numbers) - len(kept.numbers):
+            self.record(redone_attempts=self.checkpoint.redone_attempts + lost)
+        worker.bundles = bundles if kept else 0
+        self.round.forget_maps(worker, self.now, kept)
+        self.update_sources()
+
+    def holders(self) -> dict[str, Worker]:
+        """Those with map outputs, by the source under which reducers know them."""
+        return {
+            source: worker
+            for worker in filter(self.round.holds_outputs, self.fleet.all.values())
+            if (source := _source_of(worker))
+        }
 
     def update_sources(self) -> None:
-        holders = filter(self.round.holds_outputs, self.fleet.live)
-        self.sources = " ".join(filter(None, (worker.address for worker in holders)))
+        self.sources = " ".join(self.holders())
         for task, runs in self.round.runs.items():
             if task.kind is Kind.REDUCE:
                 for run in runs:
                     self.fleet.touch(run.worker)
+
+
+def _source_of(worker: Worker) -> str:
+    return staged_source(worker.number, worker.bundles) if worker.retired else worker.address

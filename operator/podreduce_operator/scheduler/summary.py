@@ -48,6 +48,8 @@ def summarise(scheduler: JobScheduler) -> JobStatus:
         maps=maps,
         reduces=reduces,
         failed_attempts=checkpoint.failed_attempts,
+        evictions=checkpoint.evictions,
+        redone_attempts=checkpoint.redone_attempts,
         workers=WorkerCounts()
         if phase.finished
         else WorkerCounts(
@@ -101,7 +103,14 @@ def _activity(scheduler: JobScheduler, phase: JobPhase) -> str:
     state, staffing = scheduler.state, scheduler.staffing
     if phase.finished or phase is JobPhase.SUSPENDED:
         return ""
-    doing = _stage(state) if state.fleet.ready else "Waiting for a worker"
+    doing = _stage(state) if state.fleet.ready or state.fleet.evicted else "Waiting for a worker"
+    if leaving := next((w for w in state.fleet.live if w.leave_by), None):
+        why = leaving.eviction or "its pod is ending"
+        doing += f". Worker {leaving.number} is handing over its work: {why.rstrip('.')}"
+    elif state.checkpoint.stores_outputs:
+        doing += ". Map outputs are kept in staging, since workers keep vanishing"
+    if any(w.node_expected and not w.node for w in state.fleet.starting.values()):
+        return f"{doing}. A node is being provisioned"
     if stuck := next((w.stuck for w in state.fleet.starting.values() if w.stuck), None):
         return f"{doing}. A worker can't start: {stuck.why}"
     if staffing.granted is not None and staffing.granted < staffing.wanted:

@@ -3,14 +3,15 @@
 import base64
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from enum import StrEnum
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, chain, groupby, pairwise, repeat
 from typing import NamedTuple, Self
 
 # Scattered tasks make ranges of megabytes, which the API server would refuse.
 MAX_RANGES = 1000
 _COMPRESSED = "z"
+_MAX_DECOMPRESSED_BYTES = 2**24
 
 
 class Kind(StrEnum):
@@ -58,16 +59,21 @@ def pack_attempts(numbers: Mapping[int, int]) -> str:
 
 
 def unpack_attempts(packed: str) -> dict[int, int]:
-    numbers: dict[int, int] = {}
-    for item in filter(None, packed.split(",")):
-        numbers |= _decompress(item) if item.startswith(_COMPRESSED) else _read_range(item)
-    return numbers
+    return dict(iterate_attempts(packed))
 
 
-def _read_range(item: str) -> dict[int, int]:
+def iterate_attempts(packed: str) -> Iterator[tuple[int, int]]:
+    """Each task with its attempt number. It is lazy, since a short range can name billions."""
+    return chain.from_iterable(
+        _decompress(item) if item.startswith(_COMPRESSED) else _read_range(item)
+        for item in filter(None, packed.split(","))
+    )
+
+
+def _read_range(item: str) -> Iterator[tuple[int, int]]:
     tasks, _, number = item.partition("@")
     first, _, last = tasks.partition("-")
-    return dict.fromkeys(range(int(first), int(last or first) + 1), int(number or 0))
+    return zip(range(int(first), int(last or first) + 1), repeat(int(number or 0)))
 
 
 def _compress(numbers: Mapping[int, int]) -> str:
@@ -78,6 +84,7 @@ def _compress(numbers: Mapping[int, int]) -> str:
     return _COMPRESSED + base64.b64encode(zlib.compress(columns.encode())).decode()
 
 
-def _decompress(item: str) -> dict[int, int]:
-    gaps, numbers = json.loads(zlib.decompress(base64.b64decode(item.removeprefix(_COMPRESSED))))
-    return dict(zip(accumulate(gaps), numbers, strict=True))
+def _decompress(item: str) -> Iterator[tuple[int, int]]:
+    compressed = base64.b64decode(item.removeprefix(_COMPRESSED))
+    gaps, numbers = json.loads(zlib.decompressobj().decompress(compressed, _MAX_DECOMPRESSED_BYTES))
+    return zip(accumulate(gaps), numbers, strict=True)

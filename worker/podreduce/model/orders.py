@@ -6,6 +6,8 @@ from podreduce.model.attempts import Attempt
 from podreduce.model.base import Model
 from podreduce.model.totals import Stat, Totals
 
+_IN_STAGING = "staging/"
+
 
 class Accepted(Model):
     """A worker's accepted attempts of one kind, in the current round."""
@@ -56,22 +58,46 @@ class Orders(Model):
 
     serial: int = 0
     """Grows with every change."""
+    worker: int = 0
+    """The worker's number in its job."""
     round: int = 0
+    partitions: int = 0
+    """Of the round's map outputs. 0 if it has no shuffle."""
     attempts: str = ""
     """The attempts to run, in order, with spaces between. Any other is stopped."""
     distant: dict[str, Stat] = Field(default={})
     """The locality of those map attempts that aren't on a node with their split."""
     briefing: Briefing = Briefing()
     sources: str = ""
-    """`host:port` of each worker that holds map outputs, with spaces between."""
+    """Where the map outputs are, with spaces between: `host:port`, or a `staged_source`."""
     maps: Accepted = Accepted()
     """The map outputs that the worker may serve."""
+    stores: bool = False
+    """The worker also copies them to staging, so that they outlive it."""
+    bundles: int = 0
+    """Of a retired worker: the number of files in staging that hold its `maps`."""
     reduces: Accepted = Accepted()
     heartbeat_seconds: float = 2.0
     preferred_node: str | None = None
     """The node that the pod was asked to run on."""
+    leaving: bool = False
+    """The JobTracker knows that the pod is ending, and gives it no more tasks."""
     retired: bool = False
-    """The worker was released or written off. Nothing that it says counts any more."""
+    """The worker was released or declared dead. Nothing that it says counts any more."""
 
     def assigned(self) -> list[Attempt]:
         return [Attempt.parse(name) for name in self.attempts.split()]
+
+
+def staged_source(worker: int, bundles: int) -> str:
+    """Names the map outputs that a retired worker left in staging."""
+    return f"{_IN_STAGING}{worker}/{bundles}"
+
+
+def is_staged(source: str) -> bool:
+    return source.startswith(_IN_STAGING)
+
+
+def parse_staged(source: str) -> tuple[int, int]:
+    _, worker, bundles = source.split("/")
+    return int(worker), int(bundles)

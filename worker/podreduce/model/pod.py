@@ -10,7 +10,9 @@ TRACKERS = "tasktrackers"
 
 SHUFFLE_PORT = 7337
 GRACE_SECONDS = 20
-"""A worker's time to end. An operator that has preempted it waits no longer than this."""
+"""A worker's time to finish its attempts and hand over, unless its template gives another."""
+MAX_GRACE_SECONDS = 120
+"""The longest notice that spot nodes get. Whoever preempts a worker may have to wait this long."""
 SETTINGS_VARIABLE = "PODREDUCE_WORKER"
 
 

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from podreduce.model.base import Location, Model, Name
 from podreduce.model.errors import Reason
+from podreduce.model.orders import Accepted
 from podreduce.model.spec.output import MAX_OUTPUTS
 from podreduce.model.spec.workers import MAX_SLOTS
 from podreduce.model.status import HotKey, StepOutline
@@ -86,7 +87,7 @@ class Failure(Model):
     fatal: Reason | None = None
     """Set when no retry can help."""
     source: Name | None = None
-    """The address of the worker whose map outputs could not be fetched."""
+    """The one of the orders' `sources` whose map outputs could not be fetched."""
     storage: bool = False
     """The storage failed, not this node."""
 
@@ -132,6 +133,17 @@ class Result(Model):
     failure: Failure | None = None
 
 
+class Stored(Model):
+    """The map outputs that a worker has copied to staging."""
+
+    round: int = 0
+    bundles: int = Field(default=0, ge=0, le=MAX_TASKS)
+    maps: Accepted = Accepted()
+    """What the bundles hold: the `maps` of the worker's present orders, or of earlier ones."""
+    failure: str = Field(default="", max_length=MAX_WARNING)
+    """Why it has stopped copying in this round."""
+
+
 class Report(Model):
     """A worker's whole state. Any report may be lost or repeated."""
 
@@ -144,3 +156,6 @@ class Report(Model):
     """`host:port` of its shuffle server."""
     running: tuple[Progress, ...] = Field(default=(), max_length=MAX_SLOTS)
     results: tuple[Result, ...] = Field(default=(), max_length=MAX_ATTEMPTS_HELD)
+    stored: Stored = Stored()
+    leaving: bool = False
+    """It has been sent SIGTERM. Some evictions show in the pod's status only once it has ended."""

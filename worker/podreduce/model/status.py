@@ -156,6 +156,10 @@ class JobStatus(Model):
     """Reduce tasks."""
     failed_attempts: int = 0
     """Attempts that failed. Those lost with a worker don't count."""
+    evictions: int = 0
+    """Workers that the cluster evicted, preempted or deleted."""
+    redone_attempts: int = 0
+    """Attempts whose work went with a worker, running or finished, and had to be repeated."""
     workers: WorkerCounts = WorkerCounts()
     """The job's pods."""
     locality: Locality = Locality()

@@ -1,16 +1,20 @@
-"""One request to one shuffle server."""
+"""One request for a partition: to a shuffle server, or to what a worker left in staging."""
 
+import os
 import socket
 from collections.abc import Iterator
 from contextlib import suppress
-from io import BufferedReader, FileIO
+from io import BufferedIOBase, BufferedReader, FileIO
 from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple
 from weakref import finalize
 
+from podreduce.model.orders import parse_staged
+from podreduce.shuffle.bundle import ENTRY, Entry
 from podreduce.shuffle.frames import write_fully
+from podreduce.shuffle.index import DamagedIndexError
 from podreduce.shuffle.protocol import (
     END,
     MAX_LINE,
@@ -22,6 +26,8 @@ from podreduce.shuffle.protocol import (
     token_line,
 )
 from podreduce.shuffle.scratch import writing_to
+from podreduce.storage.staging.bundles import Bundles
+from podreduce.storage.streams import FileChangedError, FileInfo
 
 _SILENCE_SECONDS = 5.0
 _COPY_BYTES = 2**18
@@ -103,6 +109,43 @@ class Call:
             yield Share(offer._replace(frames=frames), copy)
 
 
+class StagingCall:
+    """Gives all that a retired worker's bundles hold for the partition."""
+
+    def __init__(self, source: str, bundles: Bundles, partition: int, scratch: Path) -> None:
+        self._worker, self._count = parse_staged(source)
+        self._bundles = bundles
+        self._partition = partition
+        self._scratch = scratch
+        self._has_hung_up = False
+
+    def shares(self) -> Iterator[Share]:
+        for number in range(self._count):
+            if self._has_hung_up:
+                raise SourceError("the reducer hung up")
+            try:
+                yield from self._read(self._bundles.find(self._worker, number))
+            except (FileNotFoundError, FileChangedError, DamagedIndexError) as error:
+                raise RefusedError(str(error)) from None
+
+    def hang_up(self) -> None:
+        self._has_hung_up = True
+
+    def _read(self, file: FileInfo) -> Iterator[Share]:
+        with self._open(file, file.size - ENTRY.size * (self._partition + 1), ENTRY.size) as reader:
+            entry = Entry(*ENTRY.unpack(reader.read(ENTRY.size)))
+        copy, size = Copy(self._scratch), entry.frame_bytes + entry.offer_bytes
+        with self._open(file, entry.start, size) as reader:
+            _download(reader, copy, size)
+        encoded = os.pread(copy.file.fileno(), entry.offer_bytes, entry.frame_bytes)
+        return (Share(offer, copy) for offer in entry.read_offers(encoded, self._partition))
+
+    def _open(self, file: FileInfo, start: int, size: int) -> BufferedIOBase:
+        if not 0 <= start < start + size <= file.size:
+            raise DamagedIndexError("its index points outside the file")
+        return self._bundles.open(file, start, size)
+
+
 def _parse(line: bytes) -> Offer:
     try:
         answer = decode_answer(line)
@@ -113,7 +156,7 @@ def _parse(line: bytes) -> Offer:
     return answer
 
 
-def _download(reader: BufferedReader, copy: Copy, size: int) -> None:
+def _download(reader: BufferedIOBase, copy: Copy, size: int) -> None:
     space = memoryview(bytearray(min(size, _COPY_BYTES)))
     while size:
         count = reader.readinto(space[:size])

@@ -1,4 +1,4 @@
-"""Copies one reducer's partition from every worker, as the maps finish."""
+"""Copies one reducer's partition from every worker, and from staging, as the maps finish."""
 
 import threading
 import time
@@ -13,11 +13,13 @@ import pyarrow as pa
 
 from podreduce.model.attempts import Attempt, Kind, pack_attempts
 from podreduce.model.errors import FetchError
+from podreduce.model.orders import is_staged
 from podreduce.model.reports import DIGEST_MODULUS, Phase
-from podreduce.shuffle.client import Call, RefusedError, Share, SourceError
+from podreduce.shuffle.client import Call, RefusedError, Share, SourceError, StagingCall
 from podreduce.shuffle.frames import DamagedFrameError, read_frame
 from podreduce.shuffle.host import FetchingTask
 from podreduce.shuffle.protocol import Request
+from podreduce.storage.staging.bundles import Bundles
 
 OWN_WORKER = ""
 _CALLS_AT_ONCE = 8
@@ -34,7 +36,7 @@ class _Ended(NamedTuple):
 
 @dataclass
 class _Source:
-    call: Call | None = None
+    call: Call | StagingCall | None = None
     next_call: float = 0
     failing_since: float | None = None
 
@@ -45,13 +47,18 @@ class Fetcher:
     Threads only copy. Every decision is made on the thread that iterates.
     """
 
-    def __init__(self, assignment: FetchingTask, maps: int, patience: float = 10.0) -> None:
+    def __init__(
+        self, assignment: FetchingTask, maps: int, bundles: Bundles, patience: float = 10.0
+    ) -> None:
         """A source that keeps failing for `patience` seconds is given up as lost."""
         self._assignment = assignment
         self._maps = maps
+        self._bundles = bundles
         self._patience = patience
         self._have: set[int] = set()
         self._sources: dict[str, _Source] = {}
+        self._exhausted: set[str] = set()
+        """Sources in staging that have been read to their end."""
         self._events: SimpleQueue[tuple[str, Share | _Ended]] = SimpleQueue()
         self._next_look = 0.0
         self.records = 0
@@ -82,13 +89,13 @@ class Fetcher:
         """Calls the sources whose turn it is. With too many to wait on each, they are polled."""
         now = time.monotonic()
         self._next_look = now + _LOOK_AROUND_SECONDS
-        wanted = dict.fromkeys([OWN_WORKER, *self._assignment.sources()])
+        wanted = {OWN_WORKER, *self._assignment.sources()} - self._exhausted
         for address, source in list(self._sources.items()):
             if address not in wanted and source.call:
                 source.call.hang_up()
             elif address not in wanted:
                 del self._sources[address]
-        for address in wanted.keys() - self._sources.keys():
+        for address in wanted - self._sources.keys():
             # Reducers start at different sources, so that they don't all queue at the first.
             turn = -(hash((address, self._assignment.attempt.task)) % 2**16)
             self._sources[address] = _Source(next_call=turn)
@@ -97,10 +104,15 @@ class Fetcher:
         idle.sort(key=lambda each: each[1].next_call)
         for address, source in idle[: max(0, _CALLS_AT_ONCE - busy)]:
             if source.next_call <= now:
-                source.call = self._start_call(address)
+                source.call = self._new_call(address)
+                threading.Thread(
+                    target=self._copy, args=[address, source.call], daemon=True
+                ).start()
 
-    def _start_call(self, address: str) -> Call:
+    def _new_call(self, address: str) -> Call | StagingCall:
         task = self._assignment
+        if is_staged(address):
+            return StagingCall(address, self._bundles, task.attempt.task, task.scratch)
         request = Request(
             round=task.attempt.round,
             partition=task.attempt.task,
@@ -109,14 +121,12 @@ class Fetcher:
             in_place=address == OWN_WORKER,
         )
         server = address or f"127.0.0.1:{task.own_shuffle_port}"
-        call = Call(server, task.worker.shuffle_token, request, task.scratch)
-        threading.Thread(target=self._copy, args=[address, call], daemon=True).start()
-        return call
+        return Call(server, task.worker.shuffle_token, request, task.scratch)
 
     def _can_wait_on_each(self) -> bool:
         return len(self._sources) <= _CALLS_AT_ONCE
 
-    def _copy(self, address: str, call: Call) -> None:
+    def _copy(self, address: str, call: Call | StagingCall) -> None:
         try:
             for share in call.shares():
                 self._events.put((address, share))
@@ -134,6 +144,8 @@ class Fetcher:
         self._next_look = now
         if error is None:
             source.failing_since = None
+            if is_staged(address):
+                self._exhausted.add(address)
             return
         if not isinstance(error, SourceError):
             raise error

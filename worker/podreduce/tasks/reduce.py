@@ -19,13 +19,16 @@ from podreduce.stages.tables.steps import TableStep
 from podreduce.tasks.host import Assignment, Pulse
 from podreduce.tasks.hot_keys import HotKeyFinder
 from podreduce.tasks.reading import bad_records_for
+from podreduce.tasks.storage import bundles_for
 from podreduce.tasks.task_run import TaskRun, task_run, with_infrequent_gc
 
 
 @with_infrequent_gc
 def run_reduce(assignment: Assignment) -> Outcome:
     with task_run(assignment) as run:
-        fetcher = Fetcher(assignment, len(run.plan.tasks.splits))
+        worker, briefing = assignment.worker, assignment.briefing
+        bundles = bundles_for(worker, briefing, assignment.attempt.round, run.storage)
+        fetcher = Fetcher(assignment, len(run.plan.tasks.splits), bundles)
         task = run.context(bad_records=bad_records_for(assignment))
         if isinstance(run.step.reducer, Join):
             step, hot_key = TableStep(task), None

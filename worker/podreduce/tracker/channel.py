@@ -32,13 +32,13 @@ class Channel:
             except ApiError as error:
                 _back_off("read the job", error)
 
-    def job_was_abandoned(self) -> bool:
-        """The job was deleted or has failed, so its staging is of no more use."""
+    def job_phase(self) -> JobPhase:
+        """A job that was deleted counts as failed, and one that can't be read as running."""
         try:
             job = self._read_job()
         except ApiError:
-            return False
-        return job is None or job.get("status", {}).get("phase") == JobPhase.FAILED
+            return JobPhase.RUNNING
+        return JobPhase(job["status"]["phase"]) if job else JobPhase.FAILED
 
     def _read_job(self) -> Body | None:
         settings = self._settings

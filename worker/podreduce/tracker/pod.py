@@ -1,16 +1,20 @@
-"""A worker pod's life: follow orders and send heartbeats, until it is told to go."""
+"""A worker pod's life: follow orders and send heartbeats, and hand over when told to go."""
 
 import logging
+import math
 import os
 import signal
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from podreduce.model import mounts
 from podreduce.model.attempts import Attempt, Kind
 from podreduce.model.orders import Briefing, Orders
 from podreduce.model.pod import GRACE_SECONDS, SETTINGS_VARIABLE, SHUFFLE_PORT, PodSettings
+from podreduce.model.reports import Report
+from podreduce.model.status import JobPhase
 from podreduce.tasks.host import Worker
 from podreduce.tracker.channel import REQUEST_SECONDS, Channel
 from podreduce.tracker.claim import keep_claim
@@ -20,6 +24,8 @@ from podreduce.tracker.tracker import Tracker
 # While the slots have work queued, results gather for this long, to share one patch.
 BATCH_SECONDS = 0.25
 ABORT_SECONDS = GRACE_SECONDS - 3
+# An operator that doesn't answer a leaving worker may be the pod that is waiting for its room.
+ANSWER_SECONDS = 4
 
 log = logging.getLogger(__name__)
 
@@ -29,38 +35,64 @@ class Pod:
         self._channel = channel
         self._worker = worker
         self._news = threading.Event()
-        self._leaving = threading.Event()
+        self._told_to_go = threading.Event()
+        self._dismissed = threading.Event()
+        self._leaving_since = math.inf
         self._tracker = Tracker(
             worker, os.environ["PODREDUCE_POD_IP"], SHUFFLE_PORT, self._news.set
         )
 
     def run(self) -> None:
-        signal.signal(signal.SIGTERM, lambda *_: self._leaving.set())
+        signal.signal(signal.SIGTERM, lambda *_: self._told_to_go.set())
         for loop in (self._follow_orders, self._send_heartbeats):
-            threading.Thread(target=loop, daemon=True).start()
+            threading.Thread(target=self._run_until_dismissed, args=[loop], daemon=True).start()
         with keep_claim(self._worker, lambda: self._tracker.orders.briefing):
-            self._leaving.wait()
-        if self._channel.job_was_abandoned():
+            self._told_to_go.wait()
+            phase = self._channel.job_phase()
+            if not (phase.finished or self._dismissed.is_set()):
+                self._hand_over()
+                phase = self._channel.job_phase()
+        self._dismissed.set()
+        if phase is JobPhase.FAILED:
             self._remove_staging()
         self._tracker.close()
 
-    def _follow_orders(self) -> None:
+    def _run_until_dismissed(self, loop: Callable[[], None]) -> None:
         try:
-            for orders in self._channel.watch_orders():
-                self._tracker.obey(orders)
-                if orders.retired:
-                    break
+            loop()
         finally:
-            self._leaving.set()
+            self._dismissed.set()
+            self._told_to_go.set()
+
+    def _hand_over(self) -> None:
+        log.info("The pod is ending: finishing its attempts, and copying map outputs to staging")
+        self._leaving_since = time.monotonic()
+        self._tracker.storer.leave()
+        self._news.set()
+        self._dismissed.wait()
+
+    def _follow_orders(self) -> None:
+        for orders in self._channel.watch_orders():
+            self._tracker.obey(orders)
+            if orders.retired:
+                return
+            if orders.leaving:
+                self._news.set()
 
     def _send_heartbeats(self) -> None:
-        try:
-            while not self._leaving.is_set():
-                self._news.clear()
-                if self._channel.send(self._tracker.report()):
-                    self._await_next_heartbeat()
-        finally:
-            self._leaving.set()
+        while not self._dismissed.is_set():
+            self._news.clear()
+            report = self._tracker.report()
+            if self._channel.send(report):
+                if report.leaving and self._has_handed_over(report):
+                    return
+                self._await_next_heartbeat()
+
+    def _has_handed_over(self, sent: Report) -> bool:
+        orders = self._tracker.orders
+        is_unanswered = time.monotonic() - self._leaving_since > ANSWER_SECONDS
+        has_finished = not orders.attempts if orders.leaving else is_unanswered
+        return has_finished and not self._tracker.storer.has_more_than(sent.stored)
 
     def _await_next_heartbeat(self) -> None:
         due = time.monotonic() + self._tracker.orders.heartbeat_seconds

@@ -15,6 +15,7 @@ from podreduce.shuffle.server import ShuffleServer
 from podreduce.tasks.host import Worker
 from podreduce.tracker.messages import Beat, Sources, Start
 from podreduce.tracker.slot import AnySlot, MakeSlot, Slot
+from podreduce.tracker.storing import Storer
 
 # Keeps a report small. The other results follow as these are acknowledged.
 MAX_RESULT_BYTES = 32 * KIB
@@ -47,6 +48,7 @@ class Tracker:
         listen_on = "" if worker.in_pod else host
         self._server = ShuffleServer(worker.map_outputs, worker.shuffle_token, listen_on, port=port)
         self._address = f"{f'[{host}]' if ':' in host else host}:{self._server.port}"
+        self.storer = Storer(worker, on_news)
         self._lock = threading.Condition()
         self._orders = Orders(serial=-1)
         self._queue: deque[Attempt] = deque()
@@ -95,6 +97,7 @@ class Tracker:
             }
             self._map_outputs -= unwanted
             self._server.offer(orders.round, accepted)
+            self.storer.follow(orders, accepted)
             self._lock.notify_all()
             has_more_results = bool(self._results)
         if has_more_results:
@@ -114,6 +117,8 @@ class Tracker:
                 address=self._address,
                 running=tuple(_progress(*item, now) for item in self._running.items()),
                 results=tuple(_as_many_as_fit(results)),
+                stored=self.storer.stored,
+                leaving=self.storer.is_leaving,
             )
 
     def close(self) -> None:
@@ -125,6 +130,7 @@ class Tracker:
         for feeder in self._feeders:
             feeder.join()
         self._server.close()
+        self.storer.close()
 
     def _sources(self) -> Sources:
         return Sources(tuple(s for s in self._orders.sources.split() if s != self._address))

@@ -50,7 +50,8 @@ class JobSpec(Model):
     max_attempts: int = Field(default=4, ge=1, le=100)
     """Failed attempts of one task before the job fails. Lost workers don't count."""
     max_lost_workers: int = Field(default=20, ge=0)
-    """New workers that may be lost, while the job gets no further, before it fails."""
+    """New workers that may crash or fall silent, while the job gets no further, before it fails.
+    Evictions and preemptions don't count."""
     task_timeout_seconds: int = Field(default=600, ge=0)
     """An attempt that makes no progress for this long fails. 0 waits for ever."""
     locality_wait_seconds: int = Field(default=3, ge=0, le=3600)
@@ -64,7 +65,8 @@ class JobSpec(Model):
     active_deadline_seconds: int | None = Field(default=None, ge=1)
     """The job fails this long after it was started or resumed."""
     start_deadline_seconds: int = Field(default=300, ge=1)
-    """The job fails when its pods can't start for this long. Waiting for quota doesn't count."""
+    """The job fails when its pods can't start for this long. Waiting for quota doesn't count,
+    and a node that is on its way, or must replace a lost one, is given at least 6 hours."""
     ttl_seconds_after_finished: int | None = Field(default=None, ge=0)
     """The job object is deleted this long after it ends. The output stays."""
     profile: Location | None = None
