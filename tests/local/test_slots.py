@@ -88,3 +88,10 @@ def test_processes_that_a_task_leaves_end_with_it(laptop):
     """
     laptop.write_job(code)
     assert (laptop.run()[0], laptop.output()) == (0, ["False"] * 3)
+
+
+def test_a_small_input_fills_the_slots_of_a_job_that_runs_a_model(laptop):
+    (laptop.folder / "in").write_text(("a" * 999 + "\n") * 300)
+    laptop.write_job("import podreduce\nmapper = podreduce.batch(size=8)(lambda batch: None)")
+    status, printed = laptop.run("job.yaml", "--slots", "2")
+    assert (status, "2 map, 0 reduce" in printed) == (0, True)

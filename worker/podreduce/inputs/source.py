@@ -1,5 +1,6 @@
 """A source: anything that a step's map tasks can read."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Sequence
 from itertools import chain, islice
@@ -9,9 +10,12 @@ from podreduce.formats.chunks import Chunk
 from podreduce.formats.scan import ReadOptions
 from podreduce.inputs.packing import LARGEST_SPLIT, default_split_size, refuse_too_many
 from podreduce.inputs.splits import Split
+from podreduce.model.quantity import KIB
 from podreduce.model.reports import MAX_TASKS
 from podreduce.records.shape import Shape
 
+SHARE_OF_A_SLOW_SLOT = 128 * KIB
+"""A model or a service takes longer over this many bytes than a pod takes to start."""
 HADOOP_SLACK = 1.1
 """Hadoop lets a file's last split be this much larger than the others."""
 
@@ -50,6 +54,7 @@ def plan_splits(
     slots: int,
     job_slots: int,
     whole_up_to: int | None = None,
+    is_slow: bool = False,
 ) -> list[Split]:
     """The splits of a round, in the sources' order.
 
@@ -59,6 +64,9 @@ def plan_splits(
     """
     total = sum(source.weight() for source in sources)
     size = SplitSize(split_size or default_split_size(total, slots, job_slots), bool(split_size))
+    if is_slow and not split_size:
+        busy = max(1, min(job_slots, total // SHARE_OF_A_SLOW_SLOT))
+        size = size._replace(size=min(size.size, math.ceil(total / busy) or 1))
     if whole_up_to is not None and not split_size:
         largest = HADOOP_SLACK * max(whole_up_to, min(total / 2, LARGEST_SPLIT))
         size = size._replace(whole_up_to=largest)

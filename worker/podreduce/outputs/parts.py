@@ -33,7 +33,7 @@ Batches = Iterator[pa.RecordBatch]
 
 SMALL_PARTITION = 16 * MIB
 """A task's rows for one folder, uncompressed. With fewer, they share a part with other tasks'."""
-_LINE = "\0line"
+FINISHED_LINES = "\0line"
 """The column of finished lines, beside those that name their folders."""
 _LEAST_ROWS = 1024
 
@@ -140,13 +140,13 @@ class PartFiles:
         if is_laid_out and is_pairs(batch) and not are_alike(batch):
             rows = layout.rows(batch)
             folders = {name: from_python([row.pop(name, None) for row in rows]) for name in names}
-            table = pa.record_batch({**folders, _LINE: writer.lines_of_rows(rows)})
-            return with_folders(table, names, table.select([_LINE]))
+            table = pa.record_batch({**folders, FINISHED_LINES: writer.lines_of_rows(rows)})
+            return with_folders(table, names, table.select([FINISHED_LINES]))
         table = layout.table(batch) if is_laid_out else batch
         if not names:
             return table
         lines = writer.lines(without_folders(table, names))
-        return with_folders(table, names, pa.record_batch({_LINE: lines}))
+        return with_folders(table, names, pa.record_batch({FINISHED_LINES: lines}))
 
     def _write_lines(self, writer: LineWriter, names: Iterator[str], batches: Batches) -> int:
         return self._write_files(names, batches, partial(self._encode_lines, writer))
@@ -154,8 +154,8 @@ class PartFiles:
     def _encode_lines(self, writer: LineWriter, file: Writer, batches: Batches) -> None:
         with compressing(self.spec.compression, file) as stream:
             for batch in batches:
-                is_done = batch.schema.names == [_LINE]
-                for piece in [contents(batch[_LINE])] if is_done else writer.encode(batch):
+                is_done = batch.schema.names == [FINISHED_LINES]
+                for piece in [contents(batch[FINISHED_LINES])] if is_done else writer.encode(batch):
                     stream.write(piece)
                 del batch  # It may be huge, and so may the next.
 

@@ -16,6 +16,7 @@ from podreduce.records.shape import Shape
 from podreduce.records.stored_types import merged_schema
 from podreduce.stages.blame import blaming
 from podreduce.stages.declarations import Aggregate, Command, Step
+from podreduce.stages.functions.user_code import calls_model_or_service
 from podreduce.stages.graph import Graph, Node
 from podreduce.stages.operations import Join
 from podreduce.stages.shapes import table_shape
@@ -60,7 +61,8 @@ def _list(worker: Worker, storage: Storage, graph: Graph, node: Node) -> Listing
         whole_up_to = node.step.command_options.min_split_size or 0
     with blaming("the reader") if any(feed.reader for feed in node.feeds) else nullcontext():
         return Listing(
-            resolve_shapes(node, sources), _splits(worker, list(sources.values()), whole_up_to)
+            resolve_shapes(node, sources),
+            _splits(worker, node, list(sources.values()), whole_up_to),
         )
 
 
@@ -80,7 +82,7 @@ def plan_round(
             shapes[number] = Shape(False, _stored_schema(graph, job, name, source))
     join = _choose_inputs(node, listing, stored, block_weight(shuffle_memory_for(worker, graph)))
     splits = [split for split in listing.splits if split.input in join.mapped]
-    splits += _splits(worker, [source for n, source in stored.items() if n in join.mapped])
+    splits += _splits(worker, node, [source for n, source in stored.items() if n in join.mapped])
     refuse_too_many(len(splits))
     size, is_broadcast = sum(split.size for split in splits), join.broadcast is not None
     tasks = RoundTasks(
@@ -93,7 +95,7 @@ def plan_round(
             for number, feed in enumerate(node.feeds if node.is_table else ())
         ],
         broadcast_input=join.broadcast,
-        broadcast=_splits(worker, [stored[n] for n in stored if n == join.broadcast]),
+        broadcast=_splits(worker, node, [stored[n] for n in stored if n == join.broadcast]),
         stored_side=join.stored_side,
         strategy=join.strategy,
     )
@@ -153,7 +155,10 @@ def count_reducers(step: Step, mappers: Sequence[object], size: int, worker: Wor
 
 
 def _splits(
-    worker: Worker, sources: Sequence[Source], whole_up_to: int | None = None
+    worker: Worker, node: Node, sources: Sequence[Source], whole_up_to: int | None = None
 ) -> list[Split]:
     slots = {"slots": worker.slots, "job_slots": worker.job_slots}
-    return plan_splits(sources, worker.spec.split_size, whole_up_to=whole_up_to, **slots)
+    is_slow = any(map(calls_model_or_service, node.mappers))
+    return plan_splits(
+        sources, worker.spec.split_size, whole_up_to=whole_up_to, is_slow=is_slow, **slots
+    )

@@ -14,7 +14,7 @@ from podreduce.formats.jsonl.writer import JsonLinesWriter
 from podreduce.formats.registry import format_named
 from podreduce.formats.text.reader import LineChunk
 from podreduce.model.spec.output import OutputSpec
-from podreduce.outputs.parts import _LINE
+from podreduce.outputs.parts import FINISHED_LINES
 from podreduce.records.shape import as_rows, pairs
 from podreduce.records.types.conversion import convert
 from podreduce.records.types.lossless import from_python, rows_to_python
@@ -122,6 +122,6 @@ def _as_objects(rows: list[Row], output: OutputSpec) -> pa.RecordBatch:
     if output.types or output.partition_by or not output.is_folder:
         return pairs(pa.nulls(len(rows)), from_python(rows))
     try:
-        return pa.record_batch({_LINE: JsonLinesWriter(output).lines_of_rows(rows)})
+        return pa.record_batch({FINISHED_LINES: JsonLinesWriter(output).lines_of_rows(rows)})
     except ValueError as error:
         raise bad_output(error) from None

@@ -10,8 +10,9 @@ from typing import Any, Literal, NamedTuple
 
 from podreduce.stages.blame import UsageError, blaming
 from podreduce.stages.declarations import Declared, Role
-from podreduce.stages.functions.marks import BATCH_MARK, CONCURRENCY_MARK, batch
+from podreduce.stages.functions.marks import BATCH_MARK, CONCURRENCY_MARK, SIZE_MARK, batch
 from podreduce.stages.loading import loading
+from podreduce.stages.operations import Chain, Select, Where
 
 METHODS: dict[Any, str] = {"mapper": "map", "combiner": "reduce", "reducer": "reduce"}
 Operation = Literal["map", "flat_map", "filter", "map_batches", "reduce"]
@@ -94,6 +95,21 @@ def is_per_record(stage: Declared | None, role: Role) -> bool:
 
 def is_batch(stage: Declared | None, role: Role) -> bool:
     return callable(stage) and UserCode(role, stage).is_batch
+
+
+def calls_model_or_service(mapper: Declared | None) -> bool:
+    """As a batch size or an async function declares."""
+    if not isinstance(mapper, Chain):
+        return callable(mapper) and _is_slow(UserCode("mapper", mapper))
+    return any(
+        getattr(each, "size", None) or _is_slow(UserCode("map", each.function))
+        for each in mapper.operations
+        if not isinstance(each, Where | Select)
+    )
+
+
+def _is_slow(code: UserCode) -> bool:
+    return code.is_async or bool(code.mark(SIZE_MARK))
 
 
 def _is_async(function: Any) -> bool:
