@@ -76,12 +76,13 @@ class TableLog:
         for race in range(MAX_RACES):
             table = self._load(commit_id)
             if table and table.has_commit:
-                return None
+                return self._committer.after_commit()
             layout = self._checked(table, schema, partitioning)
             added = self._described(parts, layout) if added is None else added
             removed = self._replaced(table, facts["version"], added) if table else []
             with suppress(LostRaceError):
-                return self._committer.commit(table, layout, added, removed, commit_id)
+                self._committer.commit(table, layout, added, removed, commit_id)
+                return self._committer.after_commit()
             self._storage.context.pulse()
             time.sleep(random.uniform(0, min(0.05 * 2**race, LONGEST_PAUSE)))
         raise StorageError(f"other writers of {self._address.path} came first {MAX_RACES} times")

@@ -27,6 +27,7 @@ from podreduce.storage.urls import join, parse
 
 _METADATA = ".metadata.json"
 _NUMBERED = re.compile(r"v(\d+)(\.gz)?\.metadata\.json")
+_OF_A_CATALOG = re.compile(r"\d+-[0-9a-f-]{36}")
 _DENIALS = (exceptions.UnauthorizedError, exceptions.ForbiddenError, exceptions.OAuthError)
 _PASSWORD = re.compile(r"(?<=://)[^/\s]*@")
 
@@ -129,7 +130,7 @@ class FolderCatalog(NoopCatalog):
     def _latest(self, folder: str) -> str:
         listing = self._storage.filesystem(folder).children(join(folder, "metadata"))
         files = [file.url for file in listing if _METADATA in file.name and file.name[0] != "."]
-        if any(re.match(r"\d+-", file.rpartition("/")[2]) for file in files):
+        if any(_OF_A_CATALOG.match(file.rpartition("/")[2]) for file in files):
             raise JobError(
                 Reason.INVALID_JOB,
                 f"{folder} is an Iceberg table whose catalog alone knows its current state. Set "
