@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import textwrap
 from dataclasses import replace
 from pathlib import Path
 
@@ -160,3 +161,26 @@ def test_a_job_can_leave_its_profiles_in_a_folder(laptop):
     stacks = (laptop.folder / "profile.txt").read_text()
     assert "your code;(waiting for async calls) " in stacks
     assert not re.search(r"Fetcher.__iter__ \S+ \d", stacks)
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_sample_touches_no_table_and_never_calls_the_jobs_sink(laptop, fails):
+    script = f"""
+        import pathlib, podreduce
+
+        class Database(podreduce.Sink):
+            def check(self, *_):
+                pathlib.Path({str(laptop.folder / "called")!r}).touch()
+
+            write = commit = clean_up = check
+
+        rows = podreduce.read("in", format="text").map(lambda row: row | {{"n": 1 / {not fails}}})
+        job = podreduce.Job(
+            rows.write("database", sink=Database), rows.write("table", format="delta", append=True)
+        )
+    """
+    (laptop.folder / "job.py").write_text(textwrap.dedent(script))
+    assert command(laptop, "run", "job.py", "--sample", "1", "--slots", "1")[0] == fails
+    assert sorted(path.name for path in laptop.folder.iterdir()) == ["in", "job.py"]
+    parts = laptop.scratch.glob("podreduce-sample-*/*/part-*.parquet")
+    assert [len(pq.read_table(part)) for part in parts] == ([] if fails else [3, 3])

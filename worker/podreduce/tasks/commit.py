@@ -14,7 +14,6 @@ from podreduce.model.errors import AttemptError, JobError, Reason
 from podreduce.model.orders import RoundResult
 from podreduce.model.reports import Outcome
 from podreduce.model.spec.output import OutputSpec
-from podreduce.stages.program import normalise
 from podreduce.storage import Staging, Storage
 from podreduce.storage.staging import together
 from podreduce.storage.staging.kept import Kept
@@ -26,7 +25,7 @@ from podreduce.tasks.plans import Plan, read_plan
 from podreduce.tasks.result import sink_of, stagings_of
 from podreduce.tasks.resuming import kept_key
 from podreduce.tasks.storage import home_staging, output_paths, storage_for
-from podreduce.tasks.task_run import job_loaded
+from podreduce.tasks.task_run import graph_of, job_loaded
 
 log = logging.getLogger(__name__)
 
@@ -113,7 +112,7 @@ def _stagings(assignment: Assignment) -> list[Staging]:
     outputs = [OutputSpec(path=path) for path in output_paths(worker, briefing)]
     if not outputs:
         with load_code() as module:
-            outputs = list(normalise(worker.spec, module).outputs.values())
+            outputs = list(graph_of(worker, module).outputs.values())
     storage = storage_for(assignment)
     return stagings_of(assignment, storage, outputs, "", briefing.commit_id, load_code)
 
@@ -129,7 +128,7 @@ def _clean_up_own_sinks(assignment: Assignment) -> None:
     if has_none or spec.resumable or not assignment.briefing.outputs:
         return
     with suppress(AttemptError), job_loaded(assignment, 0, ()) as module:
-        for output in normalise(spec, module).outputs.values():
+        for output in graph_of(assignment.worker, module).outputs.values():
             if output.sink:
                 sink_of(assignment, storage, output).clean_up()
 

@@ -16,7 +16,7 @@ from podreduce.stages import context
 from podreduce.stages.checks.program import check_program
 from podreduce.stages.context import EarlierRound
 from podreduce.stages.graph import Graph
-from podreduce.stages.program import normalise, pipeline_of
+from podreduce.stages.program import pipeline_of
 from podreduce.stages.shapes import result_shapes
 from podreduce.storage import Replica, Staging, Storage
 from podreduce.storage.staging.layout import is_bad_records
@@ -32,9 +32,9 @@ from podreduce.tasks.plans import JobPlan, Plan, RoundTasks, node_to_run, read_p
 from podreduce.tasks.repeats import convergence_warning, next_step
 from podreduce.tasks.resuming import KeptWork, kept_key, past_kept_steps
 from podreduce.tasks.rounds import list_inputs, plan_round, with_result_shape
-from podreduce.tasks.sample_run import sampled, with_sample_outputs
+from podreduce.tasks.sample_run import sampled
 from podreduce.tasks.storage import home_staging, staging_for, storage_for
-from podreduce.tasks.task_run import job_loaded, with_infrequent_gc
+from podreduce.tasks.task_run import graph_of, job_loaded, with_infrequent_gc
 
 NO_TASKS = RoundTasks(splits=[], shapes={}, reducers=0, boundaries=[])
 
@@ -48,8 +48,7 @@ def run_plan(assignment: Assignment) -> Outcome:
     with job_loaded(assignment, earlier[-1].step if earlier else 0, earlier) as module:
         pipeline = pipeline_of(module)
         inspected = job.inspected if job else pipeline and pipeline.inspect(worker.spec, storage)
-        graph = normalise(worker.spec, module, inspected)
-        graph = with_sample_outputs(graph, worker.sample) if worker.sample else graph
+        graph = graph_of(worker, module, inspected)
         if job is None:
             check_program(worker.spec, module, graph)
             job = _begin(assignment, storage, graph, inspected)

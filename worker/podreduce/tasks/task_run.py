@@ -34,6 +34,7 @@ from podreduce.storage.context import FileOffset
 from podreduce.tasks.host import Assignment, Worker
 from podreduce.tasks.plans import JobPlan, Plan, RoundTasks, read_plan
 from podreduce.tasks.result import sink_of
+from podreduce.tasks.sample_run import with_sample_outputs
 from podreduce.tasks.storage import home_staging, staging_for, storage_for
 
 Task = Callable[[Assignment], Outcome]
@@ -72,6 +73,12 @@ def job_loaded(
         job_context.counters.clear()  # What loading counted would be counted once for each task.
         forgo_pandas()
         yield module
+
+
+def graph_of(worker: Worker, module: ModuleType, inspected: object = None) -> Graph:
+    """Every task gets its graph here, so that none sees the real outputs in a run on a sample."""
+    graph = normalise(worker.spec, module, inspected)
+    return with_sample_outputs(graph, worker.sample) if worker.sample else graph
 
 
 def shuffle_memory_for(worker: Worker, graph: Graph) -> int:
@@ -183,7 +190,7 @@ def task_run(assignment: Assignment) -> Iterator[TaskRun]:
     plan = read_plan(worker, home, attempt.round, assignment.briefing.plan)
     storage.context.local_block = _local_block(plan, assignment.briefing.local_datanodes)
     with job_loaded(assignment, plan.step, plan.job.earlier) as module:
-        graph = normalise(assignment.worker.spec, module, plan.job.inspected)
+        graph = graph_of(assignment.worker, module, plan.job.inspected)
         node = plan.node_in(graph)
         staging = staging_for(worker, node.output or home.spec, storage, kept=plan.job.kept)
         yield TaskRun(assignment, storage, staging.folder(attempt), plan, graph, node)
