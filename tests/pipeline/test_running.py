@@ -123,6 +123,18 @@ def test_what_cannot_be_pickled_is_said_before_the_job_starts():
             job.run()
 
 
+def test_a_module_that_cannot_be_pickled_travels_as_source_and_must_be_unchanged(monkeypatch):
+    write("locked.py", "import threading\nLOCK, LEAST = threading.Lock(), 11")
+    with monkeypatch.context() as patch:
+        patch.syspath_prepend(Path.cwd())
+        locked = __import__("locked")
+    dear = read("items.parquet").filter(lambda row: row["price"] > locked.LEAST)
+    assert len(dear.collect(slots=1)) == 2
+    locked.LEAST = 5
+    with pytest.raises(JobFailed, match="builds a different pipeline here"):
+        dear.collect(slots=1)
+
+
 def test_the_command_runs_a_file_with_its_modules_and_params(command):
     write("src/job.py", IN_A_FILE.format(""))
     write("src/rules.py", RULES)

@@ -263,7 +263,7 @@ class Job(Pipeline):
             try:
                 origin = OriginSpec(source=self._file.digest() if self._file else None)
                 spec = self._with_paths(settings).model_copy(update={"origin": origin})
-                spec = pickled_into(spec, self, sites, Path(folder))
+                spec = self._with_digest(pickled_into(spec, self, sites, Path(folder)))
             except PipelineError:
                 if not self._is_in_file:
                     raise
@@ -272,7 +272,12 @@ class Job(Pipeline):
 
     def _as_source(self, settings: JobSpec) -> JobSpec:
         assert self._file
-        spec = self._file.added_to(self._with_paths(settings))
+        return self._with_digest(self._file.added_to(self._with_paths(settings)))
+
+    def _with_digest(self, spec: JobSpec) -> JobSpec:
+        """Needed if the workers will run the top level of any of the job's own files again."""
+        if not spec.origin.modules:
+            return spec
         origin = spec.origin.model_copy(update={"digest": self._digest(spec.origin.modules)})
         return spec.model_copy(update={"origin": origin})
 
@@ -323,7 +328,7 @@ class Job(Pipeline):
 
     def _digest(self, modules: Sequence[str] | None) -> str:
         """Without `modules`, of only what no task can have changed."""
-        if self._is_unpickled:
+        if self._is_unpickled and modules is None:
             return ""
         order = in_order(self._outputs)
         places = {vertex: place for place, vertex in enumerate(order)}

@@ -33,28 +33,36 @@ _restored: set[tuple[str, str]] = set()
 def pickled_into(spec: JobSpec, job: object, sites: Sequence[CallSite], folder: Path) -> JobSpec:
     """`sites` are where the job was built. Their modules, and those beside them, go by value.
 
-    So the workers see them as they are now, and never run their top level.
+    So the workers see them as they are now. If that can't be, those beside them go as files, and
+    `origin.modules` names them.
     """
     homes = {Path.cwd(), Path(sys.path[0]), *(Path(site.file).parent for site in sites)}
     homes = {home.absolute() for home in homes if not is_installed(home.absolute())}
-    own = _own_modules(homes, {site.module for site in sites})
-    with (folder / PICKLED_JOB).open("wb") as file, _by_value(own):
-        pickler = _Pickler(file, {"__main__", *own})
-        try:
-            pickler.dump(job)
-            modules = [path for home in sorted(homes) for path in modules_in(home, pickler.imports)]
+    callers = {site.module for site in sites}
+    own, as_files = _own_modules(homes, callers), set[str]()
+    for by_value in (own, own & callers):
+        with (folder / PICKLED_JOB).open("wb") as file, _by_value(by_value):
+            pickler = _Pickler(file, {"__main__", *by_value})
+            try:
+                pickler.dump(job)
+            except Exception as error:
+                problem, as_files = headline(error), own - callers
+                continue
+            needed = [*pickler.imports, *sorted(as_files & pickler.references)]
+            modules = [path for home in sorted(homes) for path in modules_in(home, needed)]
             shipped = {path.stem for path in modules}
-            definitions = [own for own in pickler.definitions if own.__module__ not in shipped]
+            definitions = [each for each in pickler.definitions if each.__module__ not in shipped]
             pickler.dump((definitions, pickler.sources))
-        except Exception as error:
-            raise PipelineError(
-                f"the job can't be pickled: {headline(error)}. Its functions may use a lock, a "
-                "connection or a model that was made outside them. Make that in a class's `setup` "
-                "or a @podreduce.per_slot function, or define `job` at the top level of a file"
-            ) from None
-    files = (*with_modules(spec.files, modules), FileSpec(path=str(folder / PICKLED_JOB)))
-    code = f"from {__name__} import unpickled\n\njob = unpickled(python={_PYTHON!r})\n"
-    return spec.model_copy(update={"code": code, "files": files})
+        files = (*with_modules(spec.files, modules), FileSpec(path=str(folder / PICKLED_JOB)))
+        code = f"from {__name__} import unpickled\n\njob = unpickled(python={_PYTHON!r})\n"
+        names = (*shipped, *(name.partition(".")[0] for name in callers)) if as_files else ()
+        origin = spec.origin.model_copy(update={"modules": tuple(sorted(names))})
+        return spec.model_copy(update={"code": code, "files": files, "origin": origin})
+    raise PipelineError(
+        f"the job can't be pickled: {problem}. Its functions may use a lock, a connection or a "
+        "model that was made outside them. Make that in a class's `setup` or a "
+        "@podreduce.per_slot function, or define `job` at the top level of a file"
+    )
 
 
 def unpickled(python: str) -> Any:
@@ -86,6 +94,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self._modules = modules
         self.imports: list[str] = []
         """What the job's functions import when they are called."""
+        self.references: set[str] = set()
+        """The modules that anything in the pickle comes from."""
         self.definitions: list[Any] = []
         self.sources: dict[str, list[str]] = {}
         """For tracebacks."""
@@ -100,6 +110,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
                 value.co_filename if own == "<dynamic-code>" else own for own in parts
             )
         is_definition = isinstance(value, FunctionType | type | _CACHED_FUNCTION)
+        if is_definition or isinstance(value, ModuleType):
+            self.references.add(value.__module__ if is_definition else value.__name__)
         if is_definition and value.__module__ in self._modules:
             if isinstance(value, _CACHED_FUNCTION):
                 return _cached, (value.__wrapped__, value.cache_parameters())
@@ -116,24 +128,24 @@ def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
     return functools.lru_cache(**parameters)(function)
 
 
-def _own_modules(homes: set[Path], callers: set[str]) -> dict[str, ModuleType]:
-    own = {}
+def _own_modules(homes: set[Path], callers: set[str]) -> set[str]:
+    own = set()
     for name, module in list(sys.modules.items()):
         file = isinstance(module, ModuleType) and vars(module).get("__file__")
         if file and name == module.__name__ and not name.startswith("podreduce"):
             path, top = Path(file), name.partition(".")[0]
-            is_beside = any(path == h / f"{top}.py" or h / top in path.parents for h in homes)
+            is_beside = any(
+                path == h / f"{top}.py" or file.startswith(f"{h / top}/") for h in homes
+            )
             if (is_beside or name in callers) and not is_installed(path):
-                own[name] = module
+                own.add(name)
     return own
 
 
 @contextmanager
-def _by_value(modules: dict[str, ModuleType]) -> Iterator[None]:
+def _by_value(names: set[str]) -> Iterator[None]:
     with _registering:
-        added = [
-            modules[name] for name in modules.keys() - cloudpickle.list_registry_pickle_by_value()
-        ]
+        added = [sys.modules[name] for name in names - cloudpickle.list_registry_pickle_by_value()]
         for module in added:
             cloudpickle.register_pickle_by_value(module)
         try:

@@ -22,7 +22,7 @@ MODULE_NAME = "podreduce_job"
 """Pickled values name their classes by it."""
 _FILE_NAME = "<code>"
 RUNS_AGAIN = (
-    "Every task runs the job's file again, without this command's arguments, environment or "
+    "Every task runs the job's files again, without this command's arguments, environment or "
     "files, and at another time. Pass such values as params, and side files as `files`. Or build "
     "the job inside a function, which sends it pickled, with its values as they are"
 )

@@ -127,10 +127,11 @@ class _Walk:
         for instruction in instructions(code):
             if instruction.opcode in dis.hasname or instruction.opname == "STORE_DEREF":
                 names[instruction.opname].add(instruction.argval)
+        attributes = names["LOAD_ATTR"] | names["LOAD_METHOD"]
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             if self._state or name not in names["STORE_DEREF"]:
                 with suppress(ValueError):  # It is still empty.
-                    yield self._captured(cell.cell_contents)
+                    yield self._used(cell.cell_contents, attributes)
         if not is_own:
             return
         yield code if self._code else code.co_firstlineno
@@ -139,11 +140,14 @@ class _Walk:
         # A global that the function sets is its working state, such as a model that it loads.
         read = names["LOAD_GLOBAL"] - names["STORE_GLOBAL"] - {"__name__", "__file__"}
         for name in sorted(read & function.__globals__.keys()):
-            value = function.__globals__[name]
-            if isinstance(value, ModuleType) and self._is_own(value.__name__):
-                attributes = vars(value).keys() & (names["LOAD_ATTR"] | names["LOAD_METHOD"])
-                value = {own: vars(value)[own] for own in attributes}
-            yield self._captured(value)
+            yield self._used(function.__globals__[name], attributes)
+
+    def _used(self, value: Any, attributes: set[str]) -> Any:
+        """Of one of the job's own modules, only those attributes."""
+        if isinstance(value, ModuleType) and self._is_own(value.__name__):
+            used = vars(value).keys() & attributes
+            value = {name: self._used(vars(value)[name], attributes - {name}) for name in used}
+        return self._captured(value)
 
     def _class(self, kind: type) -> Iterator[Any]:
         yield kind.__name__
