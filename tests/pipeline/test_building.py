@@ -44,6 +44,7 @@ def names(*datasets):
         (lambda: items().join(orders(), on="note", how="outer"), "how must be one of"),
         (lambda: items().join("orders.parquet", on="note"), "is not a dataset"),
         (lambda: items().map(dict.copy).where("price >"), "is not a SQL expression"),
+        (lambda: read("items.parquet", columns="note").where("price > 1"), "no column 'price'"),
         (lambda: items().where(len), "For a function, use filter"),
         (lambda: items().filter("price > 1"), "For SQL, use where"),
         (lambda: items().map(dict.copy, types={"a": "integer"}), "types"),

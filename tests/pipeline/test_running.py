@@ -112,7 +112,8 @@ def test_collect_keeps_arrow_types_and_order():
     assert read("typed.parquet").sort("n").collect(slots=1).equals(table.take([1, 0]))
     nothing = testing.collect(read("typed.parquet").where("n > 5"))
     assert (len(nothing), nothing.schema) == (0, table.schema)
-    made = table.append_column("second", pa.array([1, 2], pa.timestamp("s")))
+    made = table.append_column("second", pa.array([1, 2], pa.time32("s")))
+    made = made.append_column("period", pa.array([(1, 2, 3), None], pa.month_day_nano_interval()))
     assert testing.collect(read("typed.parquet").map_batches(lambda _: made)).equals(made)
 
 

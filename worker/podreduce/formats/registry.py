@@ -186,9 +186,13 @@ FORMATS |= {
 }
 
 
+COLLECTED = replace(FORMATS["parquet"], name="collected", writer="collected:CollectedWriter")
+"""What `Dataset.collect` writes, on this machine's disk. No manifest can name it."""
+
+
 def format_named(name: str | None) -> Format:
     """An input that names no format is text."""
-    return FORMATS[name] if name else TEXT
+    return COLLECTED if name == COLLECTED.name else FORMATS[name] if name else TEXT
 
 
 def format_by_extension(url: str) -> Format | None:

@@ -1,6 +1,5 @@
 """`read`, and the datasets that follow from it."""
 
-import base64
 import os
 import tempfile
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
@@ -9,14 +8,15 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, get_args
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
+from podreduce.formats.registry import COLLECTED
 from podreduce.model.spec.output import OutputSpec
 from podreduce.pipeline.errors import CallSite
 from podreduce.pipeline.fields import input_spec, job_settings, validated
 from podreduce.pipeline.inspection import ClientInspector
 from podreduce.pipeline.job import Job, Output
 from podreduce.pipeline.vertex import Named, Operation, Scan, Union, Vertex
+from podreduce.records.shape import KEY, VALUE
 from podreduce.stages import operations as ops
 from podreduce.stages.code import is_loading
 from podreduce.stages.declarations import Step, table_aggregate
@@ -257,16 +257,13 @@ def _disk_inspector() -> ClientInspector:
 
 def collect_with(run: Callable[[Job], object], rows: Dataset, fields: dict[str, Any]) -> pa.Table:
     with tempfile.TemporaryDirectory(prefix="podreduce-") as folder:
-        run(Job(rows.write(f"{folder}/rows", format="parquet"), **{"name": "collect", **fields}))
-        parts = list(map(_as_written, sorted(Path(folder).glob("rows/part-*"))))
-    return pa.concat_tables(parts) if parts else pa.table({})
-
-
-def _as_written(part: Path) -> pa.Table:
-    """Parquet lacks some of Arrow's types, such as seconds, but its footer keeps Arrow's schema."""
-    with pq.ParquetFile(part) as file:
-        schema = base64.b64decode(file.metadata.metadata[b"ARROW:schema"])
-        return file.read().cast(pa.ipc.read_schema(pa.py_buffer(schema)))
+        spec = OutputSpec(path=f"{folder}/rows").model_copy(update={"format": COLLECTED.name})
+        run(Job(Output(Dataset(spec, rows)._vertex), **{"name": "collect", **fields}))
+        parts = sorted(Path(folder).glob("rows/part-*"))
+        table = pa.concat_tables(pa.ipc.open_stream(part).read_all() for part in parts)
+    # An output without rows, whose columns nothing declares, has those of pairs.
+    is_unknown = not len(table) and table.schema.names == [KEY, VALUE] and rows.schema is None
+    return pa.table({}) if is_unknown else table
 
 
 def _path(path: object) -> str:

@@ -75,7 +75,10 @@ class Inspector:
         if format_named(source.format).has_schema:
             node = Node("", (feed,), Step())
             shape = source_of(self._spec, Graph((node,)), node, 0, self._storage).shape()
-        return source_schema(feed, shape)
+        # It is read with the columns of its `where` too, but they are no part of the dataset.
+        schema = source_schema(feed, shape)
+        fields = [field for field in schema if field.name in (source.columns or [field.name])]
+        return pa.schema(fields, schema.metadata)
 
     def _look(self, source: InputSpec, look: Callable[[InputSpec], Found]) -> Found | None:
         folder = self._spec.origin.folder

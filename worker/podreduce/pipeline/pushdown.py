@@ -85,8 +85,14 @@ class _Pushdown:
     def _scan(self, vertex: Vertex, needed: Columns) -> Rewrite:
         source, conditions = self._sources[vertex], self._conditions[vertex]
         schema = self._schema(vertex)
-        # An input's own filter may guard against the rows on which another would fail.
-        pushed = [own for own in conditions if not source.where or cannot_fail(own, schema)]
+        # An input's own filter may guard against the rows on which another would fail. And there,
+        # a condition would see the columns that the input leaves out.
+        pushed = [
+            own
+            for own in conditions
+            if (not source.where or cannot_fail(own, schema))
+            and (not source.columns or set(columns_in(own)) <= set(source.columns))
+        ]
         pushed = [] if source.reader or format_named(source.format).is_pairs else pushed
         kept = [own for own in conditions if own not in pushed]
         if pushed:
