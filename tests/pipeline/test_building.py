@@ -1,6 +1,7 @@
 """Mistakes that are found as a pipeline is built, and the steps that it compiles to."""
 
 import re
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 
 import podreduce
 from podreduce import Job, PipelineError, Step, read
+from podreduce.pipeline import inspection
 from podreduce.testing import collect, run_job
 from tests.pipeline.conftest import rows_in, write
 
@@ -85,9 +87,11 @@ def test_an_input_that_appears_later_is_checked_by_the_first_task():
         run_job(job)
 
 
-def test_a_client_that_cannot_reach_the_storage_builds_all_the_same():
-    remote = read("webhdfs://127.0.0.1:1/orders").where("anything > 1")
-    assert "(format to be detected)" in explain(remote)
+def test_a_client_that_gets_no_answer_from_the_storage_builds_all_the_same(monkeypatch):
+    monkeypatch.setattr(inspection, "CLIENT_SECONDS", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        remote = read(f"webhdfs://127.0.0.1:{silent.getsockname()[1]}/orders").where("any_name > 1")
+        assert "(format to be detected)" in explain(remote)
 
 
 def test_filters_and_columns_reach_the_scans_through_a_join():

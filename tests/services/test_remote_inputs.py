@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import podreduce
 from podreduce.model.errors import JobError
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.storage import S3Spec
@@ -42,3 +43,15 @@ def test_a_table_with_a_log_is_refused_from_above_and_from_inside(storage, url):
         with pytest.raises(JobError, match="lake/t: it is a Delta table"):
             values(f"{url}/{path}", storage=storage)
     assert values(f"{url}/lake", storage=storage, exclude=["t"]) == ["x"]
+
+
+def test_a_pipeline_is_checked_with_its_jobs_storage_settings(storage, url, endpoint):
+    storage.filesystem(url).write_bytes(f"{url}/in/a.csv", b"name,amount\nx,1\ny,2\n")
+    rows, s3 = (
+        podreduce.read(f"{url}/in", types={"amount": "int"}),
+        {"endpoint": endpoint, "region": REGION},
+    )
+    misspelt = rows.where("amont > 1").write(f"{url}/out")
+    with pytest.raises(podreduce.PipelineError, match="Did you mean 'amount'"):
+        podreduce.Job(misspelt, s3=s3)
+    assert rows.where("amount > 1").collect(s3=s3).to_pylist() == [{"name": "y", "amount": 2}]

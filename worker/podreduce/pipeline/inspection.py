@@ -1,7 +1,9 @@
 """Finds the formats and columns of a pipeline's inputs, and checks each call against them."""
 
+import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from pathlib import Path
 from typing import TypeVar
 from weakref import WeakKeyDictionary
@@ -28,7 +30,7 @@ from podreduce.tasks.reading import source_of
 
 Found = TypeVar("Found")
 
-CLIENT_SECONDS = 10
+CLIENT_SECONDS = 5
 """How long a client looks at one input. What it misses, the job's first task reports."""
 
 
@@ -103,7 +105,7 @@ class ClientInspector(Inspector):
         self._storage = Storage(self._spec.hdfs, self._spec.s3, context)
         self._deadline = time.monotonic() + CLIENT_SECONDS
         try:
-            return look(source)
+            return _in_time(lambda: look(source)) if server else look(source)
         except (AttemptError, OSError) as error:
             reason = error.reason if isinstance(error, JobError) else None
             if reason is Reason.BAD_INPUT or (reason is Reason.INVALID_JOB and not server):
@@ -115,6 +117,20 @@ class ClientInspector(Inspector):
     def _check_time(self) -> None:
         if time.monotonic() > self._deadline:
             raise StorageError("the input takes too long to list")
+
+
+def _in_time(look: Callable[[], Found]) -> Found:
+    """A server that never answers would hold the storage's own client up for minutes."""
+    found: Future[Found] = Future()
+
+    def run() -> None:
+        try:
+            found.set_result(look())
+        except Exception as error:
+            found.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return found.result(CLIENT_SECONDS)
 
 
 def is_remote(source: InputSpec) -> bool:
