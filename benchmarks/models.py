@@ -1,6 +1,8 @@
 """Models, services and Python filters: each as a job, beside the same work by hand."""
 
 import asyncio
+import contextlib
+import ctypes
 import gzip
 import json
 import os
@@ -24,6 +26,7 @@ from benchmarks.machine import PODREDUCE, PROJECT, scratch_folder
 EMBEDDINGS = PROJECT / "examples/embeddings/embeddings.py"
 MODEL = "Xenova/all-MiniLM-L6-v2"
 SERVICE_SECONDS = 0.05
+PR_SET_CHILD_SUBREAPER = 36
 CALLER = """
 import aiohttp, podreduce
 
@@ -57,16 +60,16 @@ with gzip.open(sys.argv[2], "wt", 4) as kept:
 
 
 def timed(*command: object) -> tuple[float, float]:
-    """Wall seconds, and the CPU seconds of the whole machine, since slots aren't waited for."""
-
-    def busy() -> float:
-        user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
-        return (user + nice + system) / os.sysconf("SC_CLK_TCK")
-
+    """Wall and CPU seconds. This process adopts the fork server, to count the slots' time too."""
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
     variables = {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
-    started, before = time.monotonic(), busy()
+    started, before = time.monotonic(), sum(os.times()[2:4])
     subprocess.run(list(map(str, command)), env=os.environ | variables, cwd=PROJECT, check=True)
-    return time.monotonic() - started, busy() - before
+    seconds = time.monotonic() - started
+    with contextlib.suppress(ChildProcessError):
+        while os.wait():
+            pass
+    return seconds, sum(os.times()[2:4]) - before
 
 
 def documents(count: int, most_words: int) -> list[dict]:
@@ -134,29 +137,29 @@ def pool(paths: tuple[str, str, str], size: int) -> None:
 
 @main.command()
 @options.scale
-@options.runs(2)
-def embeddings(scale: float, runs: int) -> None:
+@options.runs(1)
+@click.option("--sizes", default="8,32", show_default=True, help="The pool's batch sizes to try.")
+def embeddings(scale: float, runs: int, sizes: str) -> None:
     """examples/embeddings against a process pool at its best batch size."""
-    model, count, times = model_folder(), int(1500 * scale), {}
+    model, count, times = model_folder(), int(2500 * scale), {}
     with scratch_folder() as folder:
         (source := folder / "documents.jsonl").write_text(as_lines(documents(count, 150)))
         for run in range(runs):
             named = {"model": model, "input": source, "output": folder / f"job-{run}"}
             params = [f"--param={name}={value}" for name, value in named.items()]
             commands = {"job": [PODREDUCE, "run", EMBEDDINGS, *params]}
-            for size in (1, 8):
+            for size in map(int, sizes.split(",")):
                 by_hand = ["-m", "benchmarks.models", "pool", model, source, folder / "pool", size]
                 commands[f"pool, batches of {size}"] = [sys.executable, *by_hand]
             for name, command in commands.items():
-                times.setdefault(name, []).append(timed(*command)[0])
+                times.setdefault(name, []).append(timed(*command))
         ours, theirs = (pq.read_table(folder / n).sort_by("id") for n in ("job-0", "pool"))
     np.testing.assert_allclose(*(t["vector"].to_pylist() for t in (ours, theirs)), atol=1e-5)
-    rates = {name: count / statistics.median(own) for name, own in times.items()}
-    for name, rate in rates.items():
-        print(f"embeddings, {name}: {rate:.1f} documents/s")
-    print(
-        f"embeddings: the job has {rates.pop('job') / max(rates.values()):.0%} of the best pool's"
-    )
+    for index, unit in enumerate(("second", "CPU second")):
+        rates = {n: count / statistics.median(t[index] for t in own) for n, own in times.items()}
+        shown = "; ".join(f"{name}: {rate:.1f}" for name, rate in rates.items())
+        share = rates.pop("job") / max(rates.values())
+        print(f"embeddings, documents per {unit}: {shown}. The job has {share:.0%} of the best")
 
 
 @main.command()

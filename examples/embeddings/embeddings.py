@@ -16,6 +16,7 @@ import podreduce
 
 MODEL = podreduce.params.get("model", "Xenova/all-MiniLM-L6-v2")
 MAX_TOKENS = 256
+TEXTS_PER_RUN = 8
 
 
 @podreduce.per_slot
@@ -33,21 +34,30 @@ def load(model):
 
 
 def embed(documents):
+    """Texts of like length go through the model together, so that little of it is padding."""
     tokenizer, session = load(MODEL)
-    names = [given.name for given in session.get_inputs()]
-    vectors = []
-    # On a CPU, one document at a time is the fastest, because nothing is padded.
-    for tokens in tokenizer.encode_batch([text or "" for text in documents["text"].to_pylist()]):
-        ids = np.array([tokens.ids])
-        inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-        hidden = session.run(None, {name: inputs[name] for name in names})[0]
-        vectors.append(hidden[0].mean(axis=0))
-    vectors = np.array(vectors)
-    return {"id": documents["id"], "vector": vectors / np.linalg.norm(vectors, axis=1)[:, None]}
+    texts = [text or "" for text in documents["text"].to_pylist()]
+    tokens = [encoded.ids for encoded in tokenizer.encode_batch(texts)]
+    order = np.argsort([len(ids) for ids in tokens])
+    runs = (order[start : start + TEXTS_PER_RUN] for start in range(0, len(order), TEXTS_PER_RUN))
+    vectors = np.concatenate([pooled(session, [tokens[row] for row in run]) for run in runs])
+    return {"id": documents["id"], "vector": vectors[order.argsort()]}
+
+
+def pooled(session, tokens):
+    """The mean of each text's token vectors, scaled to length 1."""
+    lengths = np.array([len(ids) for ids in tokens])
+    mask = np.arange(lengths.max()) < lengths[:, None]
+    ids = np.zeros(mask.shape, np.int64)
+    ids[mask] = np.concatenate(tokens)
+    inputs = {"input_ids": ids, "attention_mask": mask.astype(np.int64), "token_type_ids": 0 * ids}
+    hidden = session.run(None, {each.name: inputs[each.name] for each in session.get_inputs()})[0]
+    sums = (hidden * mask[:, :, None]).sum(axis=1)
+    return sums / np.linalg.norm(sums, axis=1, keepdims=True)
 
 
 documents = podreduce.read(podreduce.params["input"])
 job = podreduce.Job(
-    documents.map_batches(embed, size=64).write(podreduce.params["output"], format="parquet"),
+    documents.map_batches(embed, size=512).write(podreduce.params["output"], format="parquet"),
     name="embeddings",
 )
