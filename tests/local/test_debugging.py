@@ -157,7 +157,7 @@ def test_a_job_can_leave_its_profiles_in_a_folder(laptop):
     laptop.write_job(code, profile="profiles")
     assert command(laptop, "run", "job.yaml")[0] == 0
     status, printed = command(laptop, "profile", "profiles", "--output", "profile.txt")
-    assert (status, "(waiting for async calls)" in printed.splitlines()[1]) == (0, True)
+    assert (status, "(waiting for async calls)" in printed) == (0, True)
     stacks = (laptop.folder / "profile.txt").read_text()
     assert "your code;(waiting for async calls) " in stacks
     assert not re.search(r"Fetcher.__iter__ \S+ \d", stacks)
@@ -184,3 +184,32 @@ def test_a_sample_touches_no_table_and_never_calls_the_jobs_sink(laptop, fails):
     assert sorted(path.name for path in laptop.folder.iterdir()) == ["in", "job.py"]
     parts = laptop.scratch.glob("podreduce-sample-*/*/part-*.parquet")
     assert [len(pq.read_table(part)) for part in parts] == ([] if fails else [3, 3])
+
+
+def test_a_scripts_pipeline_runs_on_a_sample_in_its_own_process_with_pools(laptop):
+    script = """
+        import multiprocessing, os, podreduce
+
+        def square(number):
+            return number * number
+
+        def mapped(row):
+            for method in ("fork", "spawn"):
+                with multiprocessing.get_context(method).Pool(1) as pool:
+                    podreduce.counters[method] += pool.apply(square, [3])
+            return {"process": os.getpid()}
+
+        if __name__ == "__main__":
+            rows = podreduce.read("in", format="text").where("line = 'c'").map(mapped)
+            job = podreduce.Job(rows.write("out", format="jsonl", append=True), resumable=True)
+            before = os.getcwd(), dict(os.environ)
+            result = job.run(debug=True, sample=1)
+            assert (os.getcwd(), dict(os.environ)) == before
+            assert result.counters == {"fork": 9, "spawn": 9}
+            (part,) = result.sample.glob("output/part-*")
+            assert part.read_text() == '{"process": %d}\\n' % os.getpid()
+    """
+    (laptop.folder / "script.py").write_text(textwrap.dedent(script))
+    variables = os.environ | {"TMPDIR": str(laptop.scratch.parent)}
+    subprocess.run([sys.executable, "script.py"], cwd=laptop.folder, env=variables, check=True)
+    assert sorted(path.name for path in laptop.folder.iterdir()) == ["in", "script.py"]

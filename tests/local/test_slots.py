@@ -33,7 +33,7 @@ def test_each_slot_has_its_own_gpu_and_loads_once_however_slowly(laptop, monkeyp
 
         @podreduce.per_slot
         def model():
-            ctypes.PyDLL(None).sleep(3)  # It holds the GIL.
+            ctypes.PyDLL(None).sleep(4)  # It holds the GIL.
             podreduce.counters["loads"] += 1
             return os.environ["CUDA_VISIBLE_DEVICES"]
 
@@ -42,7 +42,7 @@ def test_each_slot_has_its_own_gpu_and_loads_once_however_slowly(laptop, monkeyp
     """
     workers = {"resources": {"limits": {"nvidia.com/gpu": 1}}}
     (laptop.folder / "in").write_text("a\n" * 6)
-    limits = {"taskTimeoutSeconds": 2, "maxAttempts": 1, "speculation": False}
+    limits = {"taskTimeoutSeconds": 3, "maxAttempts": 1, "speculation": False}
     laptop.write_job(code, workers=workers, splitSize=2, **limits)
     status, printed = laptop.run()
     assert (status, set(laptop.output())) == (0, {"3", "5"})

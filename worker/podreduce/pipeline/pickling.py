@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
 from pkgutil import resolve_name
 from types import CodeType, FunctionType, ModuleType
@@ -28,6 +29,7 @@ _CACHED_FUNCTION = type(functools.cache(len))
 
 _registering = threading.Lock()
 _restored: set[tuple[str, str]] = set()
+_definitions: dict[tuple[str, str], Any] = {}
 
 
 def pickled_into(spec: JobSpec, job: object, sites: Sequence[CallSite], folder: Path) -> JobSpec:
@@ -85,7 +87,21 @@ def unpickled(python: str) -> Any:
         if name in _restored or not hasattr(module, definition.__name__):
             _restored.add(name)
             setattr(module, definition.__name__, definition)
+        _definitions[name] = definition
+    ForkingPickler.reducer_override = _reduced_for_child  # type: ignore[method-assign]
     return job
+
+
+def _reduced_for_child(_pickler: object, value: Any) -> Any:
+    """A spawned process has no such name, and under the debugger the name is the original's."""
+    name = (value.__module__, value.__name__) if isinstance(value, FunctionType) else None
+    return (_definition, name) if name and _definitions.get(name) is value else NotImplemented
+
+
+def _definition(module: str, name: str) -> Any:
+    if not _definitions:
+        unpickled(_PYTHON)
+    return _definitions[module, name]
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
