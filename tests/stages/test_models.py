@@ -1,6 +1,7 @@
 """Batches of a fixed size, objects kept by a slot, and async functions, in classic jobs."""
 
 import asyncio
+import functools
 import re
 from pathlib import Path
 
@@ -158,3 +159,13 @@ def test_the_jobs_in_the_docs_run(run_job):
     model, service = re.findall(r"^```python\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
     assert run_job(model).lines == ["a b\t[3.0, 3.0]", "b\t[1.0, 1.0]"]
     assert run_job(service).lines == ["a b\t3", "b\t1"]
+
+
+def test_a_plain_wrapper_may_run_its_own_loop_or_pass_the_coroutine_on():
+    async def fetch(offset, line):
+        return [(line, 1)]
+
+    blocking = functools.wraps(fetch)(lambda offset, line: asyncio.run(fetch(offset, line)))
+    passing = functools.wraps(fetch)(lambda offset, line: fetch(offset, line))
+    for mapper in (blocking, podreduce.concurrent(2)(passing)):
+        assert testing.run(Step(mapper), ["a"]).records == [("a", 1)]

@@ -31,7 +31,7 @@ class Calls:
     """
 
     def __init__(self, code: UserCode, task: TaskContext, outputs: Outputs) -> None:
-        self._code, self._task, self._outputs = code, task, outputs
+        self._code, self._task = code, task
         self._count = 0
         self._firsts: Iterator[Any] = iter(())
         self._exits = ExitStack()

@@ -55,7 +55,9 @@ class UserCode:
     @property
     def is_async(self) -> bool:
         names = ("__call__", self._method_name, "setup", "teardown")
-        functions = [self.target, *(getattr(self.target, name, None) for name in names)]
+        functions: list[Any] = [self.target, *(getattr(self.target, name, None) for name in names)]
+        if self.concurrency > 1:  # Otherwise a plain wrapper may be running a loop of its own.
+            functions += list(map(inspect.unwrap, functions))
         return any(map(_is_async, functions))
 
     @property
@@ -113,11 +115,7 @@ def _is_slow(code: UserCode) -> bool:
 
 
 def _is_async(function: Any) -> bool:
-    """Also under a decorator whose wrapper is a plain function."""
-    return any(
-        inspect.iscoroutinefunction(each) or inspect.isasyncgenfunction(each)
-        for each in (function, inspect.unwrap(function))
-    )
+    return inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
 
 
 def _nothing() -> None:
