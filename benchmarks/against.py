@@ -1,16 +1,22 @@
 """This checkout's time as a ratio of another installation's, such as the last release's."""
 
+import ctypes
 import json
+import os
 import resource
+import subprocess
+import time
+from contextlib import suppress
 from statistics import median
 
 import click
 
 from benchmarks import options
-from benchmarks.machine import PODREDUCE, measure, scratch_folder
+from benchmarks.machine import PODREDUCE, scratch_folder
 from benchmarks.wide import CASES
 from benchmarks.workloads import WORKLOADS, manifest_of, with_paths
 
+PR_SET_CHILD_SUBREAPER = 36
 DEFAULT_WORKLOADS = ["tiny", "wordcount", "in-bzip2", "in-small-files", "1000-reducers"]
 
 
@@ -21,6 +27,9 @@ DEFAULT_WORKLOADS = ["tiny", "wordcount", "in-bzip2", "in-small-files", "1000-re
 @options.runs(3)
 def main(other, workloads, scale, runs):
     """Run per-record workloads or cases of `wide` in turn with OTHER, a `podreduce` command."""
+    # The fork server outlives the command. As its parent, this process can count its slots' time.
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     for name in workloads or DEFAULT_WORKLOADS:
         turns = [[_times(own, name, scale) for own in (PODREDUCE, other)] for _ in range(runs)]
         (cpu, wall), (other_cpu, other_wall) = (
@@ -40,9 +49,13 @@ def _times(command: object, name: str, scale: float) -> tuple[float, float]:
         else:
             spec = WORKLOADS[name].spec("record", WORKLOADS[name].inputs(scale), scratch / "output")
         (manifest := scratch / "job.yaml").write_text(json.dumps(manifest_of(spec)))
-        before = _cpu_seconds()
-        usage = measure([command, "run", manifest])
-        return _cpu_seconds() - before, usage.seconds
+        before, started = _cpu_seconds(), time.monotonic()
+        subprocess.run([command, "run", manifest], check=True, capture_output=True)
+        seconds = time.monotonic() - started
+        with suppress(ChildProcessError):
+            while True:
+                os.wait()
+        return _cpu_seconds() - before, seconds
 
 
 def _cpu_seconds() -> float:

@@ -9,7 +9,6 @@ import json
 import os
 import random
 from collections import defaultdict
-from dataclasses import replace
 from decimal import localcontext
 
 import pyarrow as pa
@@ -59,10 +58,8 @@ def run(chance, folder, source, steps, output):
     }
     if output == "csv":
         spec["output"]["csv"] = {"forSpreadsheets": False}
-    driver = Driver(JobSpec.model_validate(spec), folder, chance.choice([64 * MIB, GIB]))
-    slots = chance.choice([1, 4])
-    driver._worker = replace(driver._worker, slots=slots, job_slots=slots)
-    driver.run_to_output()
+    memory, slots = chance.choice([64 * MIB, GIB]), chance.choice([1, 4])
+    Driver(JobSpec.model_validate(spec), folder, memory, slots).run_to_output()
     return sorted((folder / "out").glob("part-*"))
 
 

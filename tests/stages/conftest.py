@@ -38,7 +38,9 @@ def run_job(tmp_path):
             "output": (output or {}) | {"path": str(folder / "out")},
             "code": code and textwrap.dedent(code).lstrip("\n"),
         }
-        driver = Driver(JobSpec.model_validate(spec | fields), folder / "scratch", slot_memory)
+        driver = Driver(
+            JobSpec.model_validate(spec | fields), folder / "scratch", slot_memory, slots=3
+        )
         driver.run_to_output()
         return Finished(folder / "out", driver.totals)
 

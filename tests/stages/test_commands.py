@@ -27,7 +27,7 @@ CAT = {"command": "cat"}
 
 def test_a_child_may_fill_both_of_its_outputs_before_it_reads(run_job, capfd):
     flood = "yes error | head -c 5000000 >&2; yes out | head -c 5000000; cat"
-    job = run_job(text="in\n" * 10**6, steps=[{"mapper": sh(flood)}])
+    job = run_job(text="in\n" * 10**6, steps=[{"mapper": sh(flood)}], splitSize="1Gi")
     assert Counter(job.lines) == {"out\t": 1_250_000, "in\t": 10**6}
     assert capfd.readouterr().err.count("error\n") == 5_000_000 // 6
 
@@ -49,7 +49,8 @@ def test_stopping_early_fails_whether_or_not_the_rest_fits_in_the_pipe(run_job, 
     step = {"mapper": {"command": "head -n 1"}}
     with pytest.raises(AttemptError, match="before it had read its input"):
         run_job(text="x\n" * lines, steps=[step])
-    job = run_job(text="x\n" * lines, steps=[step | {"streaming": {"mapperMayStop": True}}])
+    step |= {"streaming": {"mapperMayStop": True}}
+    job = run_job(text="x\n" * lines, steps=[step], splitSize="1Gi")
     assert job.lines == ["x\t"]
 
 

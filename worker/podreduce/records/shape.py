@@ -49,8 +49,9 @@ def as_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 def as_returned(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Arrow data from the job's own code is pairs if it has exactly the columns key and value."""
-    if sorted(batch.schema.names) == [KEY, VALUE] and batch.schema.metadata != ROWS_MARK:
-        return pairs(batch[KEY], batch[VALUE])
+    schema = batch.schema
+    if sorted(names := schema.names) == [KEY, VALUE] and schema.metadata != ROWS_MARK:
+        return pairs(*(batch.columns if names[0] == KEY else reversed(batch.columns)))
     return as_rows(batch)
 
 

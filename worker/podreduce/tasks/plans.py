@@ -112,6 +112,10 @@ def read_plan(worker: Worker, staging: Staging, round_number: int, number: int |
     assert number is not None, "a round's tasks start once its plan is accepted"
     name = (worker.job_uid, round_number, number)
     if name not in _last_read:
-        _last_read.clear()
+        forget_plans()
         _last_read[name] = pickle.loads(staging.read_plan(round_number, number))
     return _last_read[name]
+
+
+def forget_plans() -> None:
+    _last_read.clear()

@@ -27,14 +27,15 @@ from podreduce.tasks.commit import run_abort, run_commit
 from podreduce.tasks.host import Assignment, Worker
 from podreduce.tasks.map import run_map
 from podreduce.tasks.plan import run_plan
-from podreduce.tasks.plans import read_plan
+from podreduce.tasks.plans import forget_plans, read_plan
 from podreduce.tasks.reduce import run_reduce
 from podreduce.tasks.storage import staging_for
 from podreduce.tasks.task_run import Task
 
 
 class Driver:
-    def __init__(self, spec: JobSpec, scratch: Path, slot_memory: int) -> None:
+    def __init__(self, spec: JobSpec, scratch: Path, slot_memory: int, slots: int = 1) -> None:
+        """`slots` is what the job is planned for."""
         self.totals = Totals()
         self._worker = Worker(
             spec=spec,
@@ -42,8 +43,8 @@ class Driver:
             job_uid=str(uuid.uuid4()),
             in_pod=False,
             node_names=frozenset(),
-            slots=1,
-            job_slots=1,
+            slots=slots,
+            job_slots=slots,
             slot_memory=slot_memory,
             scratch=scratch,
             shuffle_token=secrets.token_hex(),
@@ -133,6 +134,7 @@ class Driver:
     def _run(self, task: Task, attempt: Attempt, briefing: Briefing) -> Outcome:
         scratch = self._worker.attempt_folder(attempt)
         scratch.mkdir()
+        forget_plans()  # Any task may be the first that its slot runs.
         return task(
             Assignment(
                 worker=self._worker,

@@ -46,6 +46,7 @@ def read_jsonl(scan: FileScan) -> Iterator[Chunk]:
                 [slice(None)] if scan.options.for_records else dense_runs(chunk.rows, MAX_ROWS)
             ):
                 yield _JsonChunk(chunk.rows[run], chunk.source.part(run), parser)
+            del chunk  # It may be huge, and so may the next.
 
 
 def _owned_windows(scan: FileScan) -> Iterator[Block]:
@@ -75,10 +76,11 @@ def _owned_windows(scan: FileScan) -> Iterator[Block]:
 
 
 def _refuse_if_too_large(line: bytes, offset: int, options: ReadOptions) -> None:
-    """Small values take up to 30 times their text as Python objects, which a task holds twice."""
-    if 64 * len(line) < options.free_memory:
+    """Small values take up to 30 times their text as Python objects, which are then copied."""
+    copies = 2 if options.for_records else 4
+    if 32 * copies * len(line) < options.free_memory:
         return
-    needed = 2 * sum(
+    needed = copies * sum(
         text.count(mark) * size
         for text in _outside_strings(line)
         for mark, size in _OBJECT_BYTES.items()

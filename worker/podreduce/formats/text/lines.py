@@ -15,6 +15,8 @@ from podreduce.records.arrays import Flags
 
 LF, CR = b"\n\r"
 LINE_BREAK = re.compile(rb"\r\n?|\n")
+_FEW_BYTES = 4096
+"""For less, as in a tiny file, Python is quicker than the calls to numpy and Arrow."""
 
 Offsets = NDArray[np.intp]
 
@@ -99,6 +101,8 @@ def lines_with_ends(data: bytes) -> pa.Array:
 
 def split_lines(data: bytes) -> pa.Array:
     """The lines as a binary column, without their line breaks."""
+    if len(data) < _FEW_BYTES:
+        return pa.array(data.splitlines(), pa.binary())
     return pc.binary_slice(lines_with_ends(data), 0, -1)
 
 

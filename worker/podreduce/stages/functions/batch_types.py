@@ -30,8 +30,8 @@ def plain(batch: pa.RecordBatch, likes: Mapping[str, pa.DataType] = {}) -> pa.Re
     A dict becomes a map wherever the column's type in `likes` has one.
     """
     for index, field in enumerate(batch.schema):
-        like = _only_maps(likes.get(field.name, pa.null()))
-        if like != pa.null() or holds_pickles(field.type):
+        like = _only_maps(likes[field.name]) if field.name in likes else pa.null()
+        if field.type.num_fields and (like != pa.null() or holds_pickles(field.type)):
             try:
                 column = convert(batch.column(index), None, field.name, like)
             except ValueError as error:

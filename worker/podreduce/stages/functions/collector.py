@@ -109,15 +109,16 @@ def _collect(pairs: Iterable[Any], keys: list[Any], values: list[Any]) -> None:
 
 def _collect_text_keys(pairs: Iterable[Any], constant: object, keys: list[Any]) -> list[Any]:
     """The loop for `yield word, 1`, which needs only the keys. Returns the first other pair."""
-    text, short = str, 4 * _SHORT
+    type_of, length_of, text, short = type, len, str, 4 * _SHORT  # Locals are quicker to load.
     for pair in pairs:
         try:
             key, value = pair
         except (TypeError, ValueError):
             return [pair]
-        if value is not constant or type(key) is not text or len(key) > short:
+        if value is constant and type_of(key) is text and length_of(key) <= short:
+            keys.append(key)
+        else:
             return [pair]
-        keys.append(key)
     return []
 
 

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import repeat
-from typing import Any
 
 import pyarrow as pa
 
@@ -15,17 +13,16 @@ from podreduce.formats.registry import format_named
 from podreduce.formats.text.reader import LineChunk
 from podreduce.model.spec.output import OutputSpec
 from podreduce.outputs.parts import FINISHED_LINES
+from podreduce.records.dicts import Row as Row
+from podreduce.records.dicts import column_of, dense_runs
 from podreduce.records.shape import as_rows, pairs
+from podreduce.records.stored_types import batch_of
 from podreduce.records.types.conversion import convert
 from podreduce.records.types.lossless import from_python, rows_to_python
 from podreduce.records.types.widening import field_order
 from podreduce.stages.stage import Batches
 
-Row = dict[str, Any]
 Types = Mapping[str, pa.DataType]
-
-_MAX_CELLS = 2**21
-"""In a batch, each field of any row takes room in every row."""
 
 
 @dataclass
@@ -59,11 +56,10 @@ class PythonRows(Chunk):
             names = field_order(self.rows)
         except ValueError as error:
             raise bad_input(self.file, str(error), self.places[0]) from None
-        columns = list(map(self._column, names))
-        return pa.record_batch(columns or [pa.nulls(len(self))], names or [""]).select(names)
+        return batch_of(list(map(self._column, names)), names, len(self))
 
     def _column(self, name: str) -> pa.Array:
-        column = from_python(list(map(dict.get, self.rows, repeat(name))))
+        column = column_of(self.rows, name)
         like = self.like.get(name, column.type)
         with suppress(ValueError):
             if like != column.type and (typed := convert(column, None, name, like)).type == like:
@@ -72,11 +68,10 @@ class PythonRows(Chunk):
 
     def dense_batches(self) -> Batches:
         """They are small even if every row has fields of its own."""
-        step = _MAX_CELLS // (len(set().union(*self.rows)) + 1) + 1
-        if self.table is not None or step >= len(self):
-            yield self.batch()
+        if self.table is not None:
+            yield self.table
             return
-        for run in (slice(start, start + step) for start in range(0, len(self), step)):
+        for run in dense_runs(self.rows):
             yield PythonRows(self.rows[run], self.file, self.places[run], self.like).batch()
 
 

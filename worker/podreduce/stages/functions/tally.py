@@ -92,10 +92,10 @@ class _Tally:
         rows = np.repeat(np.arange(len(calls)), calls)
         for start in range(0, len(rows), _KEYS_PER_CALL):
             some = slice(start, start + _KEYS_PER_CALL)
-            keys = to_python(self._keys.take(rows[some]))
+            keys = to_python(self._keys.take(from_numpy(rows[some])))
             yield keys, map(mul, repeat([self.value]), lengths[some].tolist())
 
     def uncounted(self) -> pa.RecordBatch:
         """Rebuilds the records, where keys repeat too little for a combiner to pay."""
         rows = np.repeat(np.arange(len(self._counts)), self._counts)
-        return pairs(self._keys.take(rows), from_numpy(np.full(len(rows), self.value)))
+        return pairs(self._keys.take(from_numpy(rows)), from_numpy(np.full(len(rows), self.value)))
