@@ -3,6 +3,7 @@
 A bundle is Arrow frames in the order of their folders, then an index, then the index's length.
 """
 
+import io
 import pickle
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, groupby
@@ -82,8 +83,9 @@ def read_frames(
     if not folders:
         return
     start, end = starts[folders[0]], starts[folders[-1]] + sum(frames[folders[-1]])
-    with storage.open(file, start, end - start) as reader:
-        reader.traffic = None
+    with storage.open(file, start, end - start) as unbuffered:
+        unbuffered.traffic = None
+        reader = io.BufferedReader(unbuffered, min(end - start, MIB))
         for folder in folders:
             reader.seek(starts[folder])
             for size in frames[folder]:
