@@ -289,6 +289,22 @@ def test_a_rerun_computes_again_only_an_output_whose_staging_is_lost(new_place, 
     assert outputs(run.place, names) == after(["added"], "job") | after(["fresh"], "rerun")
 
 
+@pytest.mark.parametrize("names", [["added"], ["whole", "days"]], ids=str)
+def test_a_rerun_after_the_outputs_were_deleted_writes_them_once(new_place, expire_claims, names):
+    expire_claims()
+    for run, step in killed(new_place, names):
+        for name in names:
+            run.place.filesystem.delete(f"{run.place.url}/{name}")
+        Run(run.place, "rerun", names).open().write().commit()
+        assert all(read(run.place, n) in (["job"] * 2, ["rerun"] * 2) for n in names), step
+
+
+def test_a_job_that_is_discarded_removes_the_folders_that_it_made(place):
+    paths = [f"{place.url}/new/{name}" for name in "ab"]
+    together.discard([place.job("a", {}, path=path).staging() for path in paths])
+    assert not place.leftovers()
+
+
 @pytest.mark.parametrize("name", ["days", "added"])
 def test_kept_parts_survive_a_killed_commit_for_a_later_run(new_place, expire_claims, name):
     expire_claims()

@@ -182,6 +182,14 @@ def test_a_commit_that_nothing_disturbs_never_waits(case):
     assert (place.published(), place.filesystem.waits) == (case.new, [])
 
 
+def test_a_commit_on_an_object_store_lists_the_staged_parts_once(monkeypatch):
+    place, listed = Place(MemoryStore(), "s3://bucket/data"), []
+    job, children = CASES["overwrite"].stage(place), place.filesystem.children
+    monkeypatch.setattr(place.filesystem, "children", lambda u: listed.append(u) or children(u))
+    job.commit()
+    assert listed.count(job.staging().layout.folder) == 1
+
+
 def test_a_committer_succeeds_if_the_one_it_superseded_gets_ahead(new_place, case):
     def resume(job, calls):
         with suppress(AttemptError, Killed):

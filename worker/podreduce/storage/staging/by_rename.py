@@ -9,7 +9,7 @@ is a rename into or out of that folder, so once someone else has taken it, each 
     RUN.trash-X/    means nothing any more, and anyone may delete it
 
 The committer assembles the new output in `new/` inside it, verifies that, and then swaps it in.
-An append merges `new/` into the output instead, so what is still in `new/` is what is left to do.
+An append merges `new/` into the output instead.
 """
 
 import json
@@ -20,23 +20,28 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
-from itertools import chain
 
-from podreduce.model.errors import StorageError
+from podreduce.model.errors import Reason, StorageError
 from podreduce.model.spec.output import OutputSpec
 from podreduce.storage.filesystem import FileInfo
-from podreduce.storage.staging import output
+from podreduce.storage.staging import appends, output
 from podreduce.storage.staging.decision import Prepared
 from podreduce.storage.staging.layout import (
     COMMITTING,
     HISTORY,
-    JOBS,
     JOURNAL,
     SUCCESS,
     Layout,
     run_of,
 )
-from podreduce.storage.staging.manifest import DamagedStagingError, Manifest, locate, verified
+from podreduce.storage.staging.manifest import (
+    DamagedStagingError,
+    Manifest,
+    PublishRefusedError,
+    locate,
+    verified,
+)
+from podreduce.storage.staging.merge import find_anywhere, merge
 from podreduce.storage.staging.publisher import Commit
 from podreduce.storage.staging.same_access import SameAccess
 from podreduce.storage.staging.swap import (
@@ -48,7 +53,7 @@ from podreduce.storage.staging.swap import (
     plan_partition_swap,
 )
 from podreduce.storage.streams import FileChangedError
-from podreduce.storage.urls import join, relative_to
+from podreduce.storage.urls import join
 
 FINISHED = "finished"
 """Lists the files to publish, with those that the commit wrote again. None has moved before."""
@@ -96,36 +101,33 @@ class RenamePublisher:
 
     def replace(self, prepared: Prepared) -> None:
         def finish(held: str) -> None:
-            if not output.is_committed(self._layout, self._layout.job_uid):
-                self._resume(held, prepared.files).carry_out()
+            if output.is_committed(self._layout, self._layout.job_uid):
+                return
+            swap = self._resume(held, prepared.files)
+            if not swap.has_begun:  # It may have been prepared long ago.
+                output.replaceable_files(self._layout, prepared.spec)
+            try:
+                swap.carry_out()
+            except FileNotFoundError:
+                if not self._filesystem.status(held):
+                    raise
+                problem = f"files were removed from {self._layout.output} during its commit"
+                raise PublishRefusedError(Reason.BAD_OUTPUT, problem) from None
 
         self._settle(finish)
 
     def add(self, prepared: Prepared) -> None:
-        """Several can do this at once, as each rename happens once and nothing is ever undone."""
+        pending = appends.pending_path(appends.tag_of(self._layout, prepared.commit_id))
         seen: list[str] = []
         while (folders := self._folders()) != seen:  # Someone may take the folder meanwhile.
             seen = folders
             for new in (join(folder, NEW) for folder in folders if not self._is_trash(folder)):
-                move_in = partial(self._move_in, new)
-                top = move_in(FileInfo(new, 0, 0, is_folder=True))
-                rest = [entry for entry in top if entry.name not in (JOBS, SUCCESS)]
-                first, last = ([e for e in top if e.name == name] for name in (JOBS, SUCCESS))
-                for entries in (first, rest, last):
-                    while entries:
-                        entries = list(chain(*self._filesystem.each(move_in, entries)))
-
-    def _move_in(self, new: str, entry: FileInfo) -> list[FileInfo]:
-        """If the output has such a folder already, it returns what has to move into that."""
-        target = join(self._layout.output, relative_to(new, entry.url))
-        with suppress(FileNotFoundError):
-            if not entry.is_folder:
-                self._filesystem.replace(entry.url, target)
-                return []
-            if not self._filesystem.status(target):
-                with suppress(FileExistsError):
-                    self._filesystem.rename(entry.url, target)
-        return self._filesystem.children(entry.url)
+                found = find_anywhere(self._layout, new, [*prepared.files, pending])
+                if self._folders() == folders:
+                    verified(prepared.files, found)
+                    if pending not in found:
+                        raise DamagedStagingError(f"{pending} is missing")
+                    merge(self._layout, new)
 
     def clear(self, *, is_abandoned: bool = False) -> None:
         self._settle(partial(self._undo, is_abandoned))
@@ -179,9 +181,8 @@ class RenamePublisher:
         new, swap = join(held, NEW), Swap(self._layout, held, Journal([], [WHOLE]))
         if self._filesystem.status(join(held, JOURNAL)):  # None is written for a path that is free.
             swap = Swap.resume(self._layout, held)
-        found = swap.arrived_files() | (
-            self._filesystem.tree(new) if self._filesystem.status(new) else {}
-        )
+        waiting = self._filesystem.tree(new) if self._filesystem.status(new) else {}
+        found = swap.arrived_files() | waiting
         if not self._filesystem.status(held):
             raise FileNotFoundError(held)
         verified(files, found)
@@ -197,11 +198,8 @@ class RenamePublisher:
         if commit.spec.partition_by and commit.spec.overwrite:
             filesystem.make_folders(join(held, COMMITTING))
         # If that brought a taken folder back, it came back empty, and this fails.
-        if (
-            (commit.record.kept or not files)
-            and folders
-            and not filesystem.status(join(held, FINISHED))
-        ):
+        needs_proof = folders and (commit.record.kept or not files)  # Else the renames are proof.
+        if needs_proof and not filesystem.status(join(held, FINISHED)):
             raise FileNotFoundError(held)
         filesystem.each(lambda path: filesystem.rename(waiting[path].url, join(new, path)), waiting)
         found = filesystem.tree(new)

@@ -56,6 +56,7 @@ class Staging:
         self._storage = storage
         self._filesystem = storage.filesystem(spec.path)
         self._commit_table = commit_table
+        self._made_folders = 0
         url = parse(spec.path)
         url = url._replace(path=self._filesystem.real_path(str(url)))
         self.spec = spec
@@ -173,9 +174,13 @@ class Staging:
         """Carries out the run's commit, if that is prepared and decided."""
         self._publish(self.layout)
 
-    def clear(self, made_folders: int = 0) -> None:
+    def withdraw(self) -> None:
+        """Gives up the claim ahead of `discard`, so that no decision can be recorded any more."""
+        self._withdraw(self.layout)
+
+    def clear(self) -> None:
         """Removes the run's staging, whatever was decided."""
-        self._clear(self.layout, made_folders)
+        self._clear(self.layout)
 
     def discard(self) -> None:
         """Finishes a decided commit, or undoes another, and removes all that the job staged.
@@ -294,19 +299,23 @@ class Staging:
 
     def _discard(self, layout: Layout) -> None:
         if not self._filesystem.is_foreign(layout.root):
-            made_folders = (claims.read_claim(layout) or claims.Claim()).made_folders
-            decision.withdraw(layout)
+            self._withdraw(layout)
             with suppress(PublishRefusedError):
                 self._publish(layout)
-            self._clear(layout, made_folders)
+            self._clear(layout)
 
-    def _clear(self, layout: Layout, made_folders: int) -> None:
+    def _withdraw(self, layout: Layout) -> None:
+        if claim := claims.read_claim(layout):
+            self._made_folders = claim.made_folders
+        decision.withdraw(layout)
+
+    def _clear(self, layout: Layout) -> None:
         publisher_for(layout).clear()
         kept = [k for k in kept_folders(layout) if not self._filesystem.status(join(k.url, RECORD))]
         if kept and not claims.runs_in_root(layout):  # Another job's may have only just been made.
             for unrecorded in kept:
                 unrecorded.remove_all()
         folder = layout.root
-        for _ in range(1 + made_folders):
+        for _ in range(1 + self._made_folders):
             self._filesystem.delete_if_empty(folder)
             folder = parent_of(folder)

@@ -105,8 +105,14 @@ class Swap:
         }
         return swap
 
+    @property
+    def has_begun(self) -> bool:
+        """Asked of one that was resumed."""
+        is_marked = self._filesystem.status(self._published(self._layout.marker))
+        return bool(self._departed or self._arrived or is_marked)
+
     def arrived_files(self) -> dict[str, FileInfo]:
-        if not self._arrived:
+        if not (self._arrived and self._filesystem.status(self._layout.output)):
             return {}
         return {
             path: file

@@ -76,7 +76,7 @@ def discard(stagings: Sequence[Staging]) -> None:
     """Removes what the job staged. If its commit was decided, that is finished first."""
     home = stagings[0]
     if len(stagings) > 1 and not home.layout.filesystem.is_foreign(home.layout.root):
-        decision.withdraw(home.layout)
+        home.withdraw()
     try:
         _for_each(stagings, Staging.discard)
     except AttemptError:
