@@ -4,6 +4,7 @@ The tests share the servers, and the last one kills a datanode.
 """
 
 import base64
+import itertools
 import re
 import shutil
 import subprocess
@@ -27,6 +28,8 @@ from podreduce.storage.webhdfs.writer import BUFFER_BYTES, HdfsWriter
 from tests.cluster.workloads import parse_counts, word_count, write_words
 from tests.lake.helpers import Lake, create_append_and_replace, source_of
 from tests.storage.jobs import Place
+from tests.storage.test_decided_commits import assert_a_killed_commit_is_repeated
+from tests.storage.test_outputs import assert_whole_files_are_put
 from tests.storage.test_verified_commits import assert_damage_is_refused, remove, shorten
 from tests.testbed import secure_hdfs, shell
 from tests.testbed.loopback import Loopback
@@ -326,6 +329,15 @@ def test_an_encryption_zone_is_written_in_and_never_replaced(servers, files, cli
 @pytest.mark.parametrize("damage", [remove, shorten])
 def test_a_damaged_staged_part_leaves_the_old_output(files, home, damage):
     assert_damage_is_refused(Place(files, home), damage)
+
+
+def test_a_whole_file_is_put_once_or_replaced(files, home):
+    assert_whole_files_are_put(Place(files, home))
+
+
+def test_a_killed_commit_of_an_append_and_a_new_output_is_repeated(files, home):
+    places = (Place(files, f"{home}/{number}") for number in itertools.count())
+    assert_a_killed_commit_is_repeated(places.__next__, ["added", "fresh"], stride=65)
 
 
 def test_a_missing_permission_is_named(files, client, home, job):

@@ -25,6 +25,8 @@ from podreduce.testing.driver import Driver
 from tests.services.command import COUNT, run_command
 from tests.services.seaweed import REGION, client_of, place_in, staged, storage_at
 from tests.storage.jobs import Killed, Place, markers
+from tests.storage.test_decided_commits import assert_a_killed_commit_is_repeated
+from tests.storage.test_outputs import assert_whole_files_are_put
 from tests.storage.test_verified_commits import assert_damage_is_refused, remove, shorten
 
 REFUSALS = {"SlowDown": 503, "NoSuchBucket": 404, "InternalError": 200, "PermanentRedirect": 301}
@@ -442,6 +444,15 @@ def test_an_abandoned_large_file_never_appears(place, proxy):
 @pytest.mark.parametrize("damage", [remove, shorten])
 def test_a_damaged_staged_part_leaves_the_old_output(place, damage):
     assert_damage_is_refused(place, damage)
+
+
+def test_a_whole_file_is_put_once_or_replaced(place):
+    assert_whole_files_are_put(place)
+
+
+def test_a_killed_commit_of_an_append_and_a_new_output_is_repeated(place):
+    places = (Place(place.filesystem, f"{place.url}/{number}") for number in itertools.count())
+    assert_a_killed_commit_is_repeated(places.__next__, ["added", "fresh"], stride=65)
 
 
 def test_a_wrong_credential_fails_the_job_in_words(place, spec_of, tmp_path):

@@ -6,6 +6,8 @@ from decimal import Decimal
 import pytest
 from pyspark.sql import SparkSession
 
+import podreduce
+from podreduce.testing import run_job
 from tests.formats.helpers import batch_of, values, write
 
 CSV = {"header": True, "multiLine": True, "escape": '"'}
@@ -74,3 +76,17 @@ def test_types_and_partitions_both_ways(spark, tmp_path):
     assert sorted(repr(row.asDict()) for row in frame.collect()) == sorted(map(repr, rows))
     frame.write.partitionBy("p").parquet(str(theirs))
     assert sorted(map(repr, values(theirs, format="parquet"))) == sorted(map(repr, rows))
+
+
+@pytest.mark.parametrize("format", ["parquet", "orc"])
+def test_spark_reads_what_was_appended_to_its_own_table(spark, tmp_path, format):
+    def later(row):
+        return row | {"id": row["id"] + 1, "price": Decimal("2.5"), "day": "tue"}
+
+    first = "select 1 id, 1.25 price, timestamp'2026-01-01 10:00' at, array(1s) tags, 'mon' day"
+    table = str(tmp_path / "table")
+    spark.sql(first).write.partitionBy("day").save(table, format)
+    rows = podreduce.read(table).map(later)
+    run_job(podreduce.Job(rows.write(table, format=format, partition_by="day", append=True)))
+    old, new = spark.read.load(table, format).orderBy("id").collect()
+    assert new.asDict() == later(old.asDict())

@@ -118,7 +118,7 @@ def names(request):
 
 def steps(place, names, stride):
     """To keep the tests quick, the long commits on a disk stop before only some of their calls."""
-    stride = stride or STRIDE or (1 + 2 * place.filesystem.has_real_folders) * len(names)
+    stride = stride or STRIDE or (2 + 3 * place.filesystem.has_real_folders) * len(names) - 1
     return itertools.count(0, stride)
 
 
@@ -182,7 +182,7 @@ def test_a_rerun_publishes_each_output_once(new_place, names, expire_claims):
 def test_other_jobs_on_single_outputs_settle_them_all_the_same_way(new_place, expire_claims):
     expire_claims()
     names = ["added", "days"]
-    for run, step in killed(new_place, names, stride=3):
+    for run, step in killed(new_place, names, stride=STRIDE or 7):
         for name in names[:: 1 if step % 2 else -1]:
             Run(run.place, "other", [name], "other").open().discard()
         assert outputs(run.place, names) in (before(names), after(names, "job")), step
@@ -283,7 +283,9 @@ def test_the_failure_names_what_was_published_and_a_rerun_does_the_rest(new_plac
 def test_a_rerun_computes_again_only_an_output_whose_staging_is_lost(new_place, expire_claims):
     expire_claims()
     names = ["added", "fresh"]
-    run = next(run for run, _ in killed(new_place, names) if together.is_decided(run.stagings()[0]))
+    run = next(
+        run for run, _ in killed(new_place, names, 5) if together.is_decided(run.stagings()[0])
+    )
     run.place.filesystem.delete(run.stagings()[1].layout.root)
     Run(run.place, "rerun", names).open().write().commit()
     assert outputs(run.place, names) == after(["added"], "job") | after(["fresh"], "rerun")

@@ -74,7 +74,7 @@ def run_plan(assignment: Assignment) -> Outcome:
     outcome = Outcome(
         totals=kept_totals,
         shape=shape,
-        kept=tuple(kept),
+        kept=tuple(range(len(job.steps)) if job.is_published else kept),
         page=split_page(tasks.splits, 0),
         warning=ALREADY_DECIDED if job.is_published else warning,
     )
