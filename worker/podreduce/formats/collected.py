@@ -32,4 +32,4 @@ class CollectedWriter(TableWriter):
         return pa.ipc.open_stream(source.info.url).schema
 
     def read(self, source: InputFile) -> Iterator[pa.RecordBatch]:
-        return iter(pa.ipc.open_stream(source.info.url))
+        yield from pa.ipc.open_stream(source.info.url)
