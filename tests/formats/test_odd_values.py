@@ -135,7 +135,7 @@ def test_any_use_of_such_a_column_names_both_files(drifted, run, use):
 
 def test_a_line_of_too_many_objects_is_refused_with_the_memory_that_it_needs(save):
     many, small_slot = "{}," * 800_000, {"memory": 128 * 2**20, "for_records": True}
-    with pytest.raises(JobError, match=r"offset 3: .* needs `workers.slotMemory` of 29\d"):
+    with pytest.raises(JobError, match=r"offset 3: .* needs `workers.slotMemory` of 32\d"):
         values(save(f'{{}}\n{{"v": [{many} 1]}}'), format="jsonl", reading=small_slot)
     text = {"a\\": '"' + many}
     assert values(save(json.dumps(text)), format="jsonl", reading=small_slot) == [text]

@@ -1,6 +1,7 @@
 """What a step does where it has no mapper or no reducer: records pass as they are."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +24,7 @@ _ROWS_PER_TASK = 2**40
 
 def pass_chunks(step: Step, task: TaskContext, chunks: Iterator[Chunk]) -> Batches:
     if not step.shuffles:
-        return (_unchanged(task, chunk) for chunk in chunks)
+        return map(partial(_unchanged, task), chunks)  # A loop would hold on to a huge record.
     return _keyed(step, task, chunks)
 
 

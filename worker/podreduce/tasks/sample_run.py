@@ -81,7 +81,9 @@ def _cells(pieces: Sequence[Piece], size: int) -> Iterator[Piece]:
             yield from [] if piece.start else [piece._replace(end=piece.file.size)]
         elif piece.splittable:
             for start in range(piece.start, piece.end, size):
-                yield piece._replace(start=start, end=min(start + size, piece.end))
+                yield piece._replace(
+                    start=start, end=min(start + size, piece.end), splittable=False
+                )
         elif piece.size:
             yield piece
 

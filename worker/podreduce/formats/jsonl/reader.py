@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import chain, groupby, repeat
+from itertools import chain, repeat
 from typing import Any
 
 import pyarrow as pa
@@ -27,7 +27,7 @@ from podreduce.records.types.order import merged_order
 MAX_DEPTH = 200
 """The fast parser's own limit. Much deeper values would overflow Python's stack later on."""
 MAX_ROWS = 4096
-_OBJECT_BYTES = {b"{": 100, b"[": 64, b":": 60, b",": 40}
+_OBJECT_BYTES = {b"{": 120, b"[": 64, b":": 70, b",": 40}
 """About what each of these marks in a line stands for, once it is parsed."""
 
 
@@ -39,14 +39,16 @@ def read_jsonl(scan: FileScan) -> Iterator[Chunk]:
         if block.offset == 0:
             lines.data[0] = lines.data[0].removeprefix(BOM)
         lines = lines.where(list(map(bytes.strip, lines.data)))
-        for offset, line in zip(*lines, strict=True) if len(block.data) > 2 * MIB else ():
-            _refuse_if_too_large(line, offset, scan.options)
+        for row in range(len(lines.data)) if len(block.data) > 2 * MIB else ():
+            _refuse_if_too_large(lines.data[row], lines.offsets[row], scan.options)
+        del block  # It may be a huge line.
         for chunk in parse_or_reject(scan, lines, parser.chunk):
             for run in (
                 [slice(None)] if scan.options.for_records else dense_runs(chunk.rows, MAX_ROWS)
             ):
                 yield _JsonChunk(chunk.rows[run], chunk.source.part(run), parser)
             del chunk  # It may be huge, and so may the next.
+        del lines
 
 
 def _owned_windows(scan: FileScan) -> Iterator[Block]:
@@ -55,24 +57,27 @@ def _owned_windows(scan: FileScan) -> Iterator[Block]:
     A batch's columns and types follow from its rows, so those must not change with the splits.
     """
     size, piece = scan.options.chunk_bytes, scan.piece
-    if not piece.aligned:
-        start, end = (offset + -offset % size for offset in (piece.start, piece.end))
-        if start >= min(end, piece.file.size):
+    if piece.splittable:  # Otherwise its ends were chosen on purpose, as by `linesPerSplit`.
+        start, end = (min(at + -at % size, piece.file.size) for at in (piece.start, piece.end))
+        if start == end:
             return
-        piece = piece._replace(start=start, end=min(end, piece.file.size))
+        piece = piece._replace(start=start, end=end)
+    held: list[Block] = []
 
-    def window_of(block: Block) -> int:
-        return max(block.offset - 1, 0) // size
+    def taken() -> Block:
+        window, held[:] = Block.joined(held), []
+        return window
 
-    def within_windows() -> Iterator[Block]:
-        for block in owned_lines(scan._replace(piece=piece)):
-            while block.data:
-                cut = end_of_line(block.data, (window_of(block) + 1) * size - block.offset)
-                yield block.before(cut)
-                block = block.after(cut)
-
-    for _, parts in groupby(within_windows(), window_of):
-        yield Block.joined(list(parts))
+    for block in owned_lines(scan._replace(piece=piece)):
+        while block.data:
+            last = -block.offset % size if block.offset else size  # Where the last line may start.
+            cut = end_of_line(block.data, last)
+            held.append(block.before(cut))
+            block = block.after(cut)
+            if cut > last:
+                yield taken()
+    if held:
+        yield taken()
 
 
 def _refuse_if_too_large(line: bytes, offset: int, options: ReadOptions) -> None:
