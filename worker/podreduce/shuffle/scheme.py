@@ -15,6 +15,7 @@ from podreduce.records.keys.definition import (
     key_column,
     keys_to_python,
 )
+from podreduce.records.keys.grouping import sort_by_hash, with_hashes
 from podreduce.records.keys.sorting import Sorted, sort_keys
 from podreduce.records.types.lossless import tuple_column
 from podreduce.shuffle.partitioners import Partitioner, by_hash
@@ -62,6 +63,19 @@ class KeyScheme:
         group, *rest = (comparable_at(each, 0) for each in self.sort_columns(keys.slice(row, 1)))
         # An empty rest is left out, as it is when a whole column has none.
         return (group, *(part for part in rest if part != comparable(())))
+
+
+class GroupsOnly(KeyScheme):
+    """For a reducer that needs equal keys together, but in no particular order."""
+
+    def sort_columns(self, keys: pa.Array) -> list[pa.Array]:
+        return [with_hashes(keys)]
+
+    def group_keys(self, keys: pa.Array) -> pa.Array:
+        return keys
+
+    def sort(self, keys: pa.Array) -> Sorted:
+        return sort_by_hash(keys)
 
 
 def _as_tuple(key: Any) -> tuple[Any, ...]:

@@ -19,7 +19,7 @@ ENGINE_OVERHEAD = 96 * MIB
 """The library itself, and what a query over one buffer of rows takes."""
 _LEAST_MEMORY = 64 * MIB
 _STREAMED_ROWS = 2**17
-CLOCKS = {
+_CLOCKS = {
     "now": "timestamptz",
     "get_current_timestamp": "timestamptz",
     "transaction_timestamp": "timestamptz",
@@ -71,7 +71,7 @@ class Engine:
         )
         now = f"to_timestamp({self.now!r})" if self.now else "error('the job has not started')"
         clocks = (
-            f"create macro {quoted(name)}() as {now}::{kind};" for name, kind in CLOCKS.items()
+            f"create macro {quoted(name)}() as {now}::{kind};" for name, kind in _CLOCKS.items()
         )
         connection.execute(
             f"set global TimeZone = 'UTC'; {''.join(clocks)}"

@@ -3,16 +3,16 @@
 DuckDB sees only the columns that an expression names, so all others keep their types exactly.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from itertools import product
-from typing import NamedTuple
+from itertools import groupby, product
+from typing import Generic, NamedTuple, TypeVar
 
 import pyarrow as pa
 
 from podreduce.model.errors import JobError, Reason
-from podreduce.records.batches import decoded, decoded_type
+from podreduce.records.batches import decoded_type
 from podreduce.records.types.decimals import DECIMAL_DIGITS
 from podreduce.records.types.lossless import holds_pickles
 from podreduce.records.types.nested import inner_fields, retyped
@@ -21,8 +21,20 @@ from podreduce.sql.expressions import OrderTerm, bare_column, columns_in
 
 QUICK_DIGITS = 18
 """DuckDB computes such decimals in 64 bits, and fails if one overflows."""
+_MOST_PARTS = 256
 _STAND_INS = (pa.null(), pa.int64(), pa.string(), pa.timestamp("us"), pa.list_(pa.null()))
 """For a column that has no type because all of its values are null."""
+
+
+Held = TypeVar("Held")
+
+
+class Part(NamedTuple, Generic[Held]):
+    held: Held
+    columns: pa.RecordBatch
+    """What is computed on."""
+    size: int
+    """Of all that it holds."""
 
 
 class _Binding(NamedTuple):
@@ -38,9 +50,25 @@ def type_of(expression: str, schema: pa.Schema) -> pa.DataType:
     return _bind(expression, _read_by(expression, schema)).result
 
 
-def evaluate(expression: str, rows: pa.RecordBatch) -> pa.Array:
+def in_bulk(
+    compute: Callable[[pa.Table], list[pa.Array]], parts: Iterable[Part[Held]], limit: int
+) -> Iterator[tuple[Held, list[pa.Array]]]:
+    """Computes on about `limit` bytes of parts at once, as a query takes a millisecond to start."""
+    for _, alike in groupby(parts, lambda part: part.columns.schema):
+        for first in alike:
+            run, size = [first], first.size
+            while size < limit and len(run) < _MOST_PARTS and (more := next(alike, None)):
+                run.append(more)
+                size += more.size
+            results, start = compute(pa.Table.from_batches([part.columns for part in run])), 0
+            for held, columns, _ in run:
+                yield held, [result.slice(start, len(columns)) for result in results]
+                start += len(columns)
+
+
+def evaluate(expression: str, rows: Table) -> pa.Array:
     if name := bare_column(expression):
-        return rows[name]
+        return rows[name].combine_chunks() if isinstance(rows, pa.Table) else rows[name]
     binding = _bind(expression, _read_by(expression, rows.schema))
     query, engine = f"select ({expression}\n) from rows", shared_engine()
     try:
@@ -57,17 +85,18 @@ def evaluate(expression: str, rows: pa.RecordBatch) -> pa.Array:
         raise JobError(Reason.TASK_FAILED, f"can't compute {expression!r}: {error}") from None
 
 
-def sort_key(terms: Sequence[OrderTerm], rows: pa.RecordBatch) -> pa.Array:
+def sort_key(terms: Sequence[OrderTerm], rows: Table) -> pa.Array:
     """Bytes that sort as the rows should."""
     names = [f"c{number}" for number in range(len(terms))]
-    columns = decoded(pa.record_batch([evaluate(term.expression, rows) for term in terms], names))
+    texts = [term.expression for term in terms]
+    own = [rows[name] if (name := bare_column(text)) else evaluate(text, rows) for text in texts]
+    columns = pa.table(own, names)
     arguments = (f"{name}, '{term.direction}'" for name, term in zip(names, terms, strict=True))
     query = f"select create_sort_key({', '.join(arguments)}) from rows"
-    kinds = pa.schema(f.with_type(_known_to_sql(f.type)) for f in columns.schema)
+    kinds = pa.schema(f.with_type(_known_to_sql(decoded_type(f.type))) for f in columns.schema)
     try:
         return shared_engine().query(query, rows=given_as(columns, kinds))[0]
     except (QueryError, pa.ArrowInvalid) as error:
-        texts = [term.expression for term in terms]
         raise JobError(Reason.TASK_FAILED, f"can't order by {texts}: {error}") from None
 
 

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from podreduce.model.errors import JobError, Reason
-from podreduce.sql.engine import CLOCKS, are_distinct_in_sql, shared_engine
+from podreduce.sql.engine import are_distinct_in_sql, shared_engine
 from podreduce.sql.text import split_at_commas
 
 _NOT_OF_ONE_ROW = ("SUBQUERY", "WINDOW", "STAR", "PARAMETER", "POSITIONAL_REFERENCE")
@@ -49,14 +49,6 @@ def columns_in(expression: str) -> tuple[str, ...]:
     return names
 
 
-def reads_clock(expression: str) -> bool:
-    tree = parse_tree(expression)
-    calls = {node.get("function_name") for node in nodes_in(tree)}
-    return not {*CLOCKS, *_CLOCK_WORDS, "ago"}.isdisjoint(
-        [*calls, *map(str.lower, _names_in(tree))]
-    )
-
-
 def bare_column(expression: str) -> str | None:
     """The name of the column, if that is all there is to the expression."""
     names, top = columns_in(expression), parse_tree(expression)["statements"][0]["node"]
@@ -74,7 +66,10 @@ def parse_tree(expression: str) -> Any:
     trees = [json.loads(tree[0].as_py()) for tree in shared_engine().query(f"select {calls}")]
     for tree in trees:
         if tree["error"]:
-            raise _invalid(f"{expression!r} is not a SQL expression: {tree['error_message']}")
+            raise _invalid(
+                f"{expression!r} is not a SQL expression: {tree['error_message']}. A column's "
+                "name goes in double quotes if it has spaces or is a keyword, such as end"
+            )
     return trees[0]
 
 

@@ -15,7 +15,7 @@ from podreduce.records.types.lossless import from_python
 from podreduce.records.types.unions import as_union
 from podreduce.shuffle.combining import Combine, by_group
 from podreduce.shuffle.partitioners import by_function, by_hash, by_range
-from podreduce.shuffle.scheme import KeyScheme
+from podreduce.shuffle.scheme import GroupsOnly, KeyScheme
 from podreduce.stages.blame import blaming, invalid_job, show
 from podreduce.stages.commands import building as commands
 from podreduce.stages.commands.lines import as_bytes, as_text
@@ -59,13 +59,15 @@ def takes_dictionaries(step: Step, mapper: Declared | None) -> bool:
 def chunk_bytes_for(mapper: Declared | None, task: TaskContext) -> int:
     """As Python objects, records take ten times the room, and should still fit in the cache.
 
-    Each query of DuckDB's takes a millisecond to start.
+    Each call on a batch has a fixed cost, so those are larger where memory allows.
     """
     if takes_records(mapper):
         return 128 * KIB
     are_objects = task.source and format_named(task.source.format).has_objects
+    if are_objects or not (isinstance(mapper, Chain) or is_batch(mapper, "mapper")):
+        return MIB
     is_sql = isinstance(mapper, Chain) and not mapper.starts_in_python
-    return min(max(task.memory // 128, MIB), 8 * MIB) if is_sql and not are_objects else MIB
+    return min(max(task.memory // (128 if is_sql else 256), MIB), (8 if is_sql else 4) * MIB)
 
 
 def build_mapper(step: Step, declared: Declared | None, task: TaskContext) -> Mapper:
@@ -175,8 +177,11 @@ def build_reducer(step: Step, task: TaskContext) -> Reducer:
     return partial(per_record.reduce_records, code, step.group_fields, task)
 
 
-def build_scheme(step: Step, boundaries: Sequence[Any] = ()) -> KeyScheme:
+def build_scheme(task: TaskContext, boundaries: Sequence[Any] = ()) -> KeyScheme:
     """`boundaries` are the keys at which a total order moves on to the next reducer."""
+    step = task.node.step
+    if task.node.is_table and TableStep(task).groups_by_hash:
+        return GroupsOnly()
     fields = step.group_fields
     if isinstance(step.reducer, Aggregate):
         fields = Aggregator(step.reducer).group_fields

@@ -13,6 +13,7 @@ import pyarrow as pa
 from podreduce.formats.chunks import Chunk
 from podreduce.inputs.splits import Split
 from podreduce.model.attempts import Attempt
+from podreduce.model.quantity import MIB
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.model.spec.job import JobSpec
 from podreduce.shuffle.groups import Groups
@@ -66,6 +67,11 @@ class TaskContext:
     """Where a map task sets records aside, if the job allows any."""
     findings: Findings = field(default_factory=Findings)
     """A map task adds to them, and a reduce task has those of all the maps."""
+
+    @property
+    def bulk_bytes(self) -> int:
+        """How many bytes of rows may wait for one query."""
+        return min(self.memory // 32, 16 * MIB)
 
     @property
     def source(self) -> InputSpec | None:

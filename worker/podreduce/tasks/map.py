@@ -95,7 +95,7 @@ def _write_to_shuffle(
     run: TaskRun, task: TaskContext, batches: Batches
 ) -> tuple[dict[Stat, int], int]:
     assignment, worker = run.assignment, run.assignment.worker
-    scheme = build_scheme(run.step, run.plan.tasks.boundaries)
+    scheme = build_scheme(task, run.plan.tasks.boundaries)
     findings, memory = task.findings, task.shuffle_memory
     index = task.split.input if task.split else 0
     if len(run.node.feeds) > 1 and not run.node.is_table:

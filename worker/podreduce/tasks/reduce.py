@@ -49,7 +49,7 @@ def _sort_and_reduce(
     run: TaskRun, task: TaskContext, fetcher: Fetcher
 ) -> tuple[dict[Stat, int], int, HotKey | None]:
     """Gives what was written, the bytes that were spilled, and the slowest key."""
-    pulse, scheme = run.assignment.pulse, build_scheme(run.step, run.plan.tasks.boundaries)
+    pulse, scheme = run.assignment.pulse, build_scheme(task, run.plan.tasks.boundaries)
     sorter = Sorter(scheme, task.scratch, task.shuffle_memory, pulse)
     sorter.add_all(ready_to_sort(run.step, task, iter(fetcher)))
     findings = from_tags(fetcher.tags)

@@ -149,7 +149,8 @@ def count_reducers(step: Step, mappers: Sequence[object], size: int, worker: Wor
         return max(1, size // MIN_BYTES_PER_REDUCER)
     # Sorting takes several times the records' size, and slows down once it leaves the cache.
     bytes_per_reducer = min(max(worker.slot_memory // 10, 16 * MIB), 64 * MIB)
-    if step.combiner or isinstance(step.reducer, Aggregate):
+    # A table's files are compressed, so its states may well be as large.
+    if step.combiner or (isinstance(step.reducer, Aggregate) and not step.reducer.of_table):
         bytes_per_reducer *= ASSUMED_COMBINING
     return min(slots * math.ceil(size / (slots * bytes_per_reducer)), MAX_DEFAULT_REDUCERS)
 

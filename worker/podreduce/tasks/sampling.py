@@ -55,7 +55,7 @@ def sample_boundaries(
             sample.add(batch["key"])
     if not sample.size:
         return []
-    group_keys = build_scheme(step).group_keys(concat_columns(sample.columns))
+    group_keys = build_scheme(task).group_keys(concat_columns(sample.columns))
     return keys_to_python(choose_boundaries(group_keys, reducers))
 
 

@@ -52,6 +52,8 @@ def _common_type(kinds: set[pa.DataType]) -> pa.DataType | None:
     if all(map(is_list, kinds)):
         items = _common_type({kind.value_type for kind in kinds} - {pa.null()})
         return None if items is None else pa.large_list(items)
+    if all(map(pa.types.is_decimal, kinds)) and len({kind.scale for kind in kinds}) == 1:
+        return max(kinds, key=lambda kind: (kind.precision, kind.bit_width))
     if pa.uint64() in kinds or any(map(pa.types.is_decimal, kinds)):
         return None  # They would widen to decimals with other places, which Python tells apart.
     has_one_zone = len({getattr(kind, "tz", None) for kind in kinds}) == 1

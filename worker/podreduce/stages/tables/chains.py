@@ -14,19 +14,21 @@ from podreduce.records.stored_types import UNTYPED, batch_of
 from podreduce.records.types.conversion import convert
 from podreduce.records.types.declared import arrow_types
 from podreduce.records.types.lossless import from_python
-from podreduce.sql.evaluation import evaluate
+from podreduce.sql.evaluation import Part, evaluate, in_bulk
 from podreduce.stages import operations as ops
 from podreduce.stages.functions import rows as python
 from podreduce.stages.functions.row_chunks import PythonRows, table_of
 from podreduce.stages.graph import Feed
 from podreduce.stages.stage import TaskContext
-from podreduce.stages.tables.filtering import kept, matching
+from podreduce.stages.tables.filtering import are_true, kept
 from podreduce.stages.tables.schemas import columns_read, kept_columns, schema_after, typed_columns
 
 Chunks = Iterator[Chunk]
 
 _ROWS_BYTES = 512 * KIB
 _BATCH_BYTES = 8 * MIB
+_OBJECTS_BYTES = 8 * MIB
+"""What a chunk of Python objects is taken to hold."""
 
 
 def run_chain(
@@ -42,10 +44,10 @@ def run_chain(
         match each:
             case ops.Where():
                 chunks = _where(
-                    each, schema, columns_needed(operations[number + 1 :], wanted), chunks
+                    each, task, schema, columns_needed(operations[number + 1 :], wanted), chunks
                 )
             case ops.Select():
-                chunks = _select(each, schema, chunks)
+                chunks = _select(each, task, schema, chunks)
             case _:
                 chunks = _python(each, task, chunks)
         schema = schema_after(each, schema)
@@ -131,21 +133,32 @@ def columns_needed(
     return None if read is None or rest is None else rest.union(read)
 
 
-def _where(where: ops.Where, schema: pa.Schema, needed: set[str] | None, chunks: Chunks) -> Chunks:
+def _parts(chunks: Chunks, schema: pa.Schema, names: Sequence[str]) -> Iterator[Part[Chunk]]:
     for chunk in chunks:
-        passes = matching(where.condition, columns_of(chunk, schema, typed_columns(where)))
+        size = chunk.rows.nbytes if isinstance(chunk, RowChunk) else _OBJECTS_BYTES
+        yield Part(chunk, columns_of(chunk, schema, names), size)
+
+
+def _where(
+    where: ops.Where, task: TaskContext, schema: pa.Schema, needed: set[str] | None, chunks: Chunks
+) -> Chunks:
+    parts = _parts(chunks, schema, typed_columns(where))
+    judged = in_bulk(lambda rows: [evaluate(where.condition, rows)], parts, task.bulk_bytes)
+    for chunk, (verdicts,) in judged:
         if needed is not None and isinstance(chunk, RowChunk):
             names = [name for name in chunk.rows.schema.names if name in needed]
             chunk = with_rows(chunk, chunk.rows.select(names))
-        if passes.any():
+        if (passes := are_true(verdicts)).any():
             yield kept(chunk, passes)
 
 
-def _select(select: ops.Select, schema: pa.Schema, chunks: Chunks) -> Chunks:
-    names = kept_columns(select, schema.names)
-    read = list(dict.fromkeys([*names, *typed_columns(select)]))
-    for chunk in chunks:
-        rows = columns_of(chunk, schema, read)
-        columns = {name: rows[name] for name in names}
-        columns |= {name: evaluate(text, rows) for name, text in select.computed}
-        yield with_rows(chunk, pa.record_batch(columns))
+def _select(select: ops.Select, task: TaskContext, schema: pa.Schema, chunks: Chunks) -> Chunks:
+    names, computed = kept_columns(select, schema.names), dict(select.computed)
+
+    def compute(rows: pa.Table) -> list[pa.Array]:
+        return [evaluate(sql, rows) for sql in computed.values()]
+
+    parts = _parts(chunks, schema, typed_columns(select))
+    for chunk, results in in_bulk(compute, parts, task.bulk_bytes if computed else 0):
+        columns = dict(zip(names, columns_of(chunk, schema, names).columns, strict=True))
+        yield with_rows(chunk, pa.record_batch(columns | dict(zip(computed, results, strict=True))))

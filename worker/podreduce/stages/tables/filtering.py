@@ -25,9 +25,9 @@ def read_columns(source: InputSpec) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*source.columns, *columns_in(source.where)]))
 
 
-def matching(condition: str, columns: pa.RecordBatch) -> Flags:
+def are_true(verdicts: pa.Array) -> Flags:
     """Null counts as false."""
-    passes: Flags = evaluate(condition, columns).cast(pa.bool_()).fill_null(False).to_numpy(False)
+    passes: Flags = verdicts.cast(pa.bool_()).fill_null(False).to_numpy(zero_copy_only=False)
     return passes
 
 
@@ -54,7 +54,7 @@ def filtered(source: InputSpec, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         batch = chunk.exact_batch()
         for name in {*columns_in(source.where)} - {*batch.schema.names}:
             batch = batch.append_column(name, pa.nulls(len(batch)))  # Another table's column.
-        if len(rows := np.flatnonzero(matching(source.where, batch))):
+        if len(rows := np.flatnonzero(are_true(evaluate(source.where, batch)))):
             some = _SomeRecords(chunk, rows.tolist(), names)
             some.file, some.piece, some.fraction = chunk.file, chunk.piece, chunk.fraction
             yield some

@@ -34,7 +34,6 @@ from podreduce.stages.tables.numbers import NotANumberError
 from podreduce.stages.tables.summaries import gains_from_engine, summarised
 
 _SHORT_TEXT = 32
-_SUMMARY_BYTES = 16 * MIB
 _WORTH_LOADING_ROWS = 50_000
 _WORTH_LOADING_MEMORY = 384 * MIB
 
@@ -76,8 +75,7 @@ class StateMaker:
                 for batch, place in run:
                     yield from self._row_by_row(batch, place)
                 continue
-            size = min(_SUMMARY_BYTES, self._task.memory // 32)
-            for held in gathered((each.batch for each in run), size):
+            for held in gathered((each.batch for each in run), self._task.bulk_bytes):
                 yield from self._summary(held)
 
     def _narrowed(self, given: _Input) -> _Input:

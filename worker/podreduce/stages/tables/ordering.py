@@ -19,10 +19,11 @@ from podreduce.records.types.lossless import tuple_column
 from podreduce.shuffle.groups import Groups, gather
 from podreduce.shuffle.scheme import KeyScheme
 from podreduce.sql.engine import quoted
-from podreduce.sql.evaluation import sort_key
+from podreduce.sql.evaluation import Part, in_bulk, sort_key
 from podreduce.sql.expressions import OrderTerm, order_terms
 from podreduce.stages import operations as ops
-from podreduce.stages.stage import Batches
+from podreduce.stages.stage import Batches, TaskContext
+from podreduce.stages.tables.schemas import typed_columns
 
 Ordered = ops.Sort | ops.Top | ops.Distinct | ops.Shuffle | ops.Reduce
 
@@ -51,25 +52,32 @@ class KeyedRows:
         self._others = [name for name in self._names if name not in self._in_key]
         order_by = getattr(declared, "order_by", None)
         self._order = order_terms(order_by) if order_by else []
+        self._typed = [
+            name for name in self._names if name in (*self._by, *typed_columns(declared))
+        ]
 
-    def keyed(self, task_number: int, batches: Batches) -> Batches:
+    def keyed(self, task: TaskContext, batches: Batches) -> Batches:
         declared = self._declared
         if isinstance(declared, ops.Shuffle):
-            chance = np.random.default_rng([declared.seed % 2**64, task_number])
-            return (
-                self._with_key(from_numpy(chance.integers(2**63, size=len(b))), b) for b in batches
-            )
-        keyed = (self._with_key(self._key(batch), batch) for batch in batches)
+            draw = np.random.default_rng([declared.seed % 2**64, task.attempt.task]).integers
+            return (self._with_key(from_numpy(draw(2**63, size=len(b))), b) for b in batches)
+        nested = [OrderTerm(quoted(n), "asc nulls last") for n in self._by if n not in self._in_key]
+        orders = [terms for terms in (nested, self._order) if terms]
+        computed = in_bulk(
+            lambda rows: [sort_key(terms, rows) for terms in orders],
+            (Part(batch, batch.select(self._typed), batch.nbytes) for batch in batches),
+            task.bulk_bytes if orders else 0,
+        )
+        keyed = (self._with_key(self._key(batch, own), batch) for batch, own in computed)
         return _leading(declared.count, keyed) if isinstance(declared, ops.Top) else keyed
 
-    def _key(self, batch: pa.RecordBatch) -> pa.Array:
+    def _key(self, batch: pa.RecordBatch, sort_keys: list[pa.Array]) -> pa.Array:
         if isinstance(self._declared, ops.Sort):
-            return sort_key(self._order, batch)
-        fields = decoded(batch.select(self._in_key)).columns
-        if nested := [name for name in self._by if name not in self._in_key]:
-            fields.append(sort_key([OrderTerm(quoted(n), "asc nulls last") for n in nested], batch))
+            return sort_keys[0]
+        order = [sort_keys.pop()] if self._order else []
+        fields = [*decoded(batch.select(self._in_key)).columns, *sort_keys]
         group = tuple_column(fields or [from_numpy(np.zeros(len(batch), np.int8))])
-        return tuple_column([group, sort_key(self._order, batch)]) if self._order else group
+        return tuple_column([group, *order]) if order else group
 
     def _with_key(self, key: pa.Array, batch: pa.RecordBatch) -> pa.RecordBatch:
         others = batch.select(self._others).columns

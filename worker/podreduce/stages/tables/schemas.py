@@ -17,7 +17,7 @@ from podreduce.records.types.declared import arrow_types
 from podreduce.records.types.lossless import holds_pickles
 from podreduce.records.types.widening import widest_type
 from podreduce.sql.evaluation import type_of
-from podreduce.sql.expressions import bare_column, columns_in, order_terms, reads_clock
+from podreduce.sql.expressions import bare_column, columns_in, order_terms
 from podreduce.stages import operations as ops
 from podreduce.stages.blame import invalid_job
 from podreduce.stages.declarations import Aggregate, Measure
@@ -77,13 +77,6 @@ def typed_columns(declared: Operation) -> tuple[str, ...]:
     read = (name for text in _expressions(declared) for name in columns_in(text))
     measures = declared.measures if isinstance(declared, Aggregate) else ()
     return tuple(dict.fromkeys([*names, *(m.column for m in measures if m.column), *read]))
-
-
-def uses_clock(declared: object) -> bool:
-    """Whether any stage's result depends on the job's start time, through `now()` or its kin."""
-    if isinstance(declared, ops.Chain):
-        return any(map(uses_clock, declared.operations))
-    return isinstance(declared, Operation) and any(map(reads_clock, _expressions(declared)))
 
 
 def _expressions(declared: Operation) -> list[str]:

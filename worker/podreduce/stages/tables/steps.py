@@ -12,6 +12,7 @@ from podreduce.formats.chunks import Chunk
 from podreduce.formats.registry import format_named
 from podreduce.model.errors import JobError, Reason
 from podreduce.records.batches import decoded
+from podreduce.records.keys.grouping import holds_strings
 from podreduce.records.shape import Shape
 from podreduce.records.stored_types import UNTYPED, in_schema
 from podreduce.records.types.conversion import convert
@@ -105,6 +106,17 @@ class TableStep:
         assert isinstance(self._reducer, ops.Join)
         return Joiner(self._reducer, self.schemas.taken, self._task)
 
+    @property
+    def groups_by_hash(self) -> bool:
+        """Whether the keys' order doesn't matter, and would be slow to find."""
+        reducer, schema = self._reducer, self.schemas.taken[0]
+        if isinstance(reducer, ops.Distinct):
+            names = reducer.columns or schema.names
+        else:
+            is_plain = isinstance(reducer, Aggregate) and not Aggregator(reducer).group_fields
+            names = reducer.by if isinstance(reducer, Aggregate) and is_plain else ()
+        return any(holds_strings(field.type) for field in schema if field.name in names)
+
     def map(self, chunks: Chunks) -> Batches:
         """The result if the step has no reducer, and otherwise what is shuffled."""
         assert self._task.split
@@ -119,9 +131,7 @@ class TableStep:
             states = StateMaker(reducer, self._task, cells).from_batches(rows)
             return Aggregator(reducer).for_shuffle(states)
         if isinstance(reducer, Ordered):
-            return KeyedRows(reducer, taken).keyed(
-                self._task.attempt.task, self._rows(feed, chunks)
-            )
+            return KeyedRows(reducer, taken).keyed(self._task, self._rows(feed, chunks))
         chunks = self._mapped(feed, chunks)
         if len(self._node.feeds) > 1 and not is_open(taken):
             chunks = (with_rows(c, self._united(feed, c, taken.names)) for c in chunks)
