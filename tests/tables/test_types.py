@@ -17,7 +17,7 @@ DRIFTING = [
     {"id": 2, "n": None, "other": "x"},
     {"id": 3, "n": 0.5, "tags": {"b": 2}, "other": 3},
 ]
-each_split_size = pytest.mark.parametrize("split_size", [10, 10_000])
+each_split_size = pytest.mark.parametrize("split_size", [40, 10_000])
 
 
 def rows_of(dataset, **fields):
