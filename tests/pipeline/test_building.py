@@ -126,6 +126,11 @@ def test_a_filter_that_could_fail_stays_behind_the_one_that_guards_it():
     assert collect(guarded.select("id")).to_pylist() == [{"id": 3}]
 
 
+def test_rows_can_be_counted_when_no_column_is_needed():
+    rows = items().sort("note").union(sales().select("*", n="1").shuffle())
+    assert collect(rows.aggregate(n="count(*)")).to_pylist() == [{"n": 9}]
+
+
 def test_a_suffix_stays_when_its_twin_is_not_needed():
     assert sorted(collect(sales().select("note_order"))[0].to_pylist()) == ["1", "1", "2", "3"]
 

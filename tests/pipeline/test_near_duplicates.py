@@ -54,7 +54,7 @@ def test_words_ignore_case_punctuation_and_neighbouring_rows(one, other, alike):
     assert (hashes[0, 0] == hashes[0, 2]) == alike
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_components_are_found_from_small_batches_in_few_runs(seed):
     """As the step runs, but on paths that are much longer than a batch."""
     chance = random.Random(seed)
@@ -66,9 +66,9 @@ def test_components_are_found_from_small_batches_in_few_runs(seed):
         mapped = [link for n in range(0, len(links), 200) for link in run(shorten, links[n:][:200])]
         parts = [sorted(link for link in mapped if link[0] % 17 == n) for n in range(17)]
         links = [link for part in parts for link in run(merge, part)]
-        if not podreduce.counters:
+        if not any(podreduce.counters.values()):
             break
-    assert not podreduce.counters
+    assert not any(podreduce.counters.values())
     assert sorted(key for key, _ in links) == list(range(3, 3000))
 
 

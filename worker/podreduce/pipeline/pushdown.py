@@ -62,6 +62,8 @@ class _Pushdown:
         operation, needed = vertex.operation, self._needed.get(vertex)
         if isinstance(operation, Scan):
             return self._scan(vertex, needed)
+        names = _chosen(self._schema(vertex), needed) if vertex in self._carried else ()
+        needed = _plus(needed, names)
         if isinstance(operation, Where):
             self._conditions[vertex.inputs[0]].append(operation.condition)
         kept = [own for whole in self._conditions[vertex] for own in self._hand_down(vertex, whole)]
@@ -77,8 +79,7 @@ class _Pushdown:
             self._needed[own] = None if earlier is None else _plus(columns, earlier)
         self._carried.update(vertex.inputs if isinstance(operation, _CARRY_ROWS) else ())
         is_narrow = isinstance(operation, Select | Union) and made == needed
-        names = _chosen(self._schema(vertex), needed)
-        if names and vertex in self._carried and not is_narrow:
+        if names and not is_narrow:
             then.append(Select(names))
         return Rewrite(None, isinstance(operation, Where | Select), tuple(then))
 
