@@ -142,6 +142,16 @@ def test_batches_stay_small_when_rows_suddenly_grow(tmp_path, format):
     assert max(sizes) < 3 * 2**20 < sum(sizes)
 
 
+def test_a_wide_table_comes_back_in_a_small_slot(tmp_path, format):
+    table = pa.table({f"c{n}": [n, None] * 50 for n in range(400)})
+    save_table(tmp_path / "a", format, table)
+    read = chunks(tmp_path / "a", format=format, reading={"memory": 2**26})
+    assert pa.Table.from_batches(chunk.batch() for chunk in read) == table
+    if format == "orc":
+        with pytest.raises(JobError, match=r"400 columns don't fit.*600"):
+            write(tmp_path / "out", table.to_batches(), format=format)
+
+
 def test_a_job_that_does_not_use_the_format_does_not_import_it(format):
     code = "import sys, podreduce.tasks.map, podreduce.tasks.plan; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 
 from podreduce.formats.pruning import Bounds, exactly, may_match
+from podreduce.sql.engine import set_up_engine
 
 SCHEMA = pa.schema(
     {
@@ -52,3 +53,9 @@ NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
 )
 def test_whether_a_part_may_match(where, part, expected):
     assert may_match(where, SCHEMA, [part, {}]) == [expected, True]
+
+
+def test_the_clock_is_the_jobs():
+    set_up_engine(0, NOON.timestamp())
+    days = [{"Day": exactly(date(2025, 12, 31))}, {"Day": Bounds(None, date(2025, 12, 30))}]
+    assert may_match("day >= current_date - 1", SCHEMA, days) == [True, False]

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from podreduce.inputs.user_source import Source, Split
     from podreduce.outputs.user_sink import Sink
     from podreduce.pipeline.dataset import Dataset, read
     from podreduce.pipeline.errors import JobFailed, PipelineError
@@ -31,6 +32,8 @@ __all__ = [
     "JobFailed",
     "PipelineError",
     "Sink",
+    "Source",
+    "Split",
     "Step",
     "aggregate",
     "batch",
@@ -48,6 +51,7 @@ __all__ = [
 
 _HOMES = {
     "outputs.user_sink": ("Sink",),
+    "inputs.user_source": ("Source", "Split"),
     "pipeline.dataset": ("Dataset", "read"),
     "pipeline.errors": ("JobFailed", "PipelineError"),
     "pipeline.job": ("Job",),

@@ -88,8 +88,13 @@ def _described(field: pa.Field, parts: list[Bounds]) -> dict[str, pa.Array]:
         "nans": [part.has_nans for part in parts],
         "exact": [p.is_exact and (k or p.has_nulls) for p, k in zip(parts, is_known, strict=True)],
     }
-    described = {f"{field.name} {name}": pa.array(own, pa.bool_()) for name, own in flags.items()}
-    return {field.name: lows, f"{field.name} high": highs, **described}
+    facts = {"high": highs} | {fact: pa.array(own, pa.bool_()) for fact, own in flags.items()}
+    return {field.name: lows} | {_fact(field.name, fact): own for fact, own in facts.items()}
+
+
+def _fact(column: str, fact: str) -> str:
+    """A name that no column of the input has."""
+    return f"{column}\x1f{fact}"
 
 
 def _bound(value: Any, kind: pa.DataType) -> pa.Scalar | None:
@@ -115,6 +120,7 @@ class _Rewriter:
 
     def __init__(self, where: str, schema: pa.Schema) -> None:
         self.tree = parse_tree(where)
+        self._used = {name.lower() for name in columns_in(where)}
         self._fields = {field.name.lower(): field for field in schema}
 
     def may_be(self, wanted: bool, node: Node) -> str:
@@ -123,10 +129,10 @@ class _Rewriter:
         if node["class"] == "CONJUNCTION":
             tests = [self.may_be(wanted, child) for child in node["children"]]
             return _joined(tests, needs_all=(node["type"] == "CONJUNCTION_AND") == wanted)
-        names = _columns(node)
+        names = self._columns(node)
         if not names or not names <= self._fields.keys():
             return "true"
-        is_exact = _joined([quoted(f"{name} exact") for name in names], needs_all=True)
+        is_exact = _joined([quoted(_fact(name, "exact")) for name in names], needs_all=True)
         exact = f"coalesce({self._sql(node)}::boolean = {wanted}, false)"
         return f"case when {is_exact} then {exact} else {self._by_bounds(wanted, node)} end"
 
@@ -135,7 +141,7 @@ class _Rewriter:
         if kind in ("OPERATOR_IS_NULL", "OPERATOR_IS_NOT_NULL"):
             flag = "nulls" if (kind == "OPERATOR_IS_NULL") == wanted else "values"
             field = self._field(node["children"][0])
-            return quoted(f"{field.name} {flag}") if field else "true"
+            return quoted(_fact(field.name, flag)) if field else "true"
         if kind == "COMPARE_BETWEEN":
             column, terms = node["input"], [(">=", node["lower"]), ("<=", node["upper"])]
         elif kind == "COMPARE_IN":
@@ -148,7 +154,7 @@ class _Rewriter:
         else:
             return "true"
         field = self._field(column)
-        if not field or not all(_keeps_order(field.type, value) for _, value in terms):
+        if not field or not all(self._keeps_order(field.type, value) for _, value in terms):
             return "true"
         pairs = [(op if wanted else _NEGATED[op], self._sql(value)) for op, value in terms]
         tests = [_compared(field, operator, value) for operator, value in pairs]
@@ -159,7 +165,7 @@ class _Rewriter:
 
     def _field(self, node: Node) -> pa.Field | None:
         is_column = node["class"] == "COLUMN_REF" and len(node["column_names"]) == 1
-        return self._fields[node["column_names"][0].lower()] if is_column else None
+        return self._fields.get(node["column_names"][0].lower()) if is_column else None
 
     def _sql(self, node: Node) -> str:
         (statement,) = self.tree["statements"]
@@ -168,28 +174,28 @@ class _Rewriter:
         select = shared_engine().query(f"select json_deserialize_sql('{text}')")[0][0].as_py()
         return f"({select.removeprefix('SELECT ')})"
 
+    def _columns(self, node: Node) -> set[str]:
+        references = (own for own in nodes_in(node) if own.get("class") == "COLUMN_REF")
+        return {reference["column_names"][0].lower() for reference in references} & self._used
 
-def _columns(node: Node) -> set[str]:
-    references = (own for own in nodes_in(node) if own.get("class") == "COLUMN_REF")
-    return {reference["column_names"][0].lower() for reference in references}
-
-
-def _keeps_order(kind: pa.DataType, value: Node) -> bool:
-    """Compared with anything but plain text, a text column is cast or collated."""
-    if is_text(kind):
-        return bool(value["class"] == "CONSTANT" and value["literal"]["kind"] == "STRING")
-    return not _columns(value)
+    def _keeps_order(self, kind: pa.DataType, value: Node) -> bool:
+        """Compared with anything but plain text, a text column is cast or collated."""
+        if is_text(kind):
+            return bool(value["class"] == "CONSTANT" and value["literal"]["kind"] == "STRING")
+        return not self._columns(value)
 
 
 def _compared(field: pa.Field, operator: str, value: str) -> str:
-    low, high = quoted(field.name), quoted(f"{field.name} high")
+    low, high = quoted(field.name), quoted(_fact(field.name, "high"))
     test = {
         "=": f"{low} <= {value} and {high} >= {value}",
         "<>": f"{low} <> {value} or {high} <> {value}",
     }.get(operator, f"{low if '<' in operator else high} {operator} {value}")
     if pa.types.is_floating(field.type):
-        test = f"({test}) or {quoted(f'{field.name} nans')} and 'nan'::double {operator} {value}"
-    return f"({quoted(f'{field.name} values')} and coalesce({test}, true))"
+        test = (
+            f"({test}) or {quoted(_fact(field.name, 'nans'))} and 'nan'::double {operator} {value}"
+        )
+    return f"({quoted(_fact(field.name, 'values'))} and coalesce({test}, true))"
 
 
 def _joined(tests: list[str], needs_all: bool) -> str:

@@ -53,6 +53,8 @@ class TableWriter(ABC):
     """How many times a huge record is in a task's memory while it is written, as measured."""
     footer_bytes = 0
     """What each column of each such table takes in memory, until the file is closed."""
+    column_bytes = 0
+    """What the buffers of each column take while a file is open, however few its rows."""
     folder_labels: Mapping[str, Callable[[pa.RecordBatch], pa.Array]] = {}
     """For files that keep their partition columns: how the rows' folders are computed."""
 

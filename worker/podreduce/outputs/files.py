@@ -14,7 +14,7 @@ from podreduce.model.quantity import KIB, MIB, describe_bytes
 from podreduce.model.spec.output import OutputSpec
 from podreduce.outputs import bundles
 from podreduce.outputs.partitions import check_have_values
-from podreduce.outputs.parts import PartFiles
+from podreduce.outputs.parts import SLOT_SHARE, PartFiles
 from podreduce.outputs.reconciling import Reconciler, without_null_types
 from podreduce.outputs.rewrites import Rewrite, shared_out
 from podreduce.outputs.sink import Records, Resources, Sink, as_bad_output
@@ -125,7 +125,7 @@ class FileSink(Sink):
             writer=self.writer,
             folder=folder,
             scratch=lent.scratch,
-            memory=lent.memory // 16,
+            memory=lent.memory // SLOT_SHARE,
             pulse=lent.pulse,
             is_one_of_many=lent.tasks > 1,
         )

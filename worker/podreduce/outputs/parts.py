@@ -16,7 +16,7 @@ import pyarrow as pa
 from podreduce.formats.compression import compressing, suffix_of
 from podreduce.formats.intermediate import from_frame, part_name
 from podreduce.formats.writer import LineWriter, TableWriter
-from podreduce.model.quantity import MIB
+from podreduce.model.quantity import MIB, describe_bytes
 from podreduce.model.spec.output import OutputSpec
 from podreduce.outputs.bundles import write_bundle
 from podreduce.outputs.columns import ColumnLayout, are_alike, merged_schema
@@ -35,6 +35,8 @@ SMALL_PARTITION = 16 * MIB
 """A task's rows for one folder, uncompressed. With fewer, they share a part with other tasks'."""
 FINISHED_LINES = "\0line"
 """The column of finished lines, beside those that name their folders."""
+SLOT_SHARE = 16
+"""A slot has this many times the memory of each buffer."""
 _LEAST_ROWS = 1024
 
 
@@ -192,8 +194,14 @@ class PartFiles:
     ) -> None:
         """A wider schema starts another file. The earlier ones are widened later to match."""
         for schema, alike in groupby(tables, attrgetter("schema")):
+            columns = padded_row_bytes(schema) // 8
+            if (needed := 2 * columns * writer.column_bytes) > self.memory * SLOT_SHARE:
+                raise ValueError(
+                    f"{columns:,} columns don't fit in this slot. As {self.spec.format}, they need "
+                    f"`workers.slotMemory` of {describe_bytes(needed)}"
+                )
             # A file's footer is held in memory, and describes each column of each table.
-            footer_per_table = writer.footer_bytes * padded_row_bytes(schema) // 8
+            footer_per_table = writer.footer_bytes * columns
             most = max(1, self.memory // max(footer_per_table, 1))
             self._write_files(names, alike, partial(writer.write, schema), most)
 

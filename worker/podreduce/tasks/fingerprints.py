@@ -76,7 +76,7 @@ def _data(node: Node, job: JobPlan) -> str:
 
 def _contents(split: Split) -> list[str]:
     if split.custom is not None:
-        return [f"{split.input} {fingerprint(pickle.loads(split.custom))}"]
+        return [f"{split.input} {fingerprint(pickle.loads(split.custom))} {split.version}"]
     return [
         f"{split.input} {piece.file} {piece.detail and fingerprint(ascii(piece.detail))}"
         for piece in split.pieces

@@ -70,12 +70,16 @@ class HiveTextWriter(LineWriter):
             if pc.and_(pc.equal(cells, b""), pc.greater(pc.list_value_length(lists), 0)).true_count:
                 raise ValueError("a list of one empty value would read back as an empty list")
         cells = pc.if_else(column.is_valid(), cells, None) if column.null_count else cells
-        if self._null and pc.equal(cells, self._null).true_count:
+        if (
+            self._null
+            and self._null[:1] in bytes(contents(cells))
+            and pc.equal(cells, self._null).true_count
+        ):
             raise ValueError(
                 f"a value would be written as {self._null.decode()}, and read back as null. Set "
                 "`hivetext.nullValue`, or for text `hivetext.escape`"
             )
-        return cells.fill_null(self._null)
+        return cells.fill_null(self._null) if cells.null_count else cells
 
     def _escaped(self, cells: pa.Array, unused: list[bytes]) -> pa.Array:
         """Only the separators of the levels around the cell would split it."""

@@ -8,14 +8,16 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from podreduce.formats.orc.columns import OrcColumns
-from podreduce.formats.orc.footer import Message, Stream, Stripe, signed
+from podreduce.formats.orc.footer import Footer, Message, Stream, Stripe, signed
 from podreduce.formats.scan import ReadOptions
 from podreduce.model.quantity import MIB
 
 MAX_BATCH_ROWS = 64 * 1024
 ASSUMED_ROW_BYTES = 2 * MIB
 """In a row group that is too large for memory, whose statistics can't tell its largest rows."""
-_VALUE_BYTES = 16
+_VALUE_BYTES = 8
+_ASSUMED_RATIO = 20
+"""Of decoded to stored bytes, in a file with no statistics."""
 _ROW_INDEX, _FIRST_INDEX_KIND = 6, 6
 
 
@@ -41,7 +43,7 @@ def plan_stripe(stored: OrcColumns, stripe: Stripe, size: int, options: ReadOpti
         for number in column.numbers:
             sizes = [len(own.span) for own in by_column[number] if own.kind < _FIRST_INDEX_KIND]
             own = Message(statistics[number] if statistics else b"")
-            decoded[number] = max(_decoded_bytes(own), sum(sizes))
+            decoded[number] = _decoded_bytes(own) if statistics else _ASSUMED_RATIO * sum(sizes)
             held += sum(footer.block_size + 2 * min(size, footer.block_size) for size in sizes)
             held += entries[number] * decoded[number] // max(own.get(1, 0), entries[number], 1)
         if held > free and passes[-1]:
@@ -49,20 +51,26 @@ def plan_stripe(stored: OrcColumns, stripe: Stripe, size: int, options: ReadOpti
         passes[-1].append(column.stored_name)
         free -= held
 
-    def densest_group(number: int) -> int:
-        indexes = (footer.read(own.span) for own in by_column[number] if own.kind == _ROW_INDEX)
-        groups = (Message(entry).message(2) for index in indexes for entry in index.repeated(1))
-        return max(map(_decoded_bytes, groups), default=decoded[number])
-
-    total = sum(decoded.values())
-    rows = min(size * len(stripe.rows) // (total + 1), MAX_BATCH_ROWS)
-    if total > room:
-        share = room // len(decoded)
-        densest = sum(densest_group(n) if own > share else own for n, own in decoded.items())
+    rows = min(size * len(stripe.rows) // (sum(decoded.values()) + 1), MAX_BATCH_ROWS)
+    # Only what exceeds one small value a row can be bunched up in a few rows.
+    uneven = {n: own - _VALUE_BYTES * len(stripe.rows) for n, own in decoded.items()}
+    uneven = {number: own for number, own in uneven.items() if own > 0}
+    if sum(uneven.values()) > room:
+        share = room // len(uneven)
+        densest = sum(
+            min(own, _densest_group(footer, by_column[n]) or own) if own > share else own
+            for n, own in uneven.items()
+        )
         stride = stored.orc.row_index_stride or len(stripe.rows)
         rows = min(rows, stride if densest <= 2 * room else room // ASSUMED_ROW_BYTES)
     spans = [own.span for own in streams if own.column in decoded or not own.column]
     return Decoding(max(rows, 1), passes, _joined([*spans, stripe.span[-stripe.footer_size :]]))
+
+
+def _densest_group(footer: Footer, streams: list[Stream]) -> int:
+    indexes = (footer.read(own.span) for own in streams if own.kind == _ROW_INDEX)
+    groups = (Message(entry).message(2) for index in indexes for entry in index.repeated(1))
+    return max(map(_decoded_bytes, groups), default=0)
 
 
 def _decoded_bytes(statistics: Message) -> int:

@@ -28,6 +28,7 @@ class OrcWriter(ConvertingWriter):
     suffix = ".orc"
     largest_table = 16 * MIB
     footer_bytes = 128
+    column_bytes = 768 * KIB
 
     def stored_type(self, kind: pa.DataType) -> pa.DataType:
         if pa.types.is_time(kind) or pa.types.is_decimal256(kind):
