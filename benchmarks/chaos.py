@@ -45,7 +45,8 @@ def commits(storage, damage, every):
 @main.command()
 @click.option("--count", default=50)
 @click.option("--first", default=0, help="The first seed.")
-def faults(count, first):
+@click.option("--fault", "kinds", type=click.Choice(FAULTS), multiple=True, default=FAULTS)
+def faults(count, first, kinds):
     """Strike a job with a random fault in a random phase."""
     namespace = Namespace.create()
     with tempfile.TemporaryDirectory() as folder:
@@ -53,7 +54,7 @@ def faults(count, first):
     resumed, failed = defaultdict(list), 0
     for seed in range(first, first + count):
         rng, started = random.Random(seed), time.monotonic()
-        fault, phase = rng.choice(FAULTS), rng.choice(PHASES)
+        fault, phase = rng.choice(kinds), rng.choice(PHASES)
         try:
             seconds = trial.run(f"chaos-{seed}", fault, phase)
         except Exception:

@@ -28,11 +28,15 @@ def prepare(namespace: Namespace) -> None:
     namespace.kubectl("create", "rolebinding", "spark", "--clusterrole=edit", account)
 
 
+def start(namespace: Namespace, arguments: list[str], **properties: object) -> None:
+    """`arguments` are those of `python -m engines`."""
+    namespace.apply(_driver(namespace, ["python3", "-m", "engines", *arguments], properties))
+
+
 def run(namespace: Namespace, engine: str, job: str, output: str, inputs: list[str]) -> float:
     """The seconds from applying the driver's pod until its job has ended."""
-    pod = _driver(namespace, ["python3", "-m", "engines", engine, job, output, *inputs])
     started = time.monotonic()
-    namespace.apply(pod)
+    start(namespace, [engine, job, output, *inputs])
     ended = "--for=jsonpath={.status.containerStatuses[0].state.terminated.finishedAt}"
     namespace.kubectl("wait", "pod/driver", ended, "--timeout=900s")
     log = namespace.kubectl("logs", "driver")
@@ -43,7 +47,7 @@ def run(namespace: Namespace, engine: str, job: str, output: str, inputs: list[s
     return float(finished[1]) - started
 
 
-def _driver(namespace: Namespace, command: list[str]) -> Resource:
+def _driver(namespace: Namespace, command: list[str], more: dict[str, object]) -> Resource:
     properties = {
         "spark.driver.host": "$(POD_IP)",
         "spark.driver.extraJavaOptions": "-XX:-UseContainerSupport",
@@ -56,7 +60,7 @@ def _driver(namespace: Namespace, command: list[str]) -> Resource:
         "spark.kubernetes.namespace": namespace.name,
         "spark.locality.wait": 0,
         "spark.ui.enabled": "false",
-    }
+    } | more
     settings = " ".join(f"--conf {name}={value}" for name, value in properties.items())
     arguments = f"--master k8s://https://kubernetes.default.svc {settings} pyspark-shell"
     pod = yaml.safe_load((ENGINES / "spark_executor.yaml").read_text())

@@ -59,6 +59,13 @@ workers:
   # Other service accounts that a job may ask for, such as one with a cloud identity.
   # Whoever can create a job gains their rights.
   allowedServiceAccounts: []
+  # A pod template for every job, under the job's own workers.template. The same fields are
+  # allowed in both. If it names a runtime class, jobs can't name another.
+  template: {}
+  # Priority classes that a job may ask for, besides the template's.
+  allowedPriorityClasses: []
+  # Audiences for which a job may mount a projected service account token.
+  allowedTokenAudiences: []
 
 locality:
   # Nodes with the same value of this label count as one rack.

@@ -19,7 +19,7 @@ _UNDER_WAY = {
 }
 PHASES = tuple(_UNDER_WAY)
 FAULTS = ("kill_worker", "crash_node", "cut_node", "kill_operator", "restart_api_server")
-FAULTS += ("fill_cluster",)
+FAULTS += ("fill_cluster", "evict_worker")
 
 MAPS, LINES_PER_MAP, WORDS = 7, 100, 30
 
@@ -124,6 +124,8 @@ class Trial:
         left = [line.split()[-1] for line in hdfs.dfs("-ls", "-R", results).splitlines()]
         names = ["", "/_SUCCESS", "/_history.json", "/part-00000", "/part-00001"]
         assert left == [f"{results}/out{name}" for name in names]
+        if fault == "evict_worker":
+            assert status["redoneAttempts"] <= 1, "more than the running attempt was repeated"
         if fault in ("kill_operator", "restart_api_server"):
             events = self.namespace.get("events", f"--field-selector=involvedObject.name={name}")
             assert "WorkerLost" not in [event["reason"] for event in events]
@@ -163,7 +165,13 @@ def _node_of(namespace, worker):
 
 @contextlib.contextmanager
 def kill_worker(namespace, worker):
-    namespace.kubectl("delete", "pod", worker, "--wait=false")
+    namespace.kubectl("delete", "pod", worker, "--force")
+    yield
+
+
+@contextlib.contextmanager
+def evict_worker(namespace, worker):
+    namespace.evict(worker)
     yield
 
 
@@ -222,4 +230,4 @@ def fill_cluster(namespace, _):
 def restart_api_server(*_):
     with cluster.api_server_down():
         yield
-        time.sleep(21)  # Longer than a worker may be silent.
+        time.sleep(16)  # Longer than a worker may be silent.

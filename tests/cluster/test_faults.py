@@ -13,6 +13,7 @@ from tests.testbed import s3
     [
         ("kill_worker", "commit"),
         ("kill_worker", "reduce"),
+        ("evict_worker", "shuffle"),
         ("kill_operator", "map"),
         ("restart_api_server", "reduce"),
         ("cut_node", "shuffle"),

@@ -78,6 +78,16 @@ def test_a_suspended_job_frees_its_pods_and_keeps_its_finished_steps(site):
     assert (site.folder / "first-step-runs").read_text() == "x"
 
 
+def test_a_job_that_is_deleted_with_no_worker_leaves_nothing(site):
+    job = site.submit_gated()
+    job.patch({"suspend": True})
+    shell.wait_for("the pods to go", lambda: not job.pods())
+    assert list(site.folder.glob(".podreduce*"))
+    job.delete()
+    shell.wait_for("the staging to go", lambda: not list(site.folder.glob(".podreduce*")), 60)
+    assert site.namespace.leftovers() == []
+
+
 def test_a_deadline_fails_a_job_and_its_ttl_removes_it(site):
     job = site.submit(code=GATED, steps=STEPS, activeDeadlineSeconds=4)
     assert job.fails()["failure"]["reason"] == "DeadlineExceeded"
@@ -106,8 +116,8 @@ def test_pods_that_cannot_start_are_explained_until_the_start_deadline(site):
     assert site.namespace.leftovers() == []
 
 
-def test_a_quota_means_waiting_in_plain_view(site):
-    site.namespace.kubectl("create", "quota", "two", "--hard=pods=2")
+def test_a_quota_that_requires_limits_means_waiting_in_plain_view(site):
+    site.namespace.kubectl("create", "quota", "two", "--hard=pods=2,limits.cpu=8")
     shell.wait_for("the quota", lambda: site.namespace.get("quota", "two")["status"].get("used"))
     long_names = [f"{'n' * 199}{end}" for end in "ab"]
     running = [site.submit_gated(name) for name in long_names]
@@ -118,7 +128,7 @@ def test_a_quota_means_waiting_in_plain_view(site):
 
 
 def test_evictions_use_no_attempts_and_an_oom_kill_names_the_limit(site):
-    job = site.submit_gated(maxAttempts=1)
+    job = site.submit_gated(maxAttempts=1, maxLostWorkers=1)
 
     def busy_worker():
         trackers = site.namespace.get("tasktrackers")
@@ -127,13 +137,11 @@ def test_evictions_use_no_attempts_and_an_oom_kill_names_the_limit(site):
             None,
         )
 
-    for _ in range(5):
+    for _ in range(3):
         worker = shell.wait_for("a busy worker", busy_worker)
-        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": worker}}
-        path = f"/api/v1/namespaces/{site.namespace.name}/pods/{worker}/eviction"
-        kube.kubectl("create", "--raw", path, "-f", "-", stdin=json.dumps(eviction))
+        site.namespace.evict(worker, grace_seconds=1)
         shell.wait_for("its task to move", lambda worker=worker: busy_worker() != worker)
-    assert job.status()["failedAttempts"] == 0
+    assert job.wait_until(lambda status: status["evictions"] == 3)["failedAttempts"] == 0
 
     # Memory limits aren't enforced on the test cluster, so the kubelet's verdict is written in.
     worker = shell.wait_for("a busy worker", busy_worker)

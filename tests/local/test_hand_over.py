@@ -35,7 +35,7 @@ def run_with_a_leaving_worker(folder, damage):
             {"mapper": {"function": "mapper"}, "reducer": {"function": "reducer"}, "reducers": 3}
         ],
     }
-    run, bundles = LocalRun(JobSpec.model_validate(spec), "job", slots=1), []
+    run, handovers = LocalRun(JobSpec.model_validate(spec), "job", slots=1), []
 
     def leave_at_the_gate(view):
         if view.status.maps.succeeded >= 5 and not gate.exists():
@@ -46,8 +46,8 @@ def run_with_a_leaving_worker(folder, damage):
                 run.progress and run.progress.seconds > 0.2 for run in worker.runs.values()
             )
             if is_held and not state.round.has_unstored_outputs(worker):
-                bundles.extend(sorted(folder.rglob("bundle-*")))
-                damage(bundles[-1])
+                handovers.extend(sorted(folder.rglob("handover-*")))
+                damage(handovers[-1])
                 view.scheduler.observe(WorkerLost(0, "evicted", evicted=True), time.time())
                 gate.touch()
 
@@ -57,33 +57,33 @@ def run_with_a_leaving_worker(folder, damage):
     assert sorted(rows) == sorted(f"{key}\t{LINES * 200 * (key + 1)}" for key in range(50))
     assert sorted(path.name for path in folder.iterdir()) == ["gate", "in", "out"]
     assert status.failed_attempts == 0
-    return status, bundles
+    return status, handovers
 
 
 def test_no_finished_map_runs_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(storing, "BUNDLE_BYTES", 1)
-    status, bundles = run_with_a_leaving_worker(tmp_path, lambda bundle: None)
-    assert len(bundles) > 1
+    monkeypatch.setattr(storing, "HANDOVER_BYTES", 1)
+    status, handovers = run_with_a_leaving_worker(tmp_path, lambda handover: None)
+    assert len(handovers) > 1
     assert status.redone_attempts <= 1
     assert status.stats["inputBytes"] <= LINES * LINES * 3
 
 
-def overwrite(bundle, at):
-    content = bytearray(bundle.read_bytes())
+def overwrite(handover, at):
+    content = bytearray(handover.read_bytes())
     content[at] ^= 1
-    bundle.write_bytes(content)
+    handover.write_bytes(content)
 
 
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda bundle: bundle.unlink(),
-        lambda bundle: bundle.write_bytes(bundle.read_bytes()[:-32]),
-        lambda bundle: overwrite(bundle, 1000),
-        lambda bundle: overwrite(bundle, -110),
+        lambda handover: handover.unlink(),
+        lambda handover: handover.write_bytes(handover.read_bytes()[:-32]),
+        lambda handover: overwrite(handover, 1000),
+        lambda handover: overwrite(handover, -110),
     ],
     ids=["removed", "shortened", "frame", "offers"],
 )
-def test_maps_run_again_if_their_bundle_is_damaged(tmp_path, damage):
+def test_maps_run_again_if_their_handover_is_damaged(tmp_path, damage):
     status, _ = run_with_a_leaving_worker(tmp_path, damage)
     assert status.redone_attempts >= 5

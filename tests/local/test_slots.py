@@ -7,7 +7,7 @@ import pytest
 
 from podreduce.model.spec.workers import Resources, WorkersSpec
 from podreduce.tracker.slot_share import _gpus_of_slot
-from podreduce_operator.cluster.pods import worker_size
+from podreduce_operator.cluster.resources import worker_size
 
 
 @pytest.mark.parametrize(

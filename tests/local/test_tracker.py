@@ -7,12 +7,12 @@ import threading
 from contextlib import contextmanager
 
 from podreduce.model.orders import Orders
+from podreduce.model.slots import SlotSize
 from podreduce.model.spec.job import JobSpec
 from podreduce.tracker import slot
 from podreduce.tracker.tracker import MAX_RESULT_BYTES
 from podreduce_operator.local.machine import local_tracker
 from podreduce_operator.monitor.view import JobView
-from podreduce_operator.scheduler.capacity import SlotSize
 
 CODE = "print('loading')\ndef mapper(offset, line):\n    yield line, 1"
 

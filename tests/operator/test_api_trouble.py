@@ -168,7 +168,7 @@ def test_a_worker_gets_its_orders_after_a_silent_watch_and_a_failed_one(monkeypa
     monkeypatch.setattr(channel, "WATCH_SECONDS", 1)
     monkeypatch.setattr(kube, "MIN_RETRY_SECONDS", 0)
     names = {"namespace": "team", "name": "count-0", "job_name": "count", "job_uid": "uid"}
-    settings = pod.PodSettings(**names, slots=1, slot_memory=2**28)
+    settings = pod.PodSettings(**names)
     orders = stream(("ADDED", {"spec": {"serial": 7}}), ("DELETED", {}))
     script = {f"watch {TRACKERS.at('team')}": [stream(), stream(("ERROR", {"code": 500})), orders]}
 
@@ -198,7 +198,7 @@ def test_only_the_api_servers_own_not_found_means_that_a_job_is_gone():
 @pytest.mark.parametrize(("body", "is_gone"), [({"reason": "NotFound"}, True), ({}, False)])
 def test_a_worker_removes_staging_only_if_its_job_is_known_to_be_gone(body, is_gone):
     names = {"namespace": "team", "name": "count-0", "job_name": "count", "job_uid": "uid"}
-    settings = pod.PodSettings(**names, slots=1, slot_memory=2**28)
+    settings = pod.PodSettings(**names)
 
     async def ask():
         async with api_server({JOBS.at("team", "count"): [answer(body, 404)]}) as url:

@@ -4,7 +4,8 @@ from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.workers import Resources
 from podreduce_operator.cluster.names import JobRef
 from podreduce_operator.cluster.pod_status import pod_events
-from podreduce_operator.cluster.pods import CommonToPods, refusal, worker_pod, worker_resources
+from podreduce_operator.cluster.pods import CommonToPods, refusal, worker_pod
+from podreduce_operator.cluster.resources import NamespaceRules, worker_resources
 from podreduce_operator.cluster.settings import Settings
 from podreduce_operator.scheduler.events import WorkerEvicted, WorkerLost, WorkerStuck
 
@@ -20,11 +21,11 @@ def spec_with(**workers):
     return JobSpec.model_validate(paths | {"workers": workers})
 
 
-def pod_with(**workers):
-    tracker = {"metadata": {"name": "count-0", "uid": "u", "labels": JOB.labels(0)}}
-    spec = spec_with(**workers)
+def pod_with(settings=SETTINGS, affinity=None, **workers):
+    metadata, spec = {"name": "count-0", "labels": JOB.labels(0)}, spec_with(**workers)
+    shared, rules = CommonToPods.new(spec, settings), NamespaceRules()
     return worker_pod(
-        JOB, spec, SETTINGS, tracker, affinity={}, shared=CommonToPods.new(spec, SETTINGS)
+        JOB, spec, settings, metadata, affinity=affinity or {}, shared=shared, rules=rules
     )
 
 

@@ -8,7 +8,9 @@ from collections import defaultdict
 import pytest
 
 from podreduce.model.kube import JOBS, PODS, TRACKERS, ApiError
+from podreduce.model.pod import Cleanup
 from podreduce.model.reports import Failure, Outcome, Report, Result, RoundShape, SplitPage
+from podreduce.model.usage import Usage
 from podreduce_operator.cluster import cleanup, launcher, reconcile
 from podreduce_operator.cluster.context import Context
 from podreduce_operator.cluster.nodes import Nodes
@@ -78,8 +80,10 @@ class Server:
         context = Context(self, settings, Nodes(self, settings), Metrics(list), lambda: None)
         return Reconciler(context, copy.deepcopy(self.job))
 
-    def report(self, job, heartbeat, *results):
-        status = Report(heartbeat=heartbeat, slots=1, address="10.0.0.1:1", results=results)
+    def report(self, job, heartbeat, *results, **fields):
+        status = Report(
+            heartbeat=heartbeat, slots=1, address="10.0.0.1:1", results=results, **fields
+        )
         self.objects[TRACKER]["status"] = status.to_json()
         job.inbox.put_tracker(0, self.objects[TRACKER])
 
@@ -244,3 +248,50 @@ def test_only_a_busy_worker_asks_autoscalers_to_leave_it(server, monkeypatch):
     play(job, lambda: job.grant(1), lambda: server.report(job, 1), look, become_idle, look)
     safe = "cluster-autoscaler.kubernetes.io/safe-to-evict"
     assert seen == [{"karpenter.sh/do-not-disrupt": "true", safe: "false"}, {safe: "true"}]
+
+
+CLEANUP = PODS.at("team", "count-uid-cleanup")
+SUBMITTED = [{"path": "hdfs://namenode/_podreduce-files-0123456789abcdef/0"}]
+
+
+def test_a_job_that_fails_with_no_worker_gets_a_cleanup_pod_once(server):
+    server.edit(files=SUBMITTED, workers={"serviceAccountName": "admin", "image": "broken"})
+    play(server.reconciler())
+    pod = server.objects.pop(CLEANUP)
+    [container] = pod["spec"]["containers"]
+    assert Cleanup.from_arguments(container["args"]).spec.files[0].path == SUBMITTED[0]["path"]
+    assert (pod["spec"]["serviceAccountName"], container["image"]) == ("podreduce-worker", "image")
+    assert "ownerReferences" not in pod["metadata"]
+    play(server.reconciler())
+    assert (server.job["status"]["phase"], CLEANUP in server.objects) == ("Failed", False)
+
+
+@pytest.mark.parametrize("began", [False, True])
+def test_a_deleted_job_gets_a_cleanup_pod_if_it_may_have_staged_anything(server, began):
+    job = server.reconciler()
+    play(job, lambda: job.grant(1), lambda: began and server.report(job, 1))
+    asyncio.run(job.clean_up())
+    assert (CLEANUP in server.objects) == began
+
+
+def test_a_new_operator_keeps_the_timeline_and_the_usage(server):
+    old = server.reconciler()
+    failed = Result(attempt="0-plan-0-0", failure=Failure(message="no"))
+    play(
+        old,
+        lambda: old.grant(1),
+        lambda: server.report(old, 1),
+        lambda: server.report(old, 2, failed, usage=Usage(cpu_seconds_used=7)),
+    )
+    new = server.reconciler()
+    play(new)
+    assert new.view.record() == old.view.record()
+    assert len(new.view.record().timeline) == 1
+    assert server.job["status"]["usage"]["cpuSecondsUsed"] == 7
+    counted = [
+        job._context.metrics.registry.get_sample_value(
+            "podreduce_cpu_used_seconds_total", {"namespace": "team"}
+        )
+        for job in (old, new)
+    ]
+    assert counted == [7, 0]

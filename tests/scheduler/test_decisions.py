@@ -359,17 +359,17 @@ def holding_two_outputs(new_job):
 
 def test_a_lost_worker_keeps_the_outputs_that_it_stored_with_their_digest(new_job):
     job, first = holding_two_outputs(new_job)
-    job.report(0, stored=Stored(bundles=1, maps=first))
+    job.report(0, stored=Stored(handovers=1, maps=first))
     job.tell(events.WorkerLost(0, "gone", evicted=True))
     job.restore(job.orders)
-    assert (job.orders[0].maps, job.orders[0].bundles) == (first, 1)
+    assert (job.orders[0].maps, job.orders[0].handovers) == (first, 1)
     assert (job.scheduler.state.sources, job.status.maps.succeeded) == ("staging/0/1", 1)
 
 
 @pytest.mark.parametrize("forged", ["2", "0@1", "0-99999999999999", "x", "zAAAA", "0,0,0"])
 def test_a_worker_cannot_claim_to_have_stored_what_it_never_held(new_job, forged):
     job, _ = holding_two_outputs(new_job)
-    job.report(0, stored=Stored(bundles=1, maps=Accepted(attempts=forged)))
+    job.report(0, stored=Stored(handovers=1, maps=Accepted(attempts=forged)))
     job.tell(events.WorkerLost(0, "gone", evicted=True))
     assert job.status.maps.succeeded == 0
 

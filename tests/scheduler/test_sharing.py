@@ -1,7 +1,7 @@
 import random
 
 from podreduce.model.quantity import GIB, MIB
-from podreduce_operator.scheduler.capacity import size_slots
+from podreduce.model.slots import size_slots
 from podreduce_operator.scheduler.sharing import Demand, share
 
 

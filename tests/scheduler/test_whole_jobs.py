@@ -105,7 +105,7 @@ def test_steady_evictions_cost_little_and_use_up_no_allowance(seed, maps, task_s
 def test_what_was_stored_before_the_grace_period_ended_is_kept():
     job = {"rounds": [(30, 1)], "workers": 1, "slots": 1, "replication": 0, "task_seconds": 1}
     world, status = run(**job, grace_seconds=5.5, store_seconds=1, faults=[(21.5, "evict")])
-    assert len(world.bundles) == 5
+    assert len(world.handovers) == 5
     assert 12 <= world.audit.repeats == status.redone_attempts <= 17
 
 

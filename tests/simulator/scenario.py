@@ -17,7 +17,7 @@ FAULTS = (
     "evict",
     "evict",
     "shut_node_down",
-    "lose_bundle",
+    "lose_handover",
 )
 
 
@@ -46,7 +46,7 @@ class Scenario:
     """These take ten times as long."""
     grace_seconds: float = 20
     store_seconds: float = 0.3
-    """To write one bundle, which holds the outputs that one version of the orders added."""
+    """To write one handover, which holds the outputs that one version of the orders added."""
     full_until: dict[str, float] = field(default_factory=dict)
     """Nodes that have no room at first."""
     random_output: bool = False

@@ -87,9 +87,9 @@ class SimulatedWorker:
         is_due = self.orders.stores or self.leaving_since is not None
         if is_due and self.to_store and not (self.is_storing or self.stored.failure):
             self.is_storing = True
-            self.world.after(self.world.scenario.store_seconds, self._write_bundle, self.stored)
+            self.world.after(self.world.scenario.store_seconds, self._write_handover, self.stored)
 
-    def _write_bundle(self, before):
+    def _write_handover(self, before):
         self.is_storing = False
         if self.alive and self.stored is before:
             maps = self.to_store.pop(0)
@@ -98,9 +98,9 @@ class SimulatedWorker:
                 self.stored = before.model_copy(update={"failure": "the disk is lost"})
             else:
                 old = unpack_attempts(before.maps.attempts)
-                name = (self.version, before.round, self.number, before.bundles)
-                self.world.bundles[name] = {t: d for t, d in digests.items() if t not in old}
-                self.stored = Stored(round=before.round, bundles=before.bundles + 1, maps=maps)
+                name = (self.version, before.round, self.number, before.handovers)
+                self.world.handovers[name] = {t: d for t, d in digests.items() if t not in old}
+                self.stored = Stored(round=before.round, handovers=before.handovers + 1, maps=maps)
             self.report()
         if self.alive:
             self._store()
@@ -174,8 +174,8 @@ class SimulatedWorker:
             worker, count = parse_staged(address)
             names = [(self.version, attempt.round, worker, number) for number in range(count)]
             for name in names:
-                task.fetched = self.world.bundles.get(name, {}) | task.fetched
-            return all(name in self.world.bundles for name in names)
+                task.fetched = self.world.handovers.get(name, {}) | task.fetched
+            return all(name in self.world.handovers for name in names)
         source, now = self.world.at_address[address], self.world.now
         reachable = source is self or (self.connected and source.connected)
         digests = source.served(attempt.round) if reachable else None

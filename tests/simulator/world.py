@@ -49,7 +49,7 @@ class World:
         self.workers, self.at_address = {}, {}
         self.pod_news = {}
         """What the status of each ending or ended pod says."""
-        self.bundles = {}
+        self.handovers = {}
         self.pending_pods = {}
         self.notices = []
         self.events = self.scheduler_seconds = self.largest_object = 0
@@ -221,9 +221,9 @@ class World:
         self.after(self.scenario.grace_seconds, self.delete_pod, victim)
         return victim
 
-    def lose_bundle(self):
-        if self.bundles:
-            del self.bundles[self.rng.choice(list(self.bundles))]
+    def lose_handover(self):
+        if self.handovers:
+            del self.handovers[self.rng.choice(list(self.handovers))]
 
     def crash_node(self):
         self._victim().alive = False

@@ -67,6 +67,13 @@ class Namespace:
         self.apply(kind | {"metadata": {"name": name}, "spec": spec})
         return Job(self, name)
 
+    def evict(self, pod: str, grace_seconds: int | None = None) -> None:
+        """As a drain does."""
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
+        eviction["deleteOptions"] = {"gracePeriodSeconds": grace_seconds}
+        path = f"/api/v1/namespaces/{self.name}/pods/{pod}/eviction"
+        kube.kubectl("create", "--raw", path, "-f", "-", stdin=json.dumps(eviction))
+
     def leftovers(self, timeout: float = 120) -> list[str]:
         """The pods, trackers and scratch claims that are still there after `timeout` seconds."""
 

@@ -59,6 +59,14 @@ workerSecurityContext: {{ toJson .Values.workers.securityContext }}
 workerRole: {{ include "podreduce.workerRole" . }}
 workerServiceAccount: {{ quote .Values.workers.serviceAccount }}
 allowedServiceAccounts: {{ toJson .Values.workers.allowedServiceAccounts }}
+{{- $template := .Values.workers.template | default dict }}
+{{- $classes := .Values.workers.allowedPriorityClasses | default list }}
+{{- if has (include "podreduce.priorityClass" .) (append $classes (dig "spec" "priorityClassName" "" $template)) }}
+{{- fail "workers can't have the operator's priority class, since it must be able to preempt them" }}
+{{- end }}
+workerTemplate: {{ toJson $template }}
+allowedPriorityClasses: {{ toJson $classes }}
+allowedTokenAudiences: {{ toJson (.Values.workers.allowedTokenAudiences | default list) }}
 workerBudget: {{ int .Values.workers.budget }}
 headroom: {{ int .Values.workers.headroom }}
 workerTimeoutSeconds: {{ int .Values.workers.timeoutSeconds }}

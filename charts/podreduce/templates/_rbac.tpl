@@ -39,10 +39,14 @@ subjects:
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch, create, patch, delete, deletecollection]
-# Only a pod's events tell why its volume won't mount.
+# Only a pod's events tell why its volume won't mount, or that a node is coming for it.
 - apiGroups: [""]
   resources: [events]
   verbs: [create, list]
+# Pods are made to fit these.
+- apiGroups: [""]
+  resources: [limitranges, resourcequotas]
+  verbs: [list]
 # The rest sets up the workers' account and Service when a namespace runs its first job.
 - apiGroups: [""]
   resources: [serviceaccounts, services]

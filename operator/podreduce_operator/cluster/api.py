@@ -53,7 +53,8 @@ class Api:
             query["continue"] = page["metadata"]["continue"]
 
     async def create(self, path: str, body: Body) -> Body:
-        return await self._request("POST", path, body)
+        """A field that the server doesn't know is refused, and not silently dropped."""
+        return await self._request("POST", path, body, {"fieldValidation": "Strict"})
 
     async def ensure(self, path: str, body: Body) -> bool:
         """Creates the object. False if it already exists."""

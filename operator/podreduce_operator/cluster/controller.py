@@ -2,11 +2,15 @@
 
 import asyncio
 import logging
+from collections.abc import Callable, Coroutine
+from functools import partial
+from typing import Any
 
 from pydantic import ValidationError
 
 from podreduce.model.kube import JOBS, ApiError, Body
 from podreduce_operator.cluster.api import Api
+from podreduce_operator.cluster.cleanup_pod import is_cleanup_pod, remove_when_done
 from podreduce_operator.cluster.context import Context
 from podreduce_operator.cluster.names import JOB_UID
 from podreduce_operator.cluster.nodes import Nodes
@@ -32,6 +36,7 @@ class Controller:
         )
         self._reconcilers: dict[str, Reconciler] = {}
         self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._chores: dict[str, asyncio.Task[None]] = {}
 
     def views(self) -> list[JobView]:
         return [reconciler.view for reconciler in self._reconcilers.values()]
@@ -39,7 +44,7 @@ class Controller:
     def on_job(self, job: Body, *, deleted: bool) -> None:
         uid = job["metadata"]["uid"]
         if deleted or "deletionTimestamp" in job["metadata"]:
-            self._forget(uid)
+            self._on_job_deleted(uid)
         elif uid in self._reconcilers:
             self._reconcilers[uid].update(job)
         else:
@@ -55,7 +60,12 @@ class Controller:
             owner[0].inbox.put_tracker(owner[1], tracker)
 
     def on_pod(self, pod: Body, *, deleted: bool) -> None:
-        if owner := self._owner(pod):
+        if is_cleanup_pod(pod):
+            self._see_to(
+                pod["metadata"]["uid"],
+                partial(remove_when_done, self._context.api, pod["metadata"]),
+            )
+        elif owner := self._owner(pod):
             owner[0].inbox.put_pod(owner[1], None if deleted else pod)
 
     def on_api_trouble(self) -> None:
@@ -69,6 +79,17 @@ class Controller:
             return None
         number = reconciler.job.worker_number(body)
         return None if number is None else (reconciler, number)
+
+    def _on_job_deleted(self, uid: str) -> None:
+        if reconciler := self._reconcilers.get(uid):
+            self._forget(uid)
+            self._see_to(uid, reconciler.clean_up)
+
+    def _see_to(self, uid: str, chore: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Runs one chore at a time for each object."""
+        if uid not in self._chores:
+            self._chores[uid] = asyncio.create_task(chore())
+            self._chores[uid].add_done_callback(lambda _: self._chores.pop(uid))
 
     def _forget(self, uid: str) -> None:
         if self._reconcilers.pop(uid, None):
@@ -104,4 +125,4 @@ class Controller:
             for job in jobs:
                 self.on_job(job, deleted=False)
             for uid in known - {job["metadata"]["uid"] for job in jobs}:
-                self._forget(uid)
+                self._on_job_deleted(uid)

@@ -7,6 +7,7 @@ from http import HTTPStatus
 
 from podreduce.model.errors import Reason
 from podreduce.model.kube import EVENTS, PODS, ApiError, Body
+from podreduce.model.pod import API_VERSION
 from podreduce.model.spec.job import JobSpec
 from podreduce_operator.cluster.api import gather
 from podreduce_operator.cluster.context import Context
@@ -20,6 +21,7 @@ from podreduce_operator.cluster.pods import (
     own_annotations,
     worker_pod,
 )
+from podreduce_operator.cluster.template import PodRefusedError
 from podreduce_operator.scheduler.events import NodeExpected, Stopped, WorkerStuck, WorkerUnstuck
 from podreduce_operator.scheduler.state import JobState
 
@@ -89,16 +91,30 @@ class Launcher:
         settings, node = self._context.settings, state.fleet.all[number].preferred_node
         rack = state.topology.racks.get(node or "")
         affinity = node_affinity(node, settings.rack_label, rack, state.health.bad_for_pods)
-        tracker = self._without_pod[number]
-        pod = worker_pod(
-            self._job, state.spec, settings, tracker, affinity=affinity, shared=self._shared
-        )
+        tracker = self._without_pod[number]["metadata"]
+        owner = {"apiVersion": API_VERSION, "kind": "TaskTracker", "controller": True}
+        metadata = {
+            "name": tracker["name"],
+            "labels": tracker["labels"],
+            "ownerReferences": [owner | {"name": tracker["name"], "uid": tracker["uid"]}],
+        }
         try:
-            await self._context.prepare_namespace(self._job.namespace)
+            rules = await self._context.prepare_namespace(self._job.namespace)
+            pod = worker_pod(
+                self._job,
+                state.spec,
+                settings,
+                metadata,
+                affinity=affinity,
+                shared=self._shared,
+                rules=rules,
+            )
             await self._api.ensure(PODS.at(self._job.namespace), pod)
+        except PodRefusedError as error:
+            self._inbox.put(Stopped(Reason.INVALID_JOB, str(error)))
         except ApiError as error:
             why = str(error)[:MAX_REASON]
-            if error.code == HTTPStatus.UNPROCESSABLE_ENTITY:
+            if error.code in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
                 self._inbox.put(Stopped(Reason.INVALID_JOB, f"spec.workers: {why}"))
             elif not error.code:
                 raise

@@ -38,7 +38,11 @@ class JobRef(NamedTuple):
             "uid": self.uid,
         }
 
-    def worker_name(self, number: int) -> str:
+    @property
+    def cleanup_name(self) -> str:
+        return self.worker_name("cleanup")
+
+    def worker_name(self, number: int | str) -> str:
         """Short enough for a host name. The UID keeps apart jobs with similar names."""
         stem = re.sub("[^a-z0-9]+", "-", self.name[:40]).strip("-")
         return f"{stem}-{self.uid[:8]}-{number}"

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from kubernetes.utils import parse_quantity
+
 from podreduce.model.kube import Body
 from podreduce_operator.cluster.names import CONTAINER, WRONG_VERSION_EXIT, worker_container
 from podreduce_operator.scheduler.events import (
     Event,
+    Reservation,
     WorkerEvicted,
     WorkerLost,
     WorkerPlaced,
@@ -30,13 +33,26 @@ def pod_events(worker: int, pod: Body | None) -> Iterator[Event]:
         yield WorkerLost(worker, "its pod was deleted", evicted=True)
         return
     if node := pod["spec"].get("nodeName"):
-        yield WorkerPlaced(worker, node, unanswered="startTime" not in pod.get("status", {}))
+        unanswered = "startTime" not in pod.get("status", {})
+        yield WorkerPlaced(worker, node, unanswered, _reservation(pod))
     if event := _ending(worker, pod) or _hindrance(worker, pod):
         yield event
 
 
+def _reservation(pod: Body) -> Reservation | None:
+    if not (scheduled := _condition(pod, "PodScheduled", "True")):
+        return None
+    sidecars = [c for c in pod["spec"].get("initContainers", ()) if c.get("restartPolicy")]
+    requests = [c["resources"].get("requests", {}) for c in (*pod["spec"]["containers"], *sidecars)]
+    cpus, memory = (
+        float(sum(parse_quantity(each.get(name, 0)) for each in requests))
+        for name in ("cpu", "memory")
+    )
+    return Reservation(seconds_of(scheduled["lastTransitionTime"]), cpus, memory)
+
+
 def _ending(worker: int, pod: Body) -> WorkerLost | WorkerEvicted | None:
-    status, container = pod.get("status", {}), _container_state(pod)
+    status, container = pod.get("status", {}), container_state(pod)
     disruption = _condition(pod, "DisruptionTarget", "True") or {}
     message = (status.get("message") or disruption.get("message", ""))[:MAX_REASON]
     if status.get("reason") == "Evicted" and _OVER_DISK_LIMIT.search(message):
@@ -53,6 +69,12 @@ def _ending(worker: int, pod: Body) -> WorkerLost | WorkerEvicted | None:
     if ended := container.get("terminated"):
         return _container_ending(worker, pod, ended)
     if status.get("phase") in ("Failed", "Succeeded"):
+        for init in status.get("initContainerStatuses", ()):
+            ended = init["state"].get("terminated", {})
+            if ended.get("exitCode") and not _is_from_outside(ended):
+                log = ended.get("message", "")[-MAX_REASON:]
+                why = f"its container {init['name']} exited with code {ended['exitCode']}. {log}"
+                return WorkerLost(worker, why.strip(), crashed=True)
         return WorkerLost(worker, f"its pod ended: {status.get('reason', '')} {message}")
     return None
 
@@ -69,10 +91,13 @@ def _container_ending(worker: int, pod: Body, ended: Body) -> WorkerLost:
             "the operator. Build it again FROM the operator's image"
         )
         return WorkerLost(worker, why, crashed=True)
-    # A node that restarts reports its old containers as having ended for no known reason.
-    from_outside = code in _SIGTERM_EXITS or "Unknown" in ended.get("reason", "")
     why = f"its container exited with code {code}. {log}".strip()
-    return WorkerLost(worker, why, crashed=not from_outside)
+    return WorkerLost(worker, why, crashed=not _is_from_outside(ended))
+
+
+def _is_from_outside(ended: Body) -> bool:
+    """A node that restarts reports its old containers as having ended for no known reason."""
+    return ended.get("exitCode") in _SIGTERM_EXITS or "Unknown" in ended.get("reason", "")
 
 
 def _hindrance(worker: int, pod: Body) -> WorkerStuck | None:
@@ -83,10 +108,11 @@ def _hindrance(worker: int, pod: Body) -> WorkerStuck | None:
         # Every ephemeral claim takes a moment to appear.
         if "ephemeral volume controller" not in why:
             return WorkerStuck(worker, f"no node can take its pod: {why}", needs_node=True)
-    waiting = _container_state(pod).get("waiting")
-    if waiting and waiting.get("reason") not in _ROUTINE_WAITS:
-        why = f"{waiting.get('reason')}: {waiting.get('message', '')}"
-        return WorkerStuck(worker, why[:MAX_REASON])
+    inits = pod.get("status", {}).get("initContainerStatuses", ())
+    for state in (*(init["state"] for init in inits), container_state(pod)):
+        if (waiting := state.get("waiting")) and waiting.get("reason") not in _ROUTINE_WAITS:
+            why = f"{waiting.get('reason')}: {waiting.get('message', '')}"
+            return WorkerStuck(worker, why[:MAX_REASON])
     return None
 
 
@@ -95,6 +121,6 @@ def _condition(pod: Body, kind: str, status: str) -> Body | None:
     return next((c for c in conditions if (c["type"], c["status"]) == (kind, status)), None)
 
 
-def _container_state(pod: Body) -> Body:
+def container_state(pod: Body) -> Body:
     statuses = pod.get("status", {}).get("containerStatuses", ())
     return next((status["state"] for status in statuses if status["name"] == CONTAINER), {})

@@ -1,36 +1,34 @@
 """A worker's pod."""
 
 import secrets
-from decimal import Decimal
 from typing import NamedTuple, Self
 
 from podreduce.model import PROTOCOL, mounts
 from podreduce.model.kube import Body
 from podreduce.model.pod import (
-    API_VERSION,
     GRACE_SECONDS,
+    MEMORY_VARIABLE,
+    MILLICPUS_VARIABLE,
     SETTINGS_VARIABLE,
     SHUFFLE_PORT,
     PodSettings,
 )
-from podreduce.model.quantity import GIB, MIB, parse_quantity
 from podreduce.model.spec.job import JobSpec
-from podreduce.model.spec.workers import Resources, WorkersSpec
-from podreduce_operator.cluster.names import (
-    CONTAINER,
-    WORKER_LABELS,
-    WRONG_VERSION_EXIT,
-    JobRef,
-    worker_container,
-)
+from podreduce.model.spec.workers import Resources
+from podreduce_operator.cluster.names import CONTAINER, WRONG_VERSION_EXIT, JobRef, worker_container
+from podreduce_operator.cluster.resources import NamespaceRules, worker_resources
 from podreduce_operator.cluster.settings import Settings
+from podreduce_operator.cluster.template import (
+    PodRefusedError,
+    merge,
+    metadata_refusal,
+    split_template,
+    template_refusal,
+)
 from podreduce_operator.cluster.volumes import volumes_and_mounts
-from podreduce_operator.scheduler.capacity import TRACKER_MEMORY, SlotSize, size_slots
 
 TOKEN_VARIABLE = "PODREDUCE_SHUFFLE_TOKEN"
-DEFAULT_SLOT_MEMORY = 448 * MIB
-_DISK = "ephemeral-storage"
-_PRIVILEGED_ANNOTATIONS = ("apparmor.security.", "seccomp.security.", "cni.cncf.io/")
+_UNPRIVILEGED = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 # The version is checked from here, since an image of another one can't be relied on to do it.
 _START = f"""\
 import runpy, sys, podreduce.model as model
@@ -59,53 +57,13 @@ class CommonToPods(NamedTuple):
 
 def refusal(spec: JobSpec, settings: Settings) -> str | None:
     """Why this installation won't make the job's pods, if it won't."""
-    workers = spec.workers
-    allowed = (settings.worker_service_account, *settings.allowed_service_accounts)
-    if workers.service_account_name not in (None, *allowed):
-        name = workers.service_account_name
-        return f"workers.serviceAccountName: {name} is not one of the allowed: {', '.join(allowed)}"
-    for label in workers.labels:
-        if label in WORKER_LABELS or label.startswith("podreduce.io/"):
-            return f"workers.labels: {label} is set by podreduce"
-    for annotation in workers.annotations:
-        if any(part in annotation for part in _PRIVILEGED_ANNOTATIONS):
-            return f"workers.annotations: {annotation} would change the pod's privileges"
-    return None
-
-
-def worker_resources(workers: WorkersSpec, defaults: Resources) -> Resources:
-    """What the job names, and otherwise the defaults, with memory enough for its slots."""
-    own = workers.resources or Resources()
-    named = own.requests.keys() | own.limits.keys()
-    requests = dict(defaults.requests)
-    if workers.scratch.storage_class_name:
-        requests.pop(_DISK, None)
-    elif workers.scratch.size:
-        requests[_DISK] = workers.scratch.size
-    slots = workers.slots or workers.gpus or 1
-    needed = slots * (workers.slot_memory or DEFAULT_SLOT_MEMORY) + TRACKER_MEMORY
-
-    def fill(given: dict[str, str], default: dict[str, str]) -> dict[str, str]:
-        if "memory" in default and parse_quantity(default["memory"]) < needed:
-            default = default | {"memory": f"{-(-needed // MIB)}Mi"}
-        return {name: amount for name, amount in default.items() if name not in named} | given
-
-    return Resources(
-        requests=fill(own.requests, requests), limits=fill(own.limits, defaults.limits)
-    )
-
-
-def worker_size(workers: WorkersSpec, defaults: Resources) -> SlotSize:
-    resources = worker_resources(workers, defaults)
-
-    def amount(name: str, otherwise: int) -> Decimal:
-        return parse_quantity(resources.limits.get(name) or resources.requests.get(name, otherwise))
-
-    return size_slots(
-        cpus=float(amount("cpu", 1)),
-        memory=int(amount("memory", GIB)),
-        slots=workers.slots or workers.gpus,
-        slot_memory=workers.slot_memory,
+    workers, permitted = spec.workers, settings.permitted
+    if (name := workers.service_account_name) not in (None, *permitted.service_accounts):
+        allowed = ", ".join(permitted.service_accounts)
+        return f"workers.serviceAccountName: {name} is not one of the allowed: {allowed}"
+    metadata = {"labels": workers.labels, "annotations": workers.annotations}
+    return metadata_refusal(metadata, "workers") or template_refusal(
+        workers.template, permitted, "workers.template"
     )
 
 
@@ -117,8 +75,10 @@ def autoscaler_annotations(*, is_busy: bool) -> dict[str, str | None]:
     }
 
 
-def own_annotations(spec: JobSpec, settings: Settings) -> dict[str, str]:
-    return spec.workers.annotations
+def own_annotations(spec: JobSpec, settings: Settings) -> Body:
+    templates = (settings.worker_template, spec.workers.template)
+    given = (template.get("metadata", {}).get("annotations", {}) for template in templates)
+    return merge(*given, spec.workers.annotations)
 
 
 def node_affinity(node: str | None, rack_label: str, rack: str | None, avoided: set[str]) -> Body:
@@ -141,70 +101,81 @@ def worker_pod(
     job: JobRef,
     spec: JobSpec,
     settings: Settings,
-    tracker: Body,
+    metadata: Body,
     *,
     affinity: Body,
     shared: CommonToPods,
+    rules: NamespaceRules,
 ) -> Body:
-    workers, name = spec.workers, tracker["metadata"]["name"]
-    volumes, volume_mounts = volumes_and_mounts(spec, tracker["metadata"]["labels"])
-    owner = {"apiVersion": API_VERSION, "kind": "TaskTracker", "name": name}
-    pull_secrets = (*settings.image_pull_secrets, *workers.image_pull_secrets)
+    """Our defaults, the chart's template, the job's, and the rest of `workers`, in rising order."""
+    if why := refusal(spec, settings):
+        raise PodRefusedError(why)
+    workers = spec.workers
+    pods, containers = zip(
+        *map(split_template, (settings.worker_template, workers.template)), strict=True
+    )
+    volumes, volume_mounts = volumes_and_mounts(spec, metadata["labels"])
+    resources = worker_resources(workers, settings.worker_resources)
     container = {
         "name": CONTAINER,
         "image": shared.image,
         "imagePullPolicy": settings.image_pull_policy,
         "command": ["python3", "-P", "-c", _START],
-        "env": _environment(job, spec, settings, name, shared.shuffle_token),
+        "env": _environment(job, spec, metadata["name"], shared.shuffle_token, resources),
         "envFrom": [{"secretRef": {"name": spec.s3.secret}}] if spec.s3.secret else [],
         "ports": [{"name": "shuffle", "containerPort": SHUFFLE_PORT}],
-        "resources": worker_resources(workers, settings.worker_resources).to_json(),
+        "resources": rules.fit(resources, workers.resources),
         "volumeMounts": volume_mounts,
-        "terminationMessagePolicy": "FallbackToLogsOnError",
-        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
     }
-    return {
-        "metadata": {
-            "name": name,
-            "labels": workers.labels | tracker["metadata"]["labels"],
-            "annotations": autoscaler_annotations(is_busy=True) | workers.annotations,
-            "ownerReferences": [owner | {"uid": tracker["metadata"]["uid"], "controller": True}],
-        },
+    defaults = {
+        "metadata": {"annotations": autoscaler_annotations(is_busy=True)},
         "spec": {
-            "containers": [container],
-            "volumes": volumes,
-            "affinity": affinity,
-            "nodeSelector": workers.node_selector,
-            "tolerations": [toleration.to_json() for toleration in workers.tolerations],
-            "imagePullSecrets": [secret.to_json() for secret in pull_secrets],
-            "serviceAccountName": workers.service_account_name or settings.worker_service_account,
-            "automountServiceAccountToken": True,
-            "enableServiceLinks": False,
-            "restartPolicy": "Never",
+            "serviceAccountName": settings.worker_service_account,
             "terminationGracePeriodSeconds": GRACE_SECONDS,
-            "securityContext": {
-                "runAsNonRoot": True,
-                "seccompProfile": {"type": "RuntimeDefault"},
-                "fsGroupChangePolicy": "OnRootMismatch",
-            }
-            | settings.worker_security_context,
         },
+    }
+    pull_secrets = (*settings.image_pull_secrets, *workers.image_pull_secrets)
+    ours = {
+        "containers": [merge(merge(*containers, by_name=True), container)],
+        "volumes": volumes,
+        "affinity": affinity,
+        "nodeSelector": workers.node_selector,
+        "tolerations": [toleration.to_json() for toleration in workers.tolerations],
+        "imagePullSecrets": [secret.to_json() for secret in pull_secrets],
+        "automountServiceAccountToken": True,
+        "enableServiceLinks": False,
+        "restartPolicy": "Never",
+        "securityContext": {
+            "runAsNonRoot": True,
+            "seccompProfile": {"type": "RuntimeDefault"},
+            "fsGroupChangePolicy": "OnRootMismatch",
+        }
+        | settings.worker_security_context,
+    }
+    if workers.service_account_name:
+        ours["serviceAccountName"] = workers.service_account_name
+    pod = merge(
+        merge(defaults, *pods, by_name=True),
+        {"metadata": {"labels": workers.labels, "annotations": workers.annotations}},
+        {"metadata": metadata, "spec": ours},
+    )
+    for kind in ("initContainers", "containers"):
+        pod["spec"][kind] = list(map(_confined, pod["spec"][kind]))
+    return pod
+
+
+def _confined(container: Body) -> Body:
+    security = container.get("securityContext", {}) | _UNPRIVILEGED
+    return container | {
+        "securityContext": security,
+        "terminationMessagePolicy": "FallbackToLogsOnError",
     }
 
 
 def _environment(
-    job: JobRef, spec: JobSpec, settings: Settings, name: str, token: str
+    job: JobRef, spec: JobSpec, name: str, token: str, resources: Resources
 ) -> list[Body]:
-    size = worker_size(spec.workers, settings.worker_resources)
-    identity = PodSettings(
-        namespace=job.namespace,
-        name=name,
-        job_name=job.name,
-        job_uid=job.uid,
-        slots=size.slots,
-        slot_memory=size.memory,
-        slot_cpus=size.cpus,
-    )
+    identity = PodSettings(namespace=job.namespace, name=name, job_name=job.name, job_uid=job.uid)
     # The token is here because workers can read each other's trackers, but no pods.
     values = {SETTINGS_VARIABLE: identity.model_dump_json(), TOKEN_VARIABLE: token}
     if spec.hdfs.config_map:
@@ -219,4 +190,15 @@ def _environment(
             {"name": f"PODREDUCE_{key}", "valueFrom": {"fieldRef": {"fieldPath": path}}}
             for key, path in fields.items()
         ),
+        _amount_given(MILLICPUS_VARIABLE, "cpu", "1m", resources),
+        _amount_given(MEMORY_VARIABLE, "memory", "1", resources),
     ]
+
+
+def _amount_given(variable: str, name: str, unit: str, resources: Resources) -> Body:
+    """Admission may change a pod's resources, so the worker learns them from its kubelet."""
+    field = f"limits.{name}" if name in resources.limits else f"requests.{name}"
+    return {
+        "name": variable,
+        "valueFrom": {"resourceFieldRef": {"resource": field, "divisor": unit}},
+    }

@@ -12,14 +12,18 @@ from podreduce.model.errors import Reason
 from podreduce.model.kube import JOBS, ApiError, Body
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.status import JobStatus
+from podreduce_operator.cluster.api import gather
 from podreduce_operator.cluster.cleanup import expire, has_workers, remove_workers
+from podreduce_operator.cluster.cleanup_pod import start_cleanup
 from podreduce_operator.cluster.context import Context
 from podreduce_operator.cluster.inbox import Inbox
 from podreduce_operator.cluster.names import JobRef
-from podreduce_operator.cluster.pods import refusal, worker_size
+from podreduce_operator.cluster.pods import refusal
+from podreduce_operator.cluster.resources import worker_size
 from podreduce_operator.cluster.status import StatusWriter
 from podreduce_operator.cluster.workers import Workers
 from podreduce_operator.monitor.history import History
+from podreduce_operator.monitor.record import unpack
 from podreduce_operator.monitor.view import JobView
 from podreduce_operator.scheduler.checkpoint import Checkpoint
 from podreduce_operator.scheduler.events import Event, Granted, SpecChanged, Stopped, WorkerReported
@@ -31,6 +35,8 @@ from podreduce_operator.scheduler.upgrade import is_of_another_version, restart_
 
 PROGRESS_SECONDS = 1.0
 RETRY_SECONDS = 1.0
+# A long history takes a while to pack, so saving it gets only this share of the time.
+HISTORY_SHARE = 0.01
 # Stands in for a spec that can't be read, so that its job fails in the ordinary way.
 _NO_SPEC = {"inputs": [{"path": "-"}], "output": {"path": "-"}}
 
@@ -49,6 +55,8 @@ class Reconciler:
         self.demand = self._demand_for(wanted=held, held=held) if held else None
         self._granted: int | None = None
         self._progress_due = 0.0
+        self._history_due = 0.0
+        self._history_has_grown = False
         self._edited = asyncio.Event()
         self._unwritten: set[Attempt] = set()
         """In the history already, from a pass that hasn't been written down."""
@@ -102,10 +110,22 @@ class Reconciler:
         self.view.scheduler = self.view.history = self.demand = None
         self.inbox.clear()
         self._context.on_demand_changed()
-        if was_running or await self._has_leftovers():
-            await remove_workers(api, self.job)
+        has_leftovers = was_running or await self._has_leftovers()
+        await gather([self.clean_up(), *([remove_workers(api, self.job)] if has_leftovers else [])])
+        await writer.write(writer.written.model_copy(update={"checkpoint": ""}))
+        self.view.status = writer.written
         await self._outlive_ttl()
         await expire(api, self.job)
+
+    async def clean_up(self) -> None:
+        """For a job that was deleted or has ended. One that has ended tidily has no checkpoint."""
+        status, last = self.view.status, Checkpoint()
+        if is_of_another_version(status):
+            last = Checkpoint(began=True)
+        elif status.checkpoint:
+            last = Checkpoint.model_validate_json(status.checkpoint)
+        if status.checkpoint or not status.phase.finished:
+            await start_cleanup(self._context, self.job, self._read_spec()[0], last)
 
     async def _has_leftovers(self) -> bool:
         async with self._context.looking_for_leftovers:
@@ -132,7 +152,10 @@ class Reconciler:
         spec, fault = self._read_spec()
         workers = Workers(self._context, self.job, spec, self.inbox)
         orders = await workers.recover() if saved else {}
-        self.view.history = self.view.history or History(self.view.created_at)
+        if self.view.history is None:
+            self.view.history = History(self.view.created_at)
+            if saved and writer.written.history:
+                self.view.history.restore(unpack(writer.written.history))
         scheduler = self.view.scheduler = JobScheduler(
             spec,
             time.time(),
@@ -194,15 +217,25 @@ class Reconciler:
         if ended.attempt not in self._unwritten:
             self._unwritten.add(ended.attempt)
             self.view.history.record(ended)
+            self._history_has_grown = True
 
     def _status(self, scheduler: JobScheduler) -> JobStatus:
-        state = scheduler.state
-        if state.ended_at is None:
-            extra = {"checkpoint": state.checkpoint.pack()}
-        else:
+        state, status, written = scheduler.state, summarise(scheduler), self.view.status
+        has_ended, history = state.ended_at is not None, written.history
+        if has_ended or (self._history_has_grown and time.monotonic() >= self._history_due):
             assert self.view.history
-            extra = {"history": self.view.history.pack_summary()}
-        return summarise(scheduler).model_copy(update=extra)
+            started = time.monotonic()
+            history, self._history_has_grown = self.view.history.pack_summary(), False
+            self._history_due = started + (time.monotonic() - started) / HISTORY_SHARE
+        is_needed = not has_ended or state.checkpoint.needs_cleanup
+        return status.model_copy(
+            update={
+                "checkpoint": state.checkpoint.pack() if is_needed else "",
+                "history": history,
+                # A restored scheduler has yet to hear from its workers.
+                "usage": status.usage.at_least(written.usage),
+            }
+        )
 
     def _state_demand(self, scheduler: JobScheduler) -> None:
         fleet, wanted = scheduler.state.fleet, scheduler.staffing.wanted

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from podreduce.model.quantity import GIB
+from podreduce.model.slots import SlotSize, size_slots
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.workers import GPU_VARIABLE, WorkersSpec
 from podreduce.tasks.host import Sample, Worker
@@ -17,7 +18,6 @@ from podreduce.tracker.claim import keep_claim
 from podreduce.tracker.slot import MakeSlot, Slot
 from podreduce.tracker.tracker import Tracker
 from podreduce_operator.monitor.view import JobView
-from podreduce_operator.scheduler.capacity import SlotSize, size_slots
 
 # More buys little speed, and the machine has other uses.
 MAX_SLOT_MEMORY = 1 * GIB

@@ -79,6 +79,8 @@ def _costs(status: JobStatus) -> Iterator[str]:
         )
     if status.failed_attempts and not status.failure:
         yield f"{count_of(status.failed_attempts, 'attempt')} failed and had to be repeated."
+    if status.suggestion:
+        yield f"The pods don't fit the work. {status.suggestion}."
 
 
 def _patterns(record: Record) -> Iterator[str]:

@@ -28,6 +28,7 @@ _GAUGES: dict[str, tuple[tuple[str, ...], str]] = {
     "job_slots": ((*_JOB, "state"), "The slots of a running job's ready workers."),
     "job_data_bytes": ((*_JOB, "flow"), "What a running job's accepted attempts have moved."),
     "job_failed_attempts": (_JOB, "A running job's failed attempts."),
+    "job_peak_slot_memory_bytes": (_JOB, "The most memory that a running job's slots have held."),
     "job_heartbeat_age_seconds": (_JOB, "The longest silence among a running job's workers."),
     "job_progress_age_seconds": (_JOB, "The time since a running job last finished a new task."),
 }
@@ -89,6 +90,7 @@ def _work(view: JobView, state: JobState) -> Iterator[Sample]:
     yield "data_bytes", ("shuffled",), status.stats.get(Stat.SHUFFLE_BYTES, 0)
     yield "data_bytes", ("written",), status.stats.get(Stat.OUTPUT_BYTES, 0)
     yield "failed_attempts", (), status.failed_attempts
+    yield "peak_slot_memory_bytes", (), status.usage.peak_slot_memory
     heard_at = min((worker.heard_at for worker in state.fleet.ready.values()), default=now)
     yield "heartbeat_age_seconds", (), now - heard_at
     yield "progress_age_seconds", (), now - state.progressed_at

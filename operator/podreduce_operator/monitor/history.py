@@ -1,6 +1,7 @@
 """What a job's attempts did, kept within fixed bounds whatever its workers report."""
 
 import re
+from collections import Counter
 from itertools import islice
 from typing import Any
 
@@ -48,11 +49,18 @@ class History:
         self._round = 0
         self._partition_sizes: dict[int, int] = {}
 
+    def restore(self, record: Record) -> None:
+        """Goes on from what an earlier operator had saved."""
+        self._attempts, self._bars = record.attempts, list(record.timeline)
+        self._errors = {_cause_of(error.message): error for error in record.errors}
+        self._nodes = {work.node: work for work in record.nodes}
+        self._datanode_bytes = {served.datanode: served.bytes for served in record.datanodes}
+        self._earlier_partitions = list(record.partitions)
+
     def record(self, ended: AttemptEnded) -> None:
-        result = ended.result
-        if result is None and ended.started_at == ended.ended_at:
-            return  # It never left its worker's queue.
-        bar = self._bar_of(ended)
+        if not ended.has_run:
+            return
+        result, bar = ended.result, self._bar_of(ended)
         self._attempts += 1
         self._bars.append(bar)
         if len(self._bars) > 2 * MAX_BARS:
@@ -107,7 +115,7 @@ class History:
             )
 
     def _keep_error(self, ended: AttemptEnded, failure: Failure) -> None:
-        cause = _DETAILS.sub("", headline(failure.message))
+        cause = _cause_of(failure.message)
         if error := self._errors.get(cause):
             self._errors[cause] = error._replace(attempts=error.attempts + 1)
             return
@@ -128,21 +136,21 @@ class History:
         latest = Partitions(
             self._round, len(sizes), median, sizes[largest], largest, peaks, per_size
         )
-        return [*self._earlier_partitions, latest][-MAX_ROUNDS:]
+        earlier = [each for each in self._earlier_partitions if each.round != self._round]
+        return [*earlier, latest][-MAX_ROUNDS:]
 
     def snapshot(self) -> Record:
         """Everything that is kept, with the busiest nodes and datanodes first."""
-        datanodes = (
-            DatanodeBytes(self._datanode_hosts.get(address) or address, size)
-            for address, size in self._datanode_bytes.items()
-        )
+        by_host: Counter[str] = Counter()
+        for address, size in self._datanode_bytes.items():
+            by_host[self._datanode_hosts.get(address) or address] += size
         return Record(
             self._attempts,
             tuple(self._bars),
             tuple(self._errors.values()),
             tuple(self._partitions()),
             tuple(sorted(self._nodes.values(), key=lambda work: -work.seconds)),
-            tuple(sorted(datanodes, key=lambda served: -served.bytes)),
+            tuple(DatanodeBytes(*served) for served in by_host.most_common()),
         )
 
     def pack_full(self, **about_the_job: Any) -> str:
@@ -152,6 +160,10 @@ class History:
     def pack_summary(self) -> str:
         """For the job's status."""
         return _pack_within(SUMMARY_BYTES, self.snapshot(), {})
+
+
+def _cause_of(message: str) -> str:
+    return _DETAILS.sub("", headline(message))
 
 
 def _pack_within(size: int, record: Record, about_the_job: dict[str, Any]) -> str:

@@ -1,8 +1,9 @@
-"""Prometheus counters and histograms. Their labels come from fixed sets, never from a job."""
+"""Prometheus counters and histograms. Their labels are namespaces, or come from fixed sets."""
 
 from collections.abc import Callable, Iterable
 from http import HTTPStatus
 from itertools import product
+from operator import attrgetter
 
 from prometheus_client import (
     CollectorRegistry,
@@ -35,6 +36,18 @@ _FLOWS = {
     Stat.SHUFFLE_BYTES: "shuffled",
     Stat.OUTPUT_BYTES: "written",
 }
+_BY_NAMESPACE = {
+    "cpu_reserved_seconds": ("CPU that workers requested.", "usage.cpu_seconds_reserved"),
+    "cpu_used_seconds": ("CPU that workers used.", "usage.cpu_seconds_used"),
+    "memory_reserved_byte_seconds": (
+        "Memory that workers requested.",
+        "usage.memory_byte_seconds_reserved",
+    ),
+    "memory_used_byte_seconds": ("Memory that workers held.", "usage.memory_byte_seconds_used"),
+    "evictions": ("Workers that the cluster evicted, preempted or deleted.", "evictions"),
+    "redone_attempts": ("Attempts whose work went with a worker.", "redone_attempts"),
+}
+"""Each counter's help, and the field of a job's status that it follows."""
 _RETRIED = (Verdict.FAILED, Verdict.LOST)
 _SUCCEEDED = "Succeeded"
 
@@ -64,6 +77,9 @@ class Metrics:
         )
         self._bytes = count("data_bytes", "What accepted attempts moved.", flow=_FLOWS.values())
         self._lost_workers = count("lost_workers", "Workers that died or fell silent.")
+        self._by_namespace = {
+            name: count(name, text, namespace=()) for name, (text, _) in _BY_NAMESPACE.items()
+        }
         self._passes = observe("reconcile", "One pass over a job.", buckets=_PASS_SECONDS)
         self._requests = count("api_requests", "Calls to the API server.", method=(), code=())
         self._api_errors = count("api_errors", "Calls that got no answer, 401, 429 or 5xx.")
@@ -96,6 +112,9 @@ class Metrics:
 
     def record_status(self, view: JobView, written: JobStatus) -> None:
         """Called with each status that is written, while the view still has the one before."""
+        for name, (_, field) in _BY_NAMESPACE.items():
+            growth = attrgetter(field)(written) - attrgetter(field)(view.status)
+            self._by_namespace[name].labels(view.namespace).inc(max(0, growth))
         before, after = view.status.phase, written.phase
         if before is JobPhase.PENDING and after is JobPhase.RUNNING:
             self._queue_seconds.observe(view.seconds_since_start)

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from podreduce.model.errors import Reason
+from podreduce.model.quantity import GIB, describe_bytes
 from podreduce.model.status import JobFailure, JobStatus, StepState, StepStatus
 from podreduce.model.terminal import aligned, plain
 from podreduce.model.totals import Stat
+from podreduce.model.usage import Usage
 from podreduce_operator.monitor.findings import hot_keys
 from podreduce_operator.monitor.view import JobView
 from podreduce_operator.monitor.wording import count_of, describe_seconds, flows, step_seconds
@@ -114,7 +116,19 @@ def figures(status: JobStatus) -> list[tuple[str, ...]]:
         rows.append(("set aside", f"{count_of(bad, 'bad record')}, in _bad_records"))
     if status.failed_attempts:
         rows.append(("failed", count_of(status.failed_attempts, "attempt")))
+    if status.evictions:
+        rows.append(("evicted", count_of(status.evictions, "worker")))
+    if status.redone_attempts:
+        rows.append(("redone", f"{count_of(status.redone_attempts, 'attempt')} lost with a worker"))
+    rows += _usage_rows(status.usage) if status.usage.worker_seconds else ()
     return rows + [(name, f"{count:,}") for name, count in status.counters.items()]
+
+
+def _usage_rows(usage: Usage) -> list[tuple[str, ...]]:
+    cpu = f"{usage.cpu_seconds_used:,.0f} s used of {usage.cpu_seconds_reserved:,.0f} reserved"
+    used, reserved = usage.memory_byte_seconds_used / GIB, usage.memory_byte_seconds_reserved / GIB
+    peak = f"a slot peaked at {describe_bytes(usage.peak_slot_memory)}"
+    return [("cpu", cpu), ("memory", f"{used:,.0f} GiB-s used of {reserved:,.0f} reserved; {peak}")]
 
 
 def exit_code(status: JobStatus) -> int:

@@ -1,17 +1,13 @@
-"""How many workers a job should have, where, and how each is divided into slots."""
+"""How many workers a job should have, where, and which of them should go."""
 
 import math
 from collections import defaultdict
-from typing import NamedTuple
 
 from podreduce.model.attempts import Kind
 from podreduce.model.quantity import MIB
-from podreduce.model.spec.workers import MAX_SLOTS
 from podreduce_operator.scheduler.fleet import Fleet, Worker
 from podreduce_operator.scheduler.round import Round
 
-MIN_SLOT_MEMORY = 256 * MIB
-TRACKER_MEMORY = 128 * MIB
 # A round this small is likely over before another pod could start, so it first gets a moment.
 SMALL_ROUND_BYTES = 4 * MIB
 SMALL_ROUND_SECONDS = 1.5
@@ -21,21 +17,6 @@ HOLDER_IDLE_SECONDS = 30.0
 # About what it costs to replace a pod.
 MOVE_SECONDS = 3.0
 MAX_MOVE_PAUSE = 300.0
-
-
-class SlotSize(NamedTuple):
-    slots: int
-    memory: int
-    cpus: int = 1
-
-
-def size_slots(*, cpus: float, memory: int, slots: int | None, slot_memory: int | None) -> SlotSize:
-    """One slot for each CPU, as far as the memory goes round, unless the job says otherwise."""
-    available = memory - TRACKER_MEMORY
-    fitting = available // (slot_memory or MIN_SLOT_MEMORY)
-    slots = slots or max(1, min(round(cpus), fitting, MAX_SLOTS))
-    share = slot_memory or max(available // slots, MIN_SLOT_MEMORY // 2)
-    return SlotSize(slots, share, max(1, int(cpus // slots)))
 
 
 def is_small(current: Round, now: float) -> bool:

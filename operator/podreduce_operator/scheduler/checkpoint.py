@@ -57,6 +57,8 @@ class Checkpoint(Model):
     committing: bool = False
     """The decision to commit, which is final."""
     failure: JobFailure | None = None
+    needs_cleanup: bool = False
+    """The job ended with no worker to remove its files."""
     ended_at: float | None = None
 
     def pack(self) -> str:

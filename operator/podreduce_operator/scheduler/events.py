@@ -8,11 +8,21 @@ from podreduce.model.spec.job import JobSpec
 
 
 @dataclass(frozen=True, slots=True)
+class Reservation:
+    """What a pod requests, and since when it has had that on a node."""
+
+    since: float
+    cpus: float
+    memory: float
+
+
+@dataclass(frozen=True, slots=True)
 class WorkerPlaced:
     worker: int
     node: str
     unanswered: bool = False
     """The node's kubelet has not yet taken up the pod."""
+    reservation: Reservation | None = None
 
 
 @dataclass(frozen=True, slots=True)

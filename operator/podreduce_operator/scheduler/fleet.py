@@ -7,7 +7,8 @@ from typing import NamedTuple
 from podreduce.model.attempts import Attempt, Kind
 from podreduce.model.reports import Phase, Progress, Stored
 from podreduce.model.totals import Stat
-from podreduce_operator.scheduler.events import WorkerStuck
+from podreduce.model.usage import MAX_AMOUNT, Usage
+from podreduce_operator.scheduler.events import Reservation, WorkerStuck
 from podreduce_operator.scheduler.ledger import Ledger
 
 # The API server copes with a few hundred status patches a second, and results need their share.
@@ -54,6 +55,8 @@ class Worker:
     stuck: WorkerStuck | None = None
     unanswered: bool = False
     node_expected: bool = False
+    reservation: Reservation | None = None
+    usage: Usage = field(default_factory=Usage)
 
     slots: int = 0
     """0 until it first reports."""
@@ -72,7 +75,7 @@ class Worker:
     accusations: int = 0
     """Other workers that it couldn't fetch from, since it last finished a reducer."""
     stored: Stored = field(default_factory=Stored)
-    bundles: int = 0
+    handovers: int = 0
     """Once it is retired: the number of files in staging that hold its `maps`."""
     draining_since: float | None = None
     """It gets no more tasks, and copies its map outputs to staging, so that it can go."""
@@ -85,6 +88,17 @@ class Worker:
     @property
     def draining(self) -> bool:
         return self.draining_since is not None or self.leave_by is not None
+
+    def usage_at(self, now: float) -> Usage:
+        if not (held := self.reservation):
+            return self.usage
+        seconds = max(0, now - held.since)
+        reserved = Usage.model_construct(
+            worker_seconds=seconds,
+            cpu_seconds_reserved=seconds * held.cpus,
+            memory_byte_seconds_reserved=min(seconds * held.memory, MAX_AMOUNT),
+        )
+        return self.usage.at_least(reserved)
 
     @property
     def site(self) -> str:

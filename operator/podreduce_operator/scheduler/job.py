@@ -86,7 +86,7 @@ class JobScheduler:
             case events.WorkerReported(report=report):
                 self._read_report(worker, report)
             case events.WorkerPlaced(node=node):
-                worker.unanswered = event.unanswered
+                worker.unanswered, worker.reservation = event.unanswered, event.reservation
                 if node != worker.node:
                     state.fleet.place(worker, node)
                     worker.stuck, worker.heard_at = None, state.now
@@ -125,7 +125,7 @@ class JobScheduler:
         if report.stored.failure and not worker.stored.failure:
             why = f"Worker {worker.number} can't store map outputs: {report.stored.failure}"
             state.notify("HandOverFailed", why, warning=True)
-        worker.stored = report.stored
+        worker.stored, worker.usage = report.stored, worker.usage.at_least(report.usage)
         for progress in report.running:
             if run := worker.runs.get(progress.attempt):
                 run.progress = progress
@@ -164,7 +164,8 @@ class JobScheduler:
             self.observe(events.Stopped(Reason.DEADLINE_EXCEEDED, message), now)
 
         if ABORT in state.round.urgent and now - state.failed_at > ABORT_WAIT_SECONDS:
-            give_up_on_abort(state, "No worker could remove the staging files")
+            state.record(needs_cleanup=True)
+            give_up_on_abort(state, "No worker is left, so a cleanup pod removes the staging files")
         state.outbox.check = [
             worker.number
             for worker in state.fleet.live

@@ -22,11 +22,12 @@ def restore_workers(state: JobState, written: Mapping[int, Orders], now: float) 
             busy_at=now,
             preferred_node=orders.preferred_node,
             serial=orders.serial,
+            usage=orders.usage,
             retired=orders.retired,
         )
         state.fleet.add(worker)
         # Writing every worker's orders again fences off any write that is still on its way.
-        if not worker.retired or orders.reduces.attempts or orders.bundles:
+        if not worker.retired or orders.reduces.attempts or orders.handovers:
             state.fleet.touch(worker)
         if orders.round == state.round.number:
             _restore_ledgers(state, worker, orders)
@@ -46,7 +47,7 @@ def restore_workers(state: JobState, written: Mapping[int, Orders], now: float) 
 
 def _restore_ledgers(state: JobState, worker: Worker, orders: Orders) -> None:
     seal = state.checkpoint.seal
-    worker.maps, worker.bundles = Ledger(orders.maps), orders.bundles
+    worker.maps, worker.handovers = Ledger(orders.maps), orders.handovers
     if seal and orders.reduces.digest == seal.digest:
         worker.reduces = Ledger(orders.reduces)
     for kind, ledger in ((Kind.MAP, worker.maps), (Kind.REDUCE, worker.reduces)):

@@ -218,7 +218,7 @@ def _close_round(state: JobState) -> None:
         committing=current.shape.last,
     )
     for worker in state.fleet.all.values():
-        worker.maps, worker.reduces, worker.bundles = Ledger(), Ledger(), 0
+        worker.maps, worker.reduces, worker.handovers = Ledger(), Ledger(), 0
         if not (worker.retired or current.shape.last):
             state.fleet.touch(worker)
     state.sources = ""

@@ -82,6 +82,7 @@ class JobState:
         self.needs_staffing = True
         self.round.abandon(self.now)
         if not self.checkpoint.began:
+            self.record(needs_cleanup=True)
             self.end()
 
     def end(self) -> None:
@@ -91,18 +92,19 @@ class JobState:
     def retire(self, worker: Worker, verdict: Verdict) -> None:
         """What it has in staging stays accepted. Its other map outputs go with it."""
         self.fleet.retire(worker)
+        worker.usage, worker.reservation = worker.usage_at(self.now), None
         self.outbox.stop.append(worker.number)
         for run in list(worker.runs.values()):
             self.round.end(run, verdict, self.now)
         if self.round.holds_outputs(worker):
             stored = self.round.stored_by(worker)
-            self.keep_outputs(worker, worker.maps.cut_back_to(stored.maps), stored.bundles)
+            self.keep_outputs(worker, worker.maps.cut_back_to(stored.maps), stored.handovers)
 
-    def keep_outputs(self, worker: Worker, kept: Ledger, bundles: int) -> None:
+    def keep_outputs(self, worker: Worker, kept: Ledger, handovers: int) -> None:
         """Of a retired worker. Its orders say all of this, so it takes one write."""
         if lost := len(worker.maps.numbers) - len(kept.numbers):
             self.record(redone_attempts=self.checkpoint.redone_attempts + lost)
-        worker.bundles = bundles if kept else 0
+        worker.handovers = handovers if kept else 0
         self.round.forget_maps(worker, self.now, kept)
         self.update_sources()
 
@@ -123,4 +125,4 @@ class JobState:
 
 
 def _source_of(worker: Worker) -> str:
-    return staged_source(worker.number, worker.bundles) if worker.retired else worker.address
+    return staged_source(worker.number, worker.handovers) if worker.retired else worker.address

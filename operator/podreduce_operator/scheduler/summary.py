@@ -16,7 +16,9 @@ from podreduce.model.status import (
     WorkerCounts,
 )
 from podreduce.model.totals import COUNTER_RANGE, MAX_COUNTERS, Stat, Totals, add_totals
+from podreduce.model.usage import add_usage
 from podreduce_operator.scheduler.job import JobScheduler
+from podreduce_operator.scheduler.sizing import suggest_size
 from podreduce_operator.scheduler.state import JobState
 from podreduce_operator.scheduler.steps import with_round
 
@@ -37,6 +39,8 @@ def summarise(scheduler: JobScheduler) -> JobStatus:
     current, phase = _round_totals(state), _phase(state)
     totals = _within_limits(add_totals([checkpoint.totals, current]))
     maps, reduces = _task_counts(state, Kind.MAP), _task_counts(state, Kind.REDUCE)
+    usages = [worker.usage_at(state.ended_at or state.now) for worker in fleet.all.values()]
+    usage = add_usage(usages)
     return JobStatus(
         phase=phase,
         message=_activity(scheduler, phase),
@@ -58,6 +62,12 @@ def summarise(scheduler: JobScheduler) -> JobStatus:
             wanted=scheduler.staffing.wanted,
             slots=sum(worker.slots for worker in fleet.ready.values()),
             busy_slots=sum(min(w.slots, len(w.runs)) for w in fleet.ready.values()),
+        ),
+        usage=usage,
+        suggestion=suggest_size(
+            usage,
+            sum(bool(used.worker_seconds) for used in usages),
+            has_spilled=bool(totals.stats.get(Stat.SPILLED_BYTES)),
         ),
         locality=_locality(totals),
         stats={stat: n for stat, n in totals.stats.items() if stat not in _UNLISTED_STATS},

@@ -5,6 +5,7 @@ from pydantic import Field
 from podreduce.model.attempts import Attempt
 from podreduce.model.base import Model
 from podreduce.model.totals import Stat, Totals
+from podreduce.model.usage import Usage
 
 _IN_STAGING = "staging/"
 
@@ -74,9 +75,10 @@ class Orders(Model):
     """The map outputs that the worker may serve."""
     stores: bool = False
     """The worker also copies them to staging, so that they outlive it."""
-    bundles: int = 0
+    handovers: int = 0
     """Of a retired worker: the number of files in staging that hold its `maps`."""
     reduces: Accepted = Accepted()
+    usage: Usage = Usage()
     heartbeat_seconds: float = 2.0
     preferred_node: str | None = None
     """The node that the pod was asked to run on."""
@@ -89,9 +91,9 @@ class Orders(Model):
         return [Attempt.parse(name) for name in self.attempts.split()]
 
 
-def staged_source(worker: int, bundles: int) -> str:
+def staged_source(worker: int, handovers: int) -> str:
     """Names the map outputs that a retired worker left in staging."""
-    return f"{_IN_STAGING}{worker}/{bundles}"
+    return f"{_IN_STAGING}{worker}/{handovers}"
 
 
 def is_staged(source: str) -> bool:
@@ -99,5 +101,5 @@ def is_staged(source: str) -> bool:
 
 
 def parse_staged(source: str) -> tuple[int, int]:
-    _, worker, bundles = source.split("/")
-    return int(worker), int(bundles)
+    _, worker, handovers = source.split("/")
+    return int(worker), int(handovers)

@@ -15,6 +15,7 @@ from podreduce.model.spec.output import MAX_OUTPUTS
 from podreduce.model.spec.workers import MAX_SLOTS
 from podreduce.model.status import HotKey, StepOutline
 from podreduce.model.totals import Count, Totals
+from podreduce.model.usage import Usage
 
 MAX_TASKS = 250_000
 MAX_PLANNED_STEPS = 256
@@ -137,9 +138,9 @@ class Stored(Model):
     """The map outputs that a worker has copied to staging."""
 
     round: int = 0
-    bundles: int = Field(default=0, ge=0, le=MAX_TASKS)
+    handovers: int = Field(default=0, ge=0, le=MAX_TASKS)
     maps: Accepted = Accepted()
-    """What the bundles hold: the `maps` of the worker's present orders, or of earlier ones."""
+    """What the handovers hold: the `maps` of the worker's present orders, or of earlier ones."""
     failure: str = Field(default="", max_length=MAX_WARNING)
     """Why it has stopped copying in this round."""
 
@@ -157,5 +158,7 @@ class Report(Model):
     running: tuple[Progress, ...] = Field(default=(), max_length=MAX_SLOTS)
     results: tuple[Result, ...] = Field(default=(), max_length=MAX_ATTEMPTS_HELD)
     stored: Stored = Stored()
+    usage: Usage = Usage()
+    """What it has used so far. The operator knows what it reserved."""
     leaving: bool = False
     """It has been sent SIGTERM. Some evictions show in the pod's status only once it has ended."""

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from podreduce.model.base import Model
 from podreduce.model.errors import Reason
+from podreduce.model.usage import Usage
 
 
 class JobPhase(StrEnum):
@@ -162,6 +163,10 @@ class JobStatus(Model):
     """Attempts whose work went with a worker, running or finished, and had to be repeated."""
     workers: WorkerCounts = WorkerCounts()
     """The job's pods."""
+    usage: Usage = Usage()
+    """The CPU and memory that they reserved and used."""
+    suggestion: str = ""
+    """A smaller or larger pod, if the job's requests are far from what it uses."""
     locality: Locality = Locality()
     """How close the map tasks ran to their HDFS blocks."""
     stats: dict[str, int] = Field(default={})

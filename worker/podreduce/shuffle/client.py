@@ -12,8 +12,8 @@ from typing import NamedTuple
 from weakref import finalize
 
 from podreduce.model.orders import parse_staged
-from podreduce.shuffle.bundle import ENTRY, Entry
 from podreduce.shuffle.frames import write_fully
+from podreduce.shuffle.handover import ENTRY, Entry
 from podreduce.shuffle.index import DamagedIndexError
 from podreduce.shuffle.protocol import (
     END,
@@ -26,7 +26,7 @@ from podreduce.shuffle.protocol import (
     token_line,
 )
 from podreduce.shuffle.scratch import writing_to
-from podreduce.storage.staging.bundles import Bundles
+from podreduce.storage.staging.handovers import Handovers
 from podreduce.storage.streams import FileChangedError, FileInfo
 
 _SILENCE_SECONDS = 5.0
@@ -110,11 +110,11 @@ class Call:
 
 
 class StagingCall:
-    """Gives all that a retired worker's bundles hold for the partition."""
+    """Gives all that a retired worker's handovers hold for the partition."""
 
-    def __init__(self, source: str, bundles: Bundles, partition: int, scratch: Path) -> None:
+    def __init__(self, source: str, handovers: Handovers, partition: int, scratch: Path) -> None:
         self._worker, self._count = parse_staged(source)
-        self._bundles = bundles
+        self._handovers = handovers
         self._partition = partition
         self._scratch = scratch
         self._has_hung_up = False
@@ -124,7 +124,7 @@ class StagingCall:
             if self._has_hung_up:
                 raise SourceError("the reducer hung up")
             try:
-                yield from self._read(self._bundles.find(self._worker, number))
+                yield from self._read(self._handovers.find(self._worker, number))
             except (FileNotFoundError, FileChangedError, DamagedIndexError) as error:
                 raise RefusedError(str(error)) from None
 
@@ -143,7 +143,7 @@ class StagingCall:
     def _open(self, file: FileInfo, start: int, size: int) -> BufferedIOBase:
         if not 0 <= start < start + size <= file.size:
             raise DamagedIndexError("its index points outside the file")
-        return self._bundles.open(file, start, size)
+        return self._handovers.open(file, start, size)
 
 
 def _parse(line: bytes) -> Offer:

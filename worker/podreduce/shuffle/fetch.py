@@ -19,7 +19,7 @@ from podreduce.shuffle.client import Call, RefusedError, Share, SourceError, Sta
 from podreduce.shuffle.frames import DamagedFrameError, read_frame
 from podreduce.shuffle.host import FetchingTask
 from podreduce.shuffle.protocol import Request
-from podreduce.storage.staging.bundles import Bundles
+from podreduce.storage.staging.handovers import Handovers
 
 OWN_WORKER = ""
 _CALLS_AT_ONCE = 8
@@ -48,12 +48,12 @@ class Fetcher:
     """
 
     def __init__(
-        self, assignment: FetchingTask, maps: int, bundles: Bundles, patience: float = 10.0
+        self, assignment: FetchingTask, maps: int, handovers: Handovers, patience: float = 10.0
     ) -> None:
         """A source that keeps failing for `patience` seconds is given up as lost."""
         self._assignment = assignment
         self._maps = maps
-        self._bundles = bundles
+        self._handovers = handovers
         self._patience = patience
         self._have: set[int] = set()
         self._sources: dict[str, _Source] = {}
@@ -112,7 +112,7 @@ class Fetcher:
     def _new_call(self, address: str) -> Call | StagingCall:
         task = self._assignment
         if is_staged(address):
-            return StagingCall(address, self._bundles, task.attempt.task, task.scratch)
+            return StagingCall(address, self._handovers, task.attempt.task, task.scratch)
         request = Request(
             round=task.attempt.round,
             partition=task.attempt.task,

@@ -6,18 +6,19 @@ import secrets
 from collections.abc import Iterable
 
 from podreduce.model.errors import AttemptError
+from podreduce.model.pod import SUBMITTED_FOLDER
 from podreduce.model.spec.shipping import FileSpec
 from podreduce.storage.router import Storage
 from podreduce.storage.urls import join
 
-_ENTRY = re.compile(r"(.*/_podreduce-files-[0-9a-f]{16})/[0-9]+")
+_ENTRY = re.compile(rf"(.*/{SUBMITTED_FOLDER}[0-9a-f]{{16}})/[0-9]+")
 
 log = logging.getLogger(__name__)
 
 
 def new_folder(parent: str) -> str:
     """Never the same twice: a deleted job may still be removing its own as its successor starts."""
-    return join(parent, f"_podreduce-files-{secrets.token_hex(8)}")
+    return join(parent, f"{SUBMITTED_FOLDER}{secrets.token_hex(8)}")
 
 
 def owner_marker(folder: str, job_uid: str) -> str:

@@ -19,7 +19,7 @@ from podreduce.stages.tables.steps import TableStep
 from podreduce.tasks.host import Assignment, Pulse
 from podreduce.tasks.hot_keys import HotKeyFinder
 from podreduce.tasks.reading import bad_records_for
-from podreduce.tasks.storage import bundles_for
+from podreduce.tasks.storage import handovers_for
 from podreduce.tasks.task_run import TaskRun, task_run, with_infrequent_gc
 
 
@@ -27,8 +27,8 @@ from podreduce.tasks.task_run import TaskRun, task_run, with_infrequent_gc
 def run_reduce(assignment: Assignment) -> Outcome:
     with task_run(assignment) as run:
         worker, briefing = assignment.worker, assignment.briefing
-        bundles = bundles_for(worker, briefing, assignment.attempt.round, run.storage)
-        fetcher = Fetcher(assignment, len(run.plan.tasks.splits), bundles)
+        handovers = handovers_for(worker, briefing, assignment.attempt.round, run.storage)
+        fetcher = Fetcher(assignment, len(run.plan.tasks.splits), handovers)
         task = run.context(bad_records=bad_records_for(assignment))
         if isinstance(run.step.reducer, Join):
             step, hot_key = TableStep(task), None

@@ -10,7 +10,7 @@ from podreduce.model.orders import Briefing
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.output import OutputSpec
 from podreduce.storage import Staging, Storage, StorageContext
-from podreduce.storage.staging.bundles import Bundles
+from podreduce.storage.staging.handovers import Handovers
 from podreduce.storage.urls import parse
 from podreduce.tasks.host import Assignment, Worker
 
@@ -44,11 +44,11 @@ def home_staging(assignment: Assignment, storage: Storage) -> Staging:
     return staging_for(assignment.worker, OutputSpec(path=path), storage)
 
 
-def bundles_for(
+def handovers_for(
     worker: Worker, briefing: Briefing, round_number: int, storage: Storage | None = None
-) -> Bundles:
+) -> Handovers:
     home = OutputSpec(path=output_paths(worker, briefing)[0])
-    return Bundles(staging_for(worker, home, storage).layout, round_number)
+    return Handovers(staging_for(worker, home, storage).layout, round_number)
 
 
 def staging_for(

@@ -4,21 +4,36 @@ import logging
 import math
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
 from podreduce.model import mounts
 from podreduce.model.attempts import Attempt, Kind
 from podreduce.model.orders import Briefing, Orders
-from podreduce.model.pod import GRACE_SECONDS, SETTINGS_VARIABLE, SHUFFLE_PORT, PodSettings
+from podreduce.model.pod import (
+    CLEANUP_SECONDS,
+    GRACE_SECONDS,
+    MEMORY_VARIABLE,
+    MILLICPUS_VARIABLE,
+    SETTINGS_VARIABLE,
+    SHUFFLE_PORT,
+    Cleanup,
+    PodSettings,
+)
+from podreduce.model.quantity import GIB
 from podreduce.model.reports import Report
+from podreduce.model.slots import size_slots
+from podreduce.model.spec.job import JobSpec
 from podreduce.model.status import JobPhase
 from podreduce.tasks.host import Worker
 from podreduce.tracker.channel import REQUEST_SECONDS, Channel
 from podreduce.tracker.claim import keep_claim
 from podreduce.tracker.kube import BlockingApi, in_cluster_configuration
+from podreduce.tracker.meter import Meter
 from podreduce.tracker.tracker import Tracker
 
 # While the slots have work queued, results gather for this long, to share one patch.
@@ -53,8 +68,10 @@ class Pod:
                 self._hand_over()
                 phase = self._channel.job_phase()
         self._dismissed.set()
-        if phase is JobPhase.FAILED:
-            self._remove_staging()
+        if phase is JobPhase.FAILED and (
+            why := _remove_staging(self._tracker, self._tracker.orders.briefing, ABORT_SECONDS)
+        ):
+            log.warning(why)
         self._tracker.close()
 
     def _run_until_dismissed(self, loop: Callable[[], None]) -> None:
@@ -80,9 +97,10 @@ class Pod:
                 self._news.set()
 
     def _send_heartbeats(self) -> None:
+        meter = Meter()
         while not self._dismissed.is_set():
             self._news.clear()
-            report = self._tracker.report()
+            report = self._tracker.report().model_copy(update={"usage": meter.read()})
             if self._channel.send(report):
                 if report.leaving and self._has_handed_over(report):
                     return
@@ -102,37 +120,52 @@ class Pod:
             if time.monotonic() >= due:
                 return
 
-    def _remove_staging(self) -> None:
-        log.info("The job was deleted or has failed: removing its staging files")
-        abort = Attempt(round=0, kind=Kind.ABORT, task=1, number=0)
-        briefing = Briefing(outputs=self._tracker.orders.briefing.outputs)
-        self._tracker.obey(Orders(serial=2**62, attempts=str(abort), briefing=briefing))
-        give_up_at = time.monotonic() + ABORT_SECONDS
-        while not (results := self._tracker.report().results) and time.monotonic() < give_up_at:
-            time.sleep(0.02)
-        if results and results[0].failure:
-            log.warning("The staging files stay for now: %s", results[0].failure.message)
+
+def _remove_staging(tracker: Tracker, briefing: Briefing, seconds: float) -> str | None:
+    """Returns why the files stay, if they do."""
+    log.info("The job was deleted or has failed: removing its staging files")
+    abort = Attempt(round=0, kind=Kind.ABORT, task=1, number=0)
+    tracker.obey(Orders(serial=2**62, attempts=str(abort), briefing=briefing))
+    give_up_at = time.monotonic() + seconds
+    while not (results := tracker.report().results):
+        if time.monotonic() > give_up_at:
+            return f"The staging files were not removed in {seconds} s"
+        time.sleep(0.02)
+    failure = results[0].failure
+    return f"The staging files stay: {failure.message}" if failure else None
 
 
-def main() -> None:
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    settings = PodSettings.model_validate_json(os.environ[SETTINGS_VARIABLE])
-    channel = Channel(BlockingApi(in_cluster_configuration(), REQUEST_SECONDS), settings)
-    spec = channel.await_spec()
-    if spec is None:
-        return
-    log.info("Worker %s of job %s has %d slots", settings.name, settings.job_name, settings.slots)
-    worker = Worker(
+def _describe_worker(settings: PodSettings, spec: JobSpec) -> Worker:
+    size = size_slots(
+        cpus=int(os.environ[MILLICPUS_VARIABLE]) / 1000 or 1,
+        memory=int(os.environ[MEMORY_VARIABLE]) or GIB,
+        slots=spec.workers.slots or spec.workers.gpus,
+        slot_memory=spec.workers.slot_memory,
+    )
+    log.info("Worker %s of job %s has %d slots", settings.name, settings.job_name, size.slots)
+    return Worker(
         spec=spec,
         job_name=settings.job_name,
         job_uid=settings.job_uid,
         in_pod=True,
         node_names=frozenset({os.environ["PODREDUCE_NODE"], os.environ["PODREDUCE_NODE_IP"]}),
-        slots=settings.slots,
-        job_slots=settings.slots * spec.workers.max,
-        slot_memory=settings.slot_memory,
-        slot_cpus=settings.slot_cpus,
+        slots=size.slots,
+        job_slots=size.slots * spec.workers.max,
+        slot_memory=size.memory,
+        slot_cpus=size.cpus,
         scratch=Path(mounts.SCRATCH),
         shuffle_token=os.environ["PODREDUCE_SHUFFLE_TOKEN"],
     )
-    Pod(channel, worker).run()
+
+
+def main() -> None:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    settings = PodSettings.model_validate_json(os.environ[SETTINGS_VARIABLE])
+    if arguments := sys.argv[1:]:
+        cleanup = Cleanup.from_arguments(arguments)
+        tracker = Tracker(_describe_worker(settings, cleanup.spec), "127.0.0.1", 0, lambda: None)
+        with closing(tracker):
+            sys.exit(_remove_staging(tracker, cleanup.briefing, CLEANUP_SECONDS))
+    channel = Channel(BlockingApi(in_cluster_configuration(), REQUEST_SECONDS), settings)
+    if spec := channel.await_spec():
+        Pod(channel, _describe_worker(settings, spec)).run()

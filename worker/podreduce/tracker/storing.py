@@ -2,7 +2,7 @@
 
 The JobTracker sums totals and digests for each worker, so it can only keep a set of outputs whose
 sums are known. Every version of the orders is such a set, and includes the ones before it. So
-bundles end where some orders ended, and a worker that is killed midway keeps all that it wrote.
+handovers end where some orders ended, and a worker that is killed midway keeps all that it wrote.
 """
 
 import logging
@@ -16,12 +16,12 @@ from podreduce.model.errors import AttemptError
 from podreduce.model.orders import Accepted, Orders
 from podreduce.model.quantity import MIB
 from podreduce.model.reports import MAX_WARNING, Stored
-from podreduce.shuffle.bundle import pack_bundle
+from podreduce.shuffle.handover import pack_handover
 from podreduce.tasks.host import Worker
 
 # A second or so of writing, which is the most that is lost when the grace period ends.
-BUNDLE_BYTES = 128 * MIB
-# Lets the outputs of short tasks gather, since every reducer opens every bundle.
+HANDOVER_BYTES = 128 * MIB
+# Lets the outputs of short tasks gather, since every reducer opens every handover.
 PAUSE_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ class Storer:
     def _begin_round(self, number: int) -> None:
         self.stored = Stored(round=number)
         self._measured: set[int] = set()
-        self._bundle_ends: deque[Accepted] = deque()
+        self._handover_ends: deque[Accepted] = deque()
         self._bytes_since_end = 0
 
     def follow(self, orders: Orders, accepted: Mapping[int, int]) -> None:
@@ -55,8 +55,8 @@ class Storer:
                 name = str(Attempt(orders.round, Kind.MAP, task, accepted[task]))
                 with suppress(OSError):  # Whoever reads the file will report that.
                     self._bytes_since_end += (self._worker.map_outputs / name).stat().st_size
-            if self._bytes_since_end >= BUNDLE_BYTES:
-                self._bundle_ends.append(orders.maps)
+            if self._bytes_since_end >= HANDOVER_BYTES:
+                self._handover_ends.append(orders.maps)
                 self._bytes_since_end = 0
             if orders.stores or self.is_leaving:
                 self._changed.notify()
@@ -87,13 +87,13 @@ class Storer:
                 if self._closed:
                     return
                 orders, before = self._orders, self.stored
-                if not self._bundle_ends:
-                    self._bundle_ends.append(orders.maps)
+                if not self._handover_ends:
+                    self._handover_ends.append(orders.maps)
                     self._bytes_since_end = 0
-                maps = self._bundle_ends.popleft()
+                maps = self._handover_ends.popleft()
             try:
-                self._write_bundle(orders, before, maps)
-                after = Stored(round=orders.round, bundles=before.bundles + 1, maps=maps)
+                self._write_handover(orders, before, maps)
+                after = Stored(round=orders.round, handovers=before.handovers + 1, maps=maps)
             except Exception as error:
                 log.warning("Could not copy map outputs to staging: %r", error)
                 after = before.model_copy(update={"failure": repr(error)[:MAX_WARNING]})
@@ -103,20 +103,20 @@ class Storer:
             self._on_news()
             with self._changed:
                 self._changed.wait_for(
-                    lambda: self._closed or self.is_leaving or self._bundle_ends, PAUSE_SECONDS
+                    lambda: self._closed or self.is_leaving or self._handover_ends, PAUSE_SECONDS
                 )
 
-    def _write_bundle(self, orders: Orders, before: Stored, maps: Accepted) -> None:
+    def _write_handover(self, orders: Orders, before: Stored, maps: Accepted) -> None:
         # Imported late, because most workers never get here.
-        from podreduce.tasks.storage import bundles_for
+        from podreduce.tasks.storage import handovers_for
 
-        bundles = bundles_for(self._worker, orders.briefing, orders.round)
+        handovers = handovers_for(self._worker, orders.briefing, orders.round)
         new = unpack_attempts(maps.attempts).items() - unpack_attempts(before.maps.attempts).items()
         attempts = [Attempt(orders.round, Kind.MAP, *pair) for pair in sorted(new)]
-        with bundles.create(orders.worker, before.bundles) as file:
-            for piece in pack_bundle(self._worker.map_outputs, attempts, orders.partitions):
+        with handovers.create(orders.worker, before.handovers) as file:
+            for piece in pack_handover(self._worker.map_outputs, attempts, orders.partitions):
                 if self._closed:
                     raise AttemptError("the worker is ending")
                 file.write(piece)
-        if orders.round and not before.bundles:
-            bundles.remove_earlier_rounds()
+        if orders.round and not before.handovers:
+            handovers.remove_earlier_rounds()

@@ -169,6 +169,9 @@ spec:
                 && has(oldSelf.workers.serviceAccountName) && self.workers.serviceAccountName == oldSelf.workers.serviceAccountName
                 : !(has(oldSelf.workers) && has(oldSelf.workers.serviceAccountName))'
               message: 'workers.serviceAccountName can''t be changed: delete the job and apply it again'
+            - rule: 'has(self.workers) && has(self.workers.template) ? has(oldSelf.workers) && has(oldSelf.workers.template)
+                && self.workers.template == oldSelf.workers.template : !(has(oldSelf.workers) && has(oldSelf.workers.template))'
+              message: 'workers.template can''t be changed: delete the job and apply it again'
             properties:
               inputs:
                 type: array
@@ -1775,6 +1778,12 @@ spec:
                     description: One of the service accounts that the administrator allows for workers.
                     minLength: 1
                     maxLength: 253
+                  template:
+                    type: object
+                    description: A pod template, for affinity, spread, a priority or runtime class, host
+                      aliases, init containers, sidecars and more volumes. A field that isn't allowed
+                      fails the job by name.
+                    x-kubernetes-preserve-unknown-fields: true
               hdfs:
                 type: object
                 description: How to reach HDFS.
@@ -2031,6 +2040,41 @@ spec:
                   busySlots:
                     type: integer
                     description: Those that run an attempt.
+              usage:
+                type: object
+                description: The CPU and memory that they reserved and used.
+                properties:
+                  workerSeconds:
+                    type: number
+                    description: How long the pods have been on nodes, in all.
+                    minimum: 0
+                  cpuSecondsReserved:
+                    type: number
+                    description: Their requests of CPU, times their time on a node. Sidecars are included.
+                    minimum: 0
+                  cpuSecondsUsed:
+                    type: number
+                    description: By every process in the worker containers.
+                    minimum: 0
+                  memoryByteSecondsReserved:
+                    type: number
+                    description: Their requests of memory, times their time on a node.
+                    minimum: 0
+                  memoryByteSecondsUsed:
+                    type: number
+                    description: The worker containers' resident memory, summed over time.
+                    minimum: 0
+                  peakSlotMemory:
+                    type: number
+                    description: The most bytes that one slot has held, with the commands that it started.
+                    minimum: 0
+                  peakWorkerMemory:
+                    type: number
+                    description: The most bytes that one worker container has held.
+                    minimum: 0
+              suggestion:
+                type: string
+                description: A smaller or larger pod, if the job's requests are far from what it uses.
               locality:
                 type: object
                 description: How close the map tasks ran to their HDFS blocks.

@@ -180,7 +180,7 @@ spec:
               stores:
                 type: boolean
                 description: The worker also copies them to staging, so that they outlive it.
-              bundles:
+              handovers:
                 type: integer
                 description: 'Of a retired worker: the number of files in staging that hold its `maps`.'
               reduces:
@@ -206,6 +206,37 @@ spec:
                     type: integer
                     description: For maps, the sum of their digests. For reducers, the digest of what
                       each one read.
+              usage:
+                type: object
+                properties:
+                  workerSeconds:
+                    type: number
+                    description: How long the pods have been on nodes, in all.
+                    minimum: 0
+                  cpuSecondsReserved:
+                    type: number
+                    description: Their requests of CPU, times their time on a node. Sidecars are included.
+                    minimum: 0
+                  cpuSecondsUsed:
+                    type: number
+                    description: By every process in the worker containers.
+                    minimum: 0
+                  memoryByteSecondsReserved:
+                    type: number
+                    description: Their requests of memory, times their time on a node.
+                    minimum: 0
+                  memoryByteSecondsUsed:
+                    type: number
+                    description: The worker containers' resident memory, summed over time.
+                    minimum: 0
+                  peakSlotMemory:
+                    type: number
+                    description: The most bytes that one slot has held, with the commands that it started.
+                    minimum: 0
+                  peakWorkerMemory:
+                    type: number
+                    description: The most bytes that one worker container has held.
+                    minimum: 0
               heartbeatSeconds:
                 type: number
               preferredNode:
@@ -524,14 +555,14 @@ spec:
                 properties:
                   round:
                     type: integer
-                  bundles:
+                  handovers:
                     type: integer
                     minimum: 0
                     maximum: 250000
                   maps:
                     type: object
-                    description: 'What the bundles hold: the `maps` of the worker''s present orders, or
-                      of earlier ones.'
+                    description: 'What the handovers hold: the `maps` of the worker''s present orders,
+                      or of earlier ones.'
                     properties:
                       attempts:
                         type: string
@@ -556,6 +587,38 @@ spec:
                     type: string
                     description: Why it has stopped copying in this round.
                     maxLength: 1000
+              usage:
+                type: object
+                description: What it has used so far. The operator knows what it reserved.
+                properties:
+                  workerSeconds:
+                    type: number
+                    description: How long the pods have been on nodes, in all.
+                    minimum: 0
+                  cpuSecondsReserved:
+                    type: number
+                    description: Their requests of CPU, times their time on a node. Sidecars are included.
+                    minimum: 0
+                  cpuSecondsUsed:
+                    type: number
+                    description: By every process in the worker containers.
+                    minimum: 0
+                  memoryByteSecondsReserved:
+                    type: number
+                    description: Their requests of memory, times their time on a node.
+                    minimum: 0
+                  memoryByteSecondsUsed:
+                    type: number
+                    description: The worker containers' resident memory, summed over time.
+                    minimum: 0
+                  peakSlotMemory:
+                    type: number
+                    description: The most bytes that one slot has held, with the commands that it started.
+                    minimum: 0
+                  peakWorkerMemory:
+                    type: number
+                    description: The most bytes that one worker container has held.
+                    minimum: 0
               leaving:
                 type: boolean
                 description: It has been sent SIGTERM. Some evictions show in the pod's status only once

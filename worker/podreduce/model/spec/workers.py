@@ -1,6 +1,6 @@
-"""`spec.workers`: the pods. Only what is named here can be set, so a job can't gain privileges."""
+"""`spec.workers`: the pods. The operator checks it, so that a job can't gain privileges."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -127,6 +127,9 @@ class WorkersSpec(Model):
     """As on a pod."""
     service_account_name: Name | None = None
     """One of the service accounts that the administrator allows for workers."""
+    template: dict[str, Any] = Field(default={})
+    """A pod template, for affinity, spread, a priority or runtime class, host aliases, init
+    containers, sidecars and more volumes. A field that isn't allowed fails the job by name."""
 
     @property
     def gpus(self) -> int:

@@ -3,7 +3,7 @@
     partition 0's frames | its offers, as JSON | partition 1's frames | ... | an entry for each
 
 The entries are in reverse order, so a partition's is found by counting from the end of the file.
-The tracker writes bundles, so this module uses no Arrow.
+The tracker writes handovers, so this module uses no Arrow.
 """
 
 import json
@@ -37,7 +37,7 @@ class Entry(NamedTuple):
         return [Offer(*fields) for fields in json.loads(encoded)]
 
 
-def pack_bundle(folder: Path, attempts: Sequence[Attempt], partitions: int) -> Iterator[bytes]:
+def pack_handover(folder: Path, attempts: Sequence[Attempt], partitions: int) -> Iterator[bytes]:
     """The file's bytes, in pieces that are large enough to send."""
     gathered = bytearray()
     for piece in _pieces(folder, attempts, partitions):

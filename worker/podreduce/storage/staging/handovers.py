@@ -6,10 +6,10 @@ from podreduce.storage.staging.layout import Layout
 from podreduce.storage.streams import Reader, Writer
 from podreduce.storage.urls import join
 
-_PREFIX = "bundle-"
+_PREFIX = "handover-"
 
 
-class Bundles:
+class Handovers:
     """One round's files. Each worker numbers its own from 0, and never writes one twice."""
 
     def __init__(self, layout: Layout, round_number: int) -> None:
