@@ -138,6 +138,9 @@ spec:
                     type: string
                     description: 'For the commit: the job''s history as JSON, compressed with zlib, in
                       base64.'
+                  failedAttempt:
+                    type: string
+                    description: 'For an abort: the attempt that failed the job.'
                   mayHaveCommitted:
                     type: boolean
                     description: 'For an abort: a commit was begun, by this version or an earlier one.'
@@ -502,6 +505,20 @@ spec:
                               description: How long its reducer spent on them.
                               minimum: 0
                               maximum: 1000000000.0
+                        failedTask:
+                          type: object
+                          description: From an abort task.
+                          required:
+                          - step
+                          properties:
+                            step:
+                              type: string
+                              description: Its step's name.
+                              maxLength: 300
+                            split:
+                              type: string
+                              description: What a map task read of the job's inputs, compressed. Internal.
+                              maxLength: 24000
                         committed:
                           type: boolean
                           description: 'From an abort or reset task: the commit had finished, though no

@@ -16,6 +16,7 @@ COMMANDS = (
     "submit",
     "status",
     "logs",
+    "rerun",
     "cat",
     "kept",
     "ui",

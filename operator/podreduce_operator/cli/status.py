@@ -79,7 +79,7 @@ def _describe(cluster: Cluster, job: Body) -> Iterator[str]:
         yield from _section(
             "Last lines printed", [(line,) for line in now.failure.log.splitlines()]
         )
-        yield f"\nIt {describe_failure(now.failure)}"
+        yield f"\nIt {describe_failure(view)}"
 
 
 def _section(title: str, rows: list[tuple[str, ...]]) -> list[str]:

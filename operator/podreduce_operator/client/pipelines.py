@@ -84,7 +84,7 @@ def _job(name: str, spec: JobSpec) -> Job:
 def _result(view: JobView) -> JobResult:
     status = view.status
     if failure := status.failure:
-        message = f"{plain(view.name)} {describe_failure(failure)}"
+        message = f"{plain(view.name)} {describe_failure(view)}"
         raise JobFailed(message, failure.reason.value, failure.log)
     for warning in status.warnings:
         _notify(f"Warning: {warning}")

@@ -10,6 +10,7 @@ from podreduce.model.errors import JobError, Reason
 from podreduce.model.paths import is_relative
 from podreduce.model.profiles import SUFFIX, encode_profile, merge_profiles, summarise_profile
 from podreduce.model.spec.job import JobSpec
+from podreduce.model.status import FailedTask
 from podreduce.tasks.host import Sample
 from podreduce_operator.local.runner import LocalRun
 from podreduce_operator.monitor.progress import show_progress
@@ -30,6 +31,7 @@ class Debugging:
     debug: bool = False
     sample: float | None = None
     profile: Path | None = None
+    task: FailedTask | None = None
 
     def __post_init__(self) -> None:
         if self.sample is not None and not 0 < self.sample <= 1:
@@ -57,8 +59,9 @@ def run_locally(
 ) -> Finished:
     with ExitStack() as exits:
         sample = profiles = None
-        if debugging.sample is not None:
-            sample = Sample(debugging.sample, Path(tempfile.mkdtemp(prefix="podreduce-sample-")))
+        if debugging.sample or debugging.task:
+            folder = Path(tempfile.mkdtemp(prefix="podreduce-sample-"))
+            sample = Sample(debugging.sample or 1, folder, debugging.task)
             spec, name = spec.model_copy(update=_ON_A_SAMPLE), f"sample of {name}"
         if debugging.profile:
             profiles = exits.enter_context(tempfile.TemporaryDirectory(prefix="podreduce-"))
@@ -86,7 +89,8 @@ def _marked_as_sample(view: JobView, sample: Sample) -> Path | None:
     if view.status.failure:
         shutil.rmtree(sample.folder)
         return None
-    note = f"this is a sample, from about {sample.share * 100:g}% of the input"
+    part = "the failed task's share" if sample.task else f"about {sample.share * 100:g}%"
+    note = f"this is a sample, from {part} of the input"
     for marker in list(sample.folder.glob("*/_SUCCESS")):
         marker.rename(marker.with_name("_SAMPLE")).write_text(f"{note}\n")
     warning = f"{note}. Its results are in {sample.folder}, and the job's output is untouched"

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from podreduce.model.errors import AttemptError, JobError, Reason
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.shipping import FileSpec
+from podreduce.model.spec.storage import HdfsSpec
 from podreduce.storage import Storage
 from podreduce.storage.submitted import new_folder, owner_marker
 from podreduce.storage.urls import join, parent_of, parse, relative_to
@@ -29,12 +30,16 @@ def is_plain(location: str) -> bool:
 
 
 def workers_storage(spec: JobSpec) -> Storage:
+    return Storage(workers_hdfs(spec), spec.s3)
+
+
+def workers_hdfs(spec: JobSpec) -> HdfsSpec:
     """As the HDFS user that the job's pods are, so that each can use what the other has made."""
     hdfs = spec.hdfs
     if not (hdfs.user or hdfs.kerberos_secret):
         environment = {variable.name: variable.value for variable in spec.workers.env}
         hdfs = hdfs.model_copy(update={"user": environment.get("HADOOP_USER_NAME") or POD_USER})
-    return Storage(hdfs, spec.s3)
+    return hdfs
 
 
 def local_files(entry: FileSpec) -> list[LocalFile]:

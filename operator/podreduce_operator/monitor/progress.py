@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from podreduce.model.errors import Reason
 from podreduce.model.quantity import GIB, describe_bytes
-from podreduce.model.status import JobFailure, JobStatus, StepState, StepStatus
+from podreduce.model.status import JobStatus, StepState, StepStatus
 from podreduce.model.terminal import aligned, plain
 from podreduce.model.totals import Stat
 from podreduce.model.usage import Usage
@@ -95,7 +95,7 @@ def step_rows(status: JobStatus) -> list[tuple[str, ...]]:
 def closing_summary(view: JobView) -> str:
     status = view.status
     if status.failure:
-        return f"{plain(view.name)} {describe_failure(status.failure)}"
+        return f"{plain(view.name)} {describe_failure(view)}"
     ending = f"{view.name} succeeded in {describe_seconds(view.seconds)}"
     tasks = ("tasks", f"{status.maps.total:,} map, {status.reduces.total:,} reduce")
     lines = aligned([*step_rows(status), tasks, *figures(status)], "  ")
@@ -104,8 +104,14 @@ def closing_summary(view: JobView) -> str:
     return "\n".join([plain(f"{ending}. {status.conditions[0].message}"), *lines, *warnings])
 
 
-def describe_failure(failure: JobFailure) -> str:
-    return plain(f"failed ({failure.reason}): {failure.message}")
+def describe_failure(view: JobView) -> str:
+    failure = view.status.failure
+    assert failure
+    text = f"failed ({failure.reason}): {failure.message}"
+    if failure.task and view.namespace:
+        command = f"podreduce rerun {view.name} --namespace {view.namespace} --debug"
+        text = f"{text.rstrip()}\nTo run the failed task on this machine: {command}"
+    return plain(text)
 
 
 def figures(status: JobStatus) -> list[tuple[str, ...]]:

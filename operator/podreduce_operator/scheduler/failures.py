@@ -38,10 +38,11 @@ def fail_attempt(state: JobState, run: Run, result: Result) -> None:
         if failure.fatal or count >= state.spec.max_attempts:
             give_up_on_abort(state, _last_line(failure.message))
     elif failure.fatal:
-        state.fail(failure.fatal, failure.message, failure.log)
+        state.fail(failure.fatal, failure.message, failure.log, str(run.attempt))
     elif count >= state.spec.max_attempts:
         times = "once" if count == 1 else f"{count} times"
-        state.fail(Reason.TASK_FAILED, f"{run.task} failed {times}: {failure.message}", failure.log)
+        message = f"{run.task} failed {times}: {failure.message}"
+        state.fail(Reason.TASK_FAILED, message, failure.log, str(run.attempt))
     else:
         message = f"{run.task} will be retried: {_last_line(failure.message)}"
         state.notify("AttemptFailed", message, warning=True)

@@ -18,7 +18,10 @@ def next_orders(state: JobState, worker: Worker, packed_history: Callable[[], st
         plan=state.checkpoint.plan,
         outputs=state.checkpoint.outputs,
         commit_id=state.checkpoint.commit_id,
-        previous=state.checkpoint.previous if kinds & {Kind.PLAN, Kind.COMMIT} else None,
+        previous=state.checkpoint.previous
+        if kinds & {Kind.PLAN, Kind.COMMIT, Kind.ABORT}
+        else None,
+        failed_attempt=failure.attempt if (failure := state.checkpoint.failure) else "",
         history=packed_history() if Kind.COMMIT in kinds else "",
         may_have_committed=state.may_be_publishing,
         local_datanodes=local,

@@ -36,6 +36,8 @@ def _accept_ending(state: JobState, run: Run, result: Result) -> None:
     state.round.accept(run, result, state.now)
     if result.outcome.committed and state.may_be_publishing:
         state.record(failure=None)
+    elif (failure := state.checkpoint.failure) and result.outcome.failed_task:
+        state.record(failure=failure.model_copy(update={"task": result.outcome.failed_task}))
     state.end()
 
 

@@ -74,10 +74,10 @@ class JobState:
         workers = self.fleet.all.values()
         return merge_ledgers(w.maps if kind is Kind.MAP else w.reduces for w in workers)
 
-    def fail(self, reason: Reason, message: str, log: str = "") -> None:
+    def fail(self, reason: Reason, message: str, log: str = "", attempt: str = "") -> None:
         if self.checkpoint.failure or self.ended_at is not None:
             return
-        self.record(failure=JobFailure(reason=reason, message=message, log=log))
+        self.record(failure=JobFailure(reason=reason, message=message, log=log, attempt=attempt))
         self.failed_at = self.now
         self.needs_staffing = True
         self.round.abandon(self.now)

@@ -46,6 +46,8 @@ class Briefing(Model):
     """For plan tasks after the first, and for the commit."""
     history: str = ""
     """For the commit: the job's history as JSON, compressed with zlib, in base64."""
+    failed_attempt: str = ""
+    """For an abort: the attempt that failed the job."""
     may_have_committed: bool = False
     """For an abort: a commit was begun, by this version or an earlier one."""
     local_datanodes: tuple[str, ...] = ()

@@ -13,7 +13,7 @@ from podreduce.model.errors import Reason
 from podreduce.model.orders import Accepted
 from podreduce.model.spec.output import MAX_OUTPUTS
 from podreduce.model.spec.workers import MAX_SLOTS
-from podreduce.model.status import HotKey, StepOutline
+from podreduce.model.status import FailedTask, HotKey, StepOutline
 from podreduce.model.totals import Count, Totals
 from podreduce.model.usage import Usage
 
@@ -116,6 +116,8 @@ class Outcome(Model):
     """From a plan task: something about the result that the job's owner must know."""
     hot_key: HotKey | None = None
     """From a reduce task."""
+    failed_task: FailedTask | None = None
+    """From an abort task."""
     committed: bool = False
     """From an abort or reset task: the commit had finished, though no attempt of it said so."""
     datanode_bytes: dict[Name, Count] = Field(default={}, max_length=64)

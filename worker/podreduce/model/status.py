@@ -9,6 +9,8 @@ from podreduce.model.base import Model
 from podreduce.model.errors import Reason
 from podreduce.model.usage import Usage
 
+MAX_SPLIT_LENGTH = 24_000
+
 
 class JobPhase(StrEnum):
     PENDING = "Pending"
@@ -127,6 +129,13 @@ class StepStatus(StepOutline):
     """The large key that took its reducer the longest, if any took a noticeable time."""
 
 
+class FailedTask(Model):
+    step: str = Field(max_length=300)
+    """Its step's name."""
+    split: str = Field(default="", max_length=MAX_SPLIT_LENGTH)
+    """What a map task read of the job's inputs, compressed. Internal."""
+
+
 class JobFailure(Model):
     reason: Reason
     """The cause, in one word."""
@@ -134,6 +143,10 @@ class JobFailure(Model):
     """The cause, in full. For the job's own code, its traceback and the record."""
     log: str = ""
     """The failed attempt's last log lines."""
+    attempt: str = ""
+    """That attempt, as `ROUND-KIND-TASK-NUMBER`."""
+    task: FailedTask | None = None
+    """What `podreduce rerun` needs, if that was a map or reduce task."""
 
 
 class JobStatus(Model):

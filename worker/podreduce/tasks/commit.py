@@ -18,6 +18,7 @@ from podreduce.storage import Staging, Storage
 from podreduce.storage.staging import together
 from podreduce.storage.staging.kept import Kept
 from podreduce.storage.submitted import remove_submitted
+from podreduce.tasks.failed_task import describe_task
 from podreduce.tasks.host import Assignment
 from podreduce.tasks.kept_logs import keep_logs_of_failure, last_plan, logs_for_history
 from podreduce.tasks.outputs import output_files
@@ -84,7 +85,8 @@ def _commit(assignment: Assignment, storage: Storage, plan: Plan, last: RoundRes
 
 def run_abort(assignment: Assignment) -> Outcome:
     """The commit's attempts may all have failed after the output was published."""
-    keep_logs_of_failure(assignment, last_plan(assignment))
+    plan = last_plan(assignment)
+    keep_logs_of_failure(assignment, plan)
     _remove_submitted_files(assignment)
     try:
         _discard(assignment)
@@ -93,7 +95,8 @@ def run_abort(assignment: Assignment) -> Outcome:
             raise
         log.warning("The output is whole, but the staging files stay: %s", error)
     _clean_up_own_sinks(assignment)
-    return Outcome(committed=_is_committed(assignment))
+    task = plan and describe_task(plan, assignment.briefing.failed_attempt)
+    return Outcome(committed=_is_committed(assignment), failed_task=task)
 
 
 def run_reset(assignment: Assignment) -> Outcome:

@@ -9,6 +9,7 @@ from podreduce.model.attempts import Attempt
 from podreduce.model.orders import Briefing
 from podreduce.model.reports import Phase
 from podreduce.model.spec.job import JobSpec
+from podreduce.model.status import FailedTask
 
 
 class Sample(NamedTuple):
@@ -17,6 +18,8 @@ class Sample(NamedTuple):
     share: float
     folder: Path
     """It takes the place of all of the job's outputs."""
+    task: FailedTask | None = None
+    """The sample is what this task of a cluster's job needs."""
 
 
 @dataclass(frozen=True, kw_only=True)

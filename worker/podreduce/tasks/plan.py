@@ -20,6 +20,7 @@ from podreduce.stages.program import pipeline_of
 from podreduce.stages.shapes import result_shapes
 from podreduce.storage import Replica, Staging, Storage
 from podreduce.storage.staging.layout import is_bad_records
+from podreduce.tasks.failed_task import leading_to
 from podreduce.tasks.host import Assignment, Worker
 from podreduce.tasks.outputs import (
     ALREADY_DECIDED,
@@ -122,7 +123,9 @@ def _begin(assignment: Assignment, storage: Storage, graph: Graph, inspected: ob
     worker = assignment.worker
     set_up_engine(worker.slot_memory, started_at := time.time())  # A filter may prune by it.
     listings = list_inputs(worker, storage, graph)
-    listings = sampled(listings, worker.sample.share) if worker.sample else listings
+    if sample := worker.sample:
+        task = sample.task
+        listings = leading_to(task, graph, listings) if task else sampled(listings, sample.share)
     job = JobPlan(
         started_at=started_at,
         steps=tuple(listings),

@@ -2142,6 +2142,23 @@ spec:
                   log:
                     type: string
                     description: The failed attempt's last log lines.
+                  attempt:
+                    type: string
+                    description: That attempt, as `ROUND-KIND-TASK-NUMBER`.
+                  task:
+                    type: object
+                    description: What `podreduce rerun` needs, if that was a map or reduce task.
+                    required:
+                    - step
+                    properties:
+                      step:
+                        type: string
+                        description: Its step's name.
+                        maxLength: 300
+                      split:
+                        type: string
+                        description: What a map task read of the job's inputs, compressed. Internal.
+                        maxLength: 24000
               history:
                 type: string
                 description: 'A bounded sample of the attempts, for the web pages: JSON, compressed, in
