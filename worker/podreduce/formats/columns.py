@@ -1,7 +1,7 @@
 """Gives one file's rows the columns of the whole input: chosen, typed, and with its folders'."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NoReturn
@@ -66,18 +66,24 @@ class ConflictingColumn:
 
 @dataclass
 class _RecordChunk(RowChunk):
-    """Its dicts are made ahead, so that a row which Python can't hold is a bad record."""
+    """Its dicts are made at once, so that a row which Python can't hold is a bad record."""
 
-    dicts: Sequence[Any]
-    conflicts: Collection[ConflictingColumn]
+    conflicts: Mapping[str, ConflictingColumn]
+    absent: Collection[str]
+
+    def __post_init__(self) -> None:
+        self._unused = python_rows(self.rows)
 
     def batch(self) -> pa.RecordBatch:
-        for conflict in self.conflicts:
+        for conflict in self.conflicts.values():
             conflict.fail()
         return self.rows
 
     def values(self) -> Sequence[Any]:
-        return self.dicts
+        dicts, self._unused = self._unused or python_rows(self.rows), []
+        if self.conflicts:
+            dicts = [{**row, **self.conflicts} for row in dicts]
+        return [_Row(row, self.absent) for row in dicts] if self.absent else dicts
 
 
 class InputColumns:
@@ -103,15 +109,12 @@ class InputColumns:
         """Raises ValueError for a value that doesn't fit."""
         assert self._schema is not None
         rows = self._conformed(batch, self._schema)
-        if not (self._for_records or self._conflicts or rows.num_columns < len(self._schema)):
+        conflicts = {n: own for n, own in self._conflicts.items() if n in batch.schema.names}
+        is_whole = rows.num_columns == len(self._schema)
+        if is_whole and not (conflicts or self._for_records):
             return RowChunk(rows, locate)
-        dicts = python_rows(rows)
-        if conflicts := {n: own for n, own in self._conflicts.items() if n in batch.schema.names}:
-            dicts = [row | conflicts for row in dicts]
-        if rows.num_columns < len(self._schema):
-            absent = {*self._schema.names} - {*rows.schema.names}
-            dicts = [_Row(row, absent) for row in dicts]
-        return _RecordChunk(rows, locate, dicts, self._conflicts.values())
+        absent = () if is_whole else {*self._schema.names} - {*rows.schema.names}
+        return _RecordChunk(rows, locate, conflicts, absent)
 
     def partition_value(self, name: str, kind: pa.DataType) -> pa.Array:
         """A column of one row, which is null if no folder has that name."""
