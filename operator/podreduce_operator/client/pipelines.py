@@ -10,7 +10,7 @@ from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.workers import MAX_SLOTS
 from podreduce.model.terminal import plain
 from podreduce.pipeline.errors import JobFailed, PipelineError
-from podreduce.pipeline.job import JobResult
+from podreduce.pipeline.results import JobResult
 from podreduce.tracker.forking import start_fork_server
 from podreduce_operator.client.manifest import Job, named
 from podreduce_operator.monitor.progress import describe_failure, show_progress

@@ -4,7 +4,6 @@ The filter is rewritten as a query over the statistics, with one row for each pa
 so literals, casts and time zones mean just what they mean when the filter is applied to the rows.
 """
 
-import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
@@ -14,7 +13,7 @@ import pyarrow as pa
 
 from podreduce.records.arrays import is_text
 from podreduce.sql.engine import QueryError, quoted, shared_engine
-from podreduce.sql.expressions import columns_in, nodes_in, parse_tree
+from podreduce.sql.expressions import columns_in, nodes_in, parse_tree, sql_of
 
 Node = dict[str, Any]
 
@@ -168,11 +167,7 @@ class _Rewriter:
         return self._fields.get(node["column_names"][0].lower()) if is_column else None
 
     def _sql(self, node: Node) -> str:
-        (statement,) = self.tree["statements"]
-        own = {**statement, "node": {**statement["node"], "select_list": [node]}}
-        text = json.dumps({**self.tree, "statements": [own]}).replace("'", "''")
-        select = shared_engine().query(f"select json_deserialize_sql('{text}')")[0][0].as_py()
-        return f"({select.removeprefix('SELECT ')})"
+        return f"({sql_of(self.tree, node)})"
 
     def _columns(self, node: Node) -> set[str]:
         references = (own for own in nodes_in(node) if own.get("class") == "COLUMN_REF")

@@ -1,13 +1,9 @@
 """What has to be known of a filter before it is moved towards the scan."""
 
-import json
-from typing import Any
-
 import pyarrow as pa
 
 from podreduce.records.arrays import is_text
-from podreduce.sql.engine import shared_engine
-from podreduce.sql.expressions import columns_in, nodes_in, parse_tree
+from podreduce.sql.expressions import columns_in, nodes_in, parse_tree, sql_of
 
 _COMPARING = ("COLUMN_REF", "COMPARISON", "CONJUNCTION", "BETWEEN")
 _OPERATORS = ("OPERATOR_NOT", "OPERATOR_IS_NULL", "OPERATOR_IS_NOT_NULL")
@@ -22,15 +18,6 @@ def conjuncts(condition: str) -> list[str]:
     if root["type"] != "CONJUNCTION_AND":
         return [condition]
     return [sql_of(tree, child) for child in root["children"]]
-
-
-def sql_of(tree: Any, node: Any) -> str:
-    """The text of one expression in the tree."""
-    (statement,) = tree["statements"]
-    own = {**statement, "node": {**statement["node"], "select_list": [node]}}
-    text = json.dumps({**tree, "statements": [own]}).replace("'", "''")
-    select = shared_engine().query(f"select json_deserialize_sql('{text}')")[0][0].as_py()
-    return str(select).removeprefix("SELECT ")
 
 
 def all_of(conditions: list[str]) -> str:

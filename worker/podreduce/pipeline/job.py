@@ -8,23 +8,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
-from pydantic.alias_generators import to_camel, to_snake
-
-from podreduce.model.paths import anchored
-from podreduce.model.spec.inputs import InputSpec
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.shipping import OriginSpec
 from podreduce.pipeline.compiling import compile_steps
 from podreduce.pipeline.errors import CallSite, PipelineError
 from podreduce.pipeline.explaining import explain
-from podreduce.pipeline.fields import job_settings, validated
+from podreduce.pipeline.fields import job_settings
 from podreduce.pipeline.imports import name_from_file
 from podreduce.pipeline.inspection import ClientInspector, Inspector, is_remote
 from podreduce.pipeline.pushdown import Rewrite, push_down
+from podreduce.pipeline.results import JobResult, SubmittedJob
 from podreduce.pipeline.source_file import SourceFile
-from podreduce.pipeline.vertex import Scan, Vertex, in_order, with_branches
+from podreduce.pipeline.specs import check_agrees, sources_of, with_paths
+from podreduce.pipeline.vertex import Vertex, in_order, with_branches
 from podreduce.stages import context
 from podreduce.stages.code import MODULE_NAME, RUNS_AGAIN, EndOfDefinition, is_loading, resolve
 from podreduce.stages.fingerprint import fingerprint
@@ -39,30 +37,6 @@ class Output:
 
     vertex: Vertex = field(repr=False)
     sink: type | None = None
-
-
-@dataclass(frozen=True)
-class JobResult:
-    """Of a job that has succeeded."""
-
-    counters: dict[str, int]
-    """The sums of `podreduce.counters` over all tasks."""
-    stats: dict[str, int]
-    """Records and bytes read, shuffled and written."""
-    warnings: tuple[str, ...]
-    seconds: float
-    sample: Path | None = None
-    """After a run on a sample, the folder that holds its results."""
-
-
-class SubmittedJob(Protocol):
-    """A job on the cluster. It goes on whether or not anyone waits for it."""
-
-    name: str
-    namespace: str
-
-    def wait(self) -> JobResult:
-        """Until the job ends, through any outage of the API server. Raises JobFailed."""
 
 
 class _Inspected(NamedTuple):
@@ -98,8 +72,8 @@ class Job(Pipeline):
         self._is_unpickled = False
         self._file = None if is_loading.get() else SourceFile.being_run()
         if not is_loading.get():
-            self._with_paths(self.settings)
-            if any(map(is_remote, self._sources)):
+            with_paths(self.settings, self._outputs)
+            if any(map(is_remote, sources_of(self._outputs))):
                 self._inspect_from_client()
 
     @classmethod
@@ -191,7 +165,7 @@ class Job(Pipeline):
     def explain(self) -> str:
         """The steps in order, with what each reads, its shuffle, and each join's strategy."""
         rewrites = None if is_loading.get() else self._inspect_from_client()
-        nodes = compile_steps(self._order(self.settings), rewrites, None)
+        nodes = compile_steps(with_branches(self._outputs, self.settings), rewrites, None)
         return explain(connect(with_extra_steps(nodes)))
 
     def inspect(self, spec: JobSpec, storage: Storage | None) -> _Inspected:
@@ -201,14 +175,14 @@ class Job(Pipeline):
                 "the job's code builds a different pipeline here than where it was started: a "
                 f"path, an expression or a value that a function uses has changed. {RUNS_AGAIN}"
             )
-        self._check_agrees(spec)
+        check_agrees(spec, self._outputs, self.settings, self._fields)
         inspector = Inspector(spec, storage) if storage else ClientInspector(spec, remote=True)
         return _Inspected(self._rewrites(spec, inspector), self._digest(None))
 
     def nodes(self, spec: JobSpec, inspected: _Inspected | None) -> Sequence[Node]:
         """For a worker: the steps."""
         if inspected is None:
-            self._check_agrees(spec)
+            check_agrees(spec, self._outputs, self.settings, self._fields)
         elif inspected.digest != self._digest(None):
             raise PipelineError(
                 "the job's code has built a different pipeline in this task than in the first, "
@@ -216,7 +190,7 @@ class Job(Pipeline):
             )
         context.params.update(self.settings.params | context.params)
         rewrites = inspected.rewrites if inspected else None
-        nodes = compile_steps(self._order(spec), rewrites, spec.origin.folder)
+        nodes = compile_steps(with_branches(self._outputs, spec), rewrites, spec.origin.folder)
         return [replace(node, feeds=tuple(map(_with_reader, node.feeds))) for node in nodes]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -232,11 +206,6 @@ class Job(Pipeline):
     def _name(self) -> str:
         """One that ends in a dash gets a random ending on the cluster."""
         return self.name or (name_from_file(self._file.path) if self._file else "pipeline-")
-
-    @property
-    def _sources(self) -> list[InputSpec]:
-        scans = (vertex.operation for vertex in in_order(self._outputs))
-        return [scan.source for scan in scans if isinstance(scan, Scan)]
 
     @property
     def _is_in_file(self) -> bool:
@@ -262,7 +231,7 @@ class Job(Pipeline):
         with tempfile.TemporaryDirectory(prefix="podreduce-") as folder:
             try:
                 origin = OriginSpec(source=self._file.digest() if self._file else None)
-                spec = self._with_paths(settings).model_copy(update={"origin": origin})
+                spec = with_paths(settings, self._outputs).model_copy(update={"origin": origin})
                 spec = self._with_digest(pickled_into(spec, self, sites, Path(folder)))
             except PipelineError:
                 if not self._is_in_file:
@@ -272,7 +241,7 @@ class Job(Pipeline):
 
     def _as_source(self, settings: JobSpec) -> JobSpec:
         assert self._file
-        return self._with_digest(self._file.added_to(self._with_paths(settings)))
+        return self._with_digest(self._file.added_to(with_paths(settings, self._outputs)))
 
     def _with_digest(self, spec: JobSpec) -> JobSpec:
         """Needed if the workers will run the top level of any of the job's own files again."""
@@ -281,44 +250,8 @@ class Job(Pipeline):
         origin = spec.origin.model_copy(update={"digest": self._digest(spec.origin.modules)})
         return spec.model_copy(update={"origin": origin})
 
-    def _with_paths(self, spec: JobSpec) -> JobSpec:
-        """For the job's pages, and for the checks that come before its code is loaded."""
-        inputs: list[InputSpec] = []
-        for source in self._sources:
-            # A manifest's input that names no format is text, which takes few other fields.
-            source = source if source.format or source.reader else InputSpec(path=source.path)
-            source = anchored(Path(spec.origin.folder), source) if spec.origin.folder else source
-            inputs += [] if source in inputs else [source]
-        nodes = compile_steps(self._order(spec), None, spec.origin.folder)
-        outputs = [n.output.model_copy(update={"step": n.name}) for n in nodes if n.output]
-        try:
-            return validated(JobSpec, {**dict(spec), "inputs": inputs, "outputs": outputs})
-        except ValueError as error:
-            raise PipelineError(str(error)) from None
-
-    def _check_agrees(self, spec: JobSpec) -> None:
-        """A client has put the job's fields and paths in the spec. A manifest's author can't."""
-        if spec.inputs:
-            own = self._with_paths(spec.model_copy(update={"output": None}))
-            if (own.inputs, own.outputs) != (spec.inputs, spec.all_outputs):
-                raise PipelineError(
-                    "the spec's inputs and outputs differ from those of the pipeline that the "
-                    "code defines as `job`. Leave them out of the spec, or --input and --output"
-                )
-            return
-        for name in sorted(self._fields.keys() - {"params"}):
-            if getattr(self.settings, to_snake(name)) != getattr(spec, to_snake(name)):
-                raise PipelineError(
-                    f"Job({name}=...) can't take effect from inside a manifest's code. "
-                    f"Move it to spec.{to_camel(name)}"
-                )
-
-    def _order(self, spec: JobSpec) -> list[Vertex]:
-        # Two scans of one file would set its bad records aside twice.
-        return with_branches(self._outputs, reads_files_again=not spec.max_bad_records)
-
     def _rewrites(self, spec: JobSpec, inspector: Inspector) -> list[Rewrite]:
-        order = self._order(spec)
+        order = with_branches(self._outputs, spec)
         for vertex in order:
             inspector.check(vertex)
         return push_down(order, inspector)
@@ -333,7 +266,7 @@ class Job(Pipeline):
         order = in_order(self._outputs)
         places = {vertex: place for place, vertex in enumerate(order)}
         graph = [(vertex.operation, [places[own] for own in vertex.inputs]) for vertex in order]
-        return fingerprint(graph, modules or (), state=modules is not None)
+        return fingerprint((graph, self.sinks), modules or (), state=modules is not None)
 
 
 def _with_reader(feed: Feed) -> Feed:

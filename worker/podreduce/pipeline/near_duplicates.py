@@ -33,7 +33,7 @@ def near_dedup(
     """Keeps one row of each group of rows whose texts in `column` are equal or nearly so.
 
     Texts are compared by their sets of `ngram` consecutive words, ignoring case and punctuation.
-    Those whose Jaccard similarity is `threshold` are matched about half of the time, and at 0.15
+    Those whose Jaccard similarity is `threshold` are matched about 60% of the time, and at 0.15
     above it nearly always. Two texts that both match a third are in one group.
     """
     check_positive("ngram", ngram)

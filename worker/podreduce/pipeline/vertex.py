@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from podreduce.model.spec.inputs import InputSpec
+from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.output import OutputSpec
 from podreduce.pipeline.errors import CallSite
 from podreduce.stages.declarations import Aggregate, Step
@@ -58,10 +59,11 @@ def in_order(outputs: Sequence[Vertex]) -> list[Vertex]:
     return list(done)
 
 
-def with_branches(outputs: Sequence[Vertex], reads_files_again: bool) -> list[Vertex]:
+def with_branches(outputs: Sequence[Vertex], spec: JobSpec) -> list[Vertex]:
     """In order, with a `Branch` between a shared dataset and each of its readers.
 
     Files are stored already, so each reader can scan them itself, for its own rows and columns.
+    But two scans would set the same bad records aside twice.
     """
     order = in_order(outputs)
     readers = Counter(own for vertex in order for own in vertex.inputs)
@@ -69,7 +71,7 @@ def with_branches(outputs: Sequence[Vertex], reads_files_again: bool) -> list[Ve
 
     def edge(reader: Vertex, read: Vertex) -> Vertex:
         is_files = isinstance(read.operation, Scan) and not read.operation.source.reader
-        if is_files and (reads_files_again or isinstance(reader.operation, Step)):
+        if is_files and (not spec.max_bad_records or isinstance(reader.operation, Step)):
             return replace(read)
         return Vertex(Branch(), (copies[read],), read.site) if readers[read] > 1 else copies[read]
 

@@ -73,6 +73,15 @@ def parse_tree(expression: str) -> Any:
     return trees[0]
 
 
+def sql_of(tree: Any, node: Any) -> str:
+    """The text of one expression in the tree."""
+    (statement,) = tree["statements"]
+    own = {**statement, "node": {**statement["node"], "select_list": [node]}}
+    text = json.dumps({**tree, "statements": [own]}).replace("'", "''")
+    select = shared_engine().query(f"select json_deserialize_sql('{text}')")[0][0].as_py()
+    return str(select).removeprefix("SELECT ")
+
+
 def order_terms(order_by: str) -> list[OrderTerm]:
     """Of text such as `revenue desc, day`. Nulls come last unless it says otherwise."""
     terms = []
