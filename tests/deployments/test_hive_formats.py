@@ -127,7 +127,8 @@ def test_what_arrow_cannot_read_is_refused_by_name(spark, tmp_path):
         values(tmp_path / "far", format="orc")
     assert values(tmp_path / "far", format="orc", columns=["n"]) == [{"n": 1}]
     spark.range(5000).write.orc(str(tmp_path / "lzo"), compression="lzo")
-    assert len(values(tmp_path / "lzo", format="orc", where="id >= 0")) == 5000
+    with pytest.raises(JobError, match="LZO"):
+        values(tmp_path / "lzo", format="orc")
 
 
 @pytest.mark.parametrize(

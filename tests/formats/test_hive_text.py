@@ -72,7 +72,7 @@ def test_other_values_that_hive_cannot_tell_apart_are_refused(tmp_path, value, p
 
 
 def test_short_rows_blank_lines_and_a_closing_delimiter(save):
-    path = save("\ufeff1\x012\r\n\r\n3\x014\x015\x01\n")
+    path = save("\ufeff1\x012\r\n\r\n3\x014\x015\x01\n  \n")
     assert records(path, format="hivetext", names=["a", "b", "c"], columns=["c", "a"]) == [
         (0, {"c": None, "a": "1"}),
         (10, {"c": "5", "a": "3"}),

@@ -77,3 +77,11 @@ def test_a_timestamp_that_arrow_cannot_read_is_refused(save):
     with pytest.raises(JobError, match="outside the years 1677 to 2262"):
         values(path, format="orc")
     assert values(path, format="orc", columns=["n"]) == [{"n": 1}]
+
+
+def test_timestamps_are_in_the_writers_time_zone(save):
+    data = orc_bytes(pa.table({"winter": [datetime(2026, 1, 1)], "summer": [datetime(2026, 7, 1)]}))
+    found = values(save(patched(data, b"GMT", b"CET")), format="orc")
+    assert found == [{"winter": datetime(2026, 1, 1), "summer": datetime(2026, 7, 1, 1)}]
+    with pytest.raises(JobError, match="time zone, XYZ, is unknown"):
+        values(save(patched(data, b"GMT", b"XYZ")), format="orc")

@@ -44,8 +44,7 @@ def read_hivetext(scan: FileScan) -> Iterator[Chunk]:
             continue
         lines = Records.cut(block, line_ends(block.data))
         lines.data[0] = without_bom(Block(block.offset, lines.data[0]))
-        blank = b"" if parser.is_one_column else b"\r\n"
-        lines = lines.where([line.strip(blank) for line in lines.data])
+        lines = lines.where([line.strip(parser.blank) for line in lines.data])
         for start in range(0, len(lines.data), most):
             yield from parse_or_reject(scan, lines.part(slice(start, start + most)), parser.chunk)
 
@@ -63,9 +62,10 @@ class _Parser:
         self._names, wanted = scan.spec.names or (), set(scan.schema.names if scan.schema else ())
         kinds = {name: self.columns.declared.get(name, pa.string()) for name in self._names}
         self._kinds = {name: kind for name, kind in kinds.items() if name in wanted}
-        self.is_one_column = len(self._names) == 1
         self._null, self._escape = spec.null_value.encode(), (spec.escape or "").encode()
         self._separators = separators_of(spec)
+        self.blank = b" \r\n".replace(self._separators[0], b"") if self._names[1:] else b""
+        """The bytes of a line that is no row."""
         self._escaped = re.compile(re.escape(self._escape) + b"(.)")
         self._hidden = bytes.maketrans(b"".join(self._separators), _STAND_INS)
         self._shown = bytes.maketrans(_STAND_INS + b"nr", b"".join(self._separators) + b"\n\r")
@@ -100,7 +100,7 @@ class _Parser:
     def chunk(self, lines: Records) -> Chunk:
         separator, data = self._separators[0], self._with_stand_ins(b"".join(lines.data))
         rows = pc.split_pattern(split_lines(data), separator)
-        if not self.is_one_column and pc.min(pc.list_value_length(rows)).as_py() == 1:
+        if len(self._names) > 1 and pc.min(pc.list_value_length(rows)).as_py() == 1:
             raise ValueError(
                 f"the row has no {separator.decode()!r} between its fields. Set "
                 "`hivetext.fieldDelimiter` to the table's, or check for line breaks in its text"

@@ -1,6 +1,8 @@
 """What Hive and Spark mean by an ORC file's columns, beyond the types that pyarrow gives them."""
 
+import os
 from collections.abc import Iterator
+from importlib.resources import files
 from itertools import count
 from typing import NamedTuple
 
@@ -20,6 +22,9 @@ SPARK_TYPE = b"spark.sql.catalyst.type"
 IN_MICROSECONDS = b"podreduce.microseconds"
 """An attribute of the first column: no timestamp in the file has nanoseconds."""
 _CHAR = 17
+
+# Arrow's ORC library needs the time zones as files. Small images lack them, or their older names.
+os.environ.setdefault("TZDIR", str(files("tzdata") / "zoneinfo"))
 
 
 class Column(NamedTuple):

@@ -63,6 +63,8 @@ class Footer:
         tail = Message(orc.reader.serialized_file_tail())
         script, footer = tail.message(1), tail.message(2)
         self._file, self._codec = file, script.get(2, 0)
+        if self._codec == _LZO:
+            raise MalformedError("it is compressed with LZO, which podreduce can't read")
         self.block_size: int = script.get(3, 0) if self._codec else 0
         self.writer_version: int = script.get(6, 0)
         self.is_from_java = footer.get(9, _JAVA_WRITER) == _JAVA_WRITER
@@ -120,8 +122,6 @@ class Footer:
             elif self._codec == _LZ4:
                 room = bytearray(self.block_size)
                 yield room[: cramjam.lz4.decompress_block_into(block, room, self.block_size)]
-            elif self._codec == _LZO:
-                raise MalformedError("it is compressed with LZO, which podreduce can't read")
             else:
                 yield cramjam.zstd.decompress(block)
 

@@ -1,5 +1,6 @@
 """Reads `format: orc`. A piece owns the stripes whose middle lies in it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from tempfile import TemporaryFile
@@ -55,7 +56,9 @@ def _batches(
             chosen = None if has_dots else names
             for batch in orc.iter_batches(min(rows, max_rows), [stripe.number], chosen):
                 yield batch.select(names)
-        except pa.ArrowInvalid as error:
+        except pa.ArrowException as error:
+            if zone := re.search(r"zoneinfo/(\S+) does not exist", str(error)):
+                raise MalformedError(f"its writer's time zone, {zone[1]}, is unknown") from None
             if "out of range for nanosecond" not in str(error):
                 raise
             raise MalformedError(
