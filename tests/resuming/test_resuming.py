@@ -284,3 +284,29 @@ def test_a_run_that_is_not_resumable_spares_kept_work_until_it_succeeds(desk):
     assert desk.leftovers()
     assert desk.run(resumable=False) == ALL_CALLS
     assert desk.leftovers() == []
+
+
+VERSIONED = """
+class Shards(podreduce.Source):
+    def splits(self):
+        return [podreduce.Split(n, version=os.environ["SHARDS"]) for n in (1, 2)]
+
+    def read(self, shard):
+        note("read", shard)
+        yield {"id": shard}
+
+def checked(row):
+    note("check", row["id"])
+    return True
+
+rows = podreduce.read("shards", reader=Shards).named("read")
+job = podreduce.Job(rows.filter(checked).write(f"{HERE}/out", format="jsonl"))
+"""
+
+
+@pytest.mark.parametrize(("version", "reads"), [("1", 0), ("2", 2)])
+def test_a_source_is_read_again_if_its_version_changed(desk, monkeypatch, version, reads):
+    monkeypatch.setenv("SHARDS", "1")
+    desk.run(VERSIONED, broken="check-2")
+    monkeypatch.setenv("SHARDS", version)
+    assert desk.run(VERSIONED).get("read", 0) == reads

@@ -4,6 +4,7 @@ The tests share the servers, and the last one kills a datanode.
 """
 
 import base64
+import hashlib
 import itertools
 import re
 import shutil
@@ -12,6 +13,7 @@ import sys
 import time
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 import yaml
 
@@ -26,6 +28,7 @@ from podreduce.storage.webhdfs.configuration import site_configuration
 from podreduce.storage.webhdfs.namenode import NameNode
 from podreduce.storage.webhdfs.writer import BUFFER_BYTES, HdfsWriter
 from tests.cluster.workloads import parse_counts, word_count, write_words
+from tests.formats.helpers import values, write
 from tests.lake.helpers import Lake, create_append_and_replace, source_of
 from tests.storage.jobs import Place
 from tests.storage.test_decided_commits import assert_a_killed_commit_is_repeated
@@ -434,3 +437,14 @@ def test_a_dead_datanode_costs_only_the_blocks_that_it_alone_had(
     monkeypatch.setattr(reader, "PAUSE_SECONDS", [0] * len(reader.PAUSE_SECONDS))
     with pytest.raises(StorageError, match=f"{lost} can't be read at byte 0: {doomed}"):
         files.read_bytes(lost)
+
+
+@pytest.mark.parametrize("format", ["orc", "avro", "hivetext"])
+def test_hadoops_formats_are_read_in_pieces(files, home, tmp_path, format):
+    rows = [{"n": n, "text": hashlib.sha512(b"%d" % n).hexdigest()} for n in range(20_000)]
+    batch = pa.RecordBatch.from_pylist(rows)
+    (part,) = write(tmp_path / "o", [batch], format=format, columns=["n", "text"]).values()
+    files.write_bytes(f"{home}/000000_0", part.read_bytes())
+    named = {"names": ["n", "text"], "types": {"n": "int"}} if format == "hivetext" else {}
+    found = values(home, format=format, split_size="500Ki", where="n >= 0", **named)
+    assert sorted(found, key=lambda row: row["n"]) == rows
