@@ -64,6 +64,12 @@ def decoded_slices(batch: pa.RecordBatch, max_bytes: int) -> Iterator[pa.RecordB
     return map(decoded, cut(batch, max_bytes))
 
 
+def decoded_bytes(batch: pa.RecordBatch) -> int:
+    """At most, as if each row had the longest entry of each dictionary."""
+    entries = (c.dictionary for c in batch.columns if pa.types.is_dictionary(c.type))
+    return int(batch.nbytes + len(batch) * sum(np.max(_sizes(own), initial=0) for own in entries))
+
+
 def in_regular_slices(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in filter(len, batches):
         rows = _IRREGULAR_ROWS if any(map(holds_pickles, batch.schema.types)) else len(batch)

@@ -35,6 +35,13 @@ def number_groups(keys: pa.Array) -> Numbered:
     return Numbered(numbers, keys.take(from_numpy(rows[starts])))
 
 
+def one_row_of_each(keys: pa.Array) -> Rows:
+    numbers, distinct = number_groups(keys)
+    rows = np.empty(len(distinct), np.intp)
+    rows[numbers] = np.arange(len(numbers))
+    return rows
+
+
 def holds_strings(kind: pa.DataType) -> bool:
     if has_fields(kind):
         return any(holds_strings(field.type) for field in kind)

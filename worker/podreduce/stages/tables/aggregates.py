@@ -91,12 +91,12 @@ class Aggregator:
             with Spool(task.scratch, _HELD_VALUES) as values:
                 for piece in pieces_of_group(first, groups):
                     held += filter(len, [self._fold_sorted(piece, meaning, values)])
+                    self._check_fits(held, task.memory)
                     # Lists pile up, so they are folded again only when they may have doubled.
                     if held[1:] and (
                         not piece.more or sum(b.nbytes for b in held) > 2 * held[0].nbytes
                     ):
                         held = list(self.combine(concat_batches(held)))
-                    self._check_fits(held[:1], task.memory)
                 yield from (self._finish(folded, values) for folded in held)
 
     def of_no_rows(self) -> pa.RecordBatch:
@@ -149,18 +149,19 @@ class Aggregator:
         return pa.record_batch(columns, [*names, *(m.name for m in declared.measures)])
 
     def _check_fits(self, folded: list[pa.RecordBatch], memory: int) -> None:
+        """The batches are several groups, or the pieces of one."""
         limit = memory // _COPIES_OF_A_RESULT
         has_list = any(measure.function == "list" for measure in self._declared.measures)
-        for batch in folded if has_list else ():
-            if batch.nbytes > limit and (sizes := row_sizes(batch)).max() > limit:
-                (key,) = keys_to_python(batch[KEY].slice(int(sizes.argmax()), 1))
-                raise JobError(
-                    Reason.TASK_FAILED,
-                    f"the list for the key {show(key)} is one value of over "
-                    f"{describe_bytes(limit)}, and `workers.slotMemory` has to be "
-                    f"{_COPIES_OF_A_RESULT} times its size. "
-                    "With reduce, a key's rows can be of any size",
-                )
+        if not has_list or sum(batch.nbytes for batch in folded) <= limit:
+            return
+        if (sizes := np.sum(list(map(row_sizes, folded)), axis=0)).max() > limit:
+            (key,) = keys_to_python(folded[0][KEY].slice(int(sizes.argmax()), 1))
+            raise JobError(
+                Reason.TASK_FAILED,
+                f"the list for the key {show(key)} is one value of over {describe_bytes(limit)}, "
+                f"and `workers.slotMemory` has to be {_COPIES_OF_A_RESULT} times its size. "
+                "With reduce, a key's rows can be of any size",
+            )
 
     def _check_fields_found(self, findings: Findings) -> None:
         """Any JSON object may lack a field, but one that all of them lack is probably misspelt."""

@@ -8,7 +8,7 @@ import pyarrow as pa
 from podreduce.formats.chunks import Chunk, RowChunk
 from podreduce.formats.registry import format_named
 from podreduce.model.quantity import KIB, MIB
-from podreduce.records.batches import cut, decoded
+from podreduce.records.batches import cut, decoded, decoded_bytes
 from podreduce.records.shape import as_rows
 from podreduce.records.stored_types import UNTYPED, batch_of
 from podreduce.records.types.conversion import convert
@@ -135,7 +135,7 @@ def columns_needed(
 
 def _parts(chunks: Chunks, schema: pa.Schema, names: Sequence[str]) -> Iterator[Part[Chunk]]:
     for chunk in chunks:
-        size = chunk.rows.nbytes if isinstance(chunk, RowChunk) else _OBJECTS_BYTES
+        size = decoded_bytes(chunk.rows) if isinstance(chunk, RowChunk) else _OBJECTS_BYTES
         yield Part(chunk, columns_of(chunk, schema, names), size)
 
 

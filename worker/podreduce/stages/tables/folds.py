@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from podreduce.records.arrays import Rows, from_numpy, is_list, is_text, to_numpy, valid_rows
+from podreduce.records.arrays import Rows, from_numpy, is_bytes, is_list, is_text, to_numpy, valid_rows
 from podreduce.records.keys.sorting import sort_keys
 from podreduce.records.types.decimals import DECIMAL_DIGITS, from_unscaled, unscaled
 from podreduce.records.types.lossless import from_python, to_python, tuple_column
@@ -60,6 +60,7 @@ def _skipping_nulls(fold: Fold) -> Fold:
 
 @_skipping_nulls
 def fold_sum(column: pa.Array, grouping: Grouping) -> pa.Array:
+    column = column.cast(pa.int8()) if column.type == pa.bool_() else column
     kind = column.type
     if pa.types.is_floating(kind):
         return from_numpy(np.bincount(grouping.numbers, to_numpy(column), grouping.size))
@@ -116,10 +117,10 @@ def _fold_extreme(
 ) -> pa.Array:
     """NaN wins only in a group that has nothing else."""
     kind = column.type
-    checks = (pa.types.is_integer, pa.types.is_floating, pa.types.is_timestamp, pa.types.is_date)
-    if is_text(kind) or pa.types.is_decimal(kind):
+    checks = (pa.types.is_integer, pa.types.is_floating, pa.types.is_temporal)
+    if is_text(kind) or is_bytes(kind) or pa.types.is_decimal(kind) or kind == pa.bool_():
         return column.take(_extreme_rows(choose is min, column, grouping))
-    if not any(check(kind) for check in checks):
+    if pa.types.is_interval(kind) or not any(check(kind) for check in checks):
         return _fold_in_python(
             lambda values: choose((v for v in values if v == v), key=_order, default=values[0]),
             column,
@@ -192,10 +193,9 @@ def fold_spread(column: pa.Array, grouping: Grouping) -> pa.Array:
 
 
 def fold_lists(lists: pa.Array, grouping: Grouping) -> pa.Array:
-    items, lengths = items_and_lengths(lists)
-    owners = np.repeat(grouping.numbers, lengths)
-    ordered = items.take(from_numpy(sort_keys(from_numpy(owners)).rows))
-    return as_lists(ordered, np.bincount(owners, minlength=grouping.size))
+    rows = sort_keys(from_numpy(grouping.numbers)).rows
+    items, lengths = items_and_lengths(lists.take(from_numpy(rows)))
+    return as_lists(items, np.bincount(grouping.numbers[rows], lengths, grouping.size).astype(int))
 
 
 def fold_least_hashes(lists: pa.Array, grouping: Grouping) -> pa.Array:

@@ -18,6 +18,7 @@ from podreduce.model.errors import JobError, Reason
 from podreduce.model.quantity import MIB
 from podreduce.records.arrays import Rows, from_numpy, to_numpy, valid_rows
 from podreduce.records.batches import concat_batches, cut_points, decoded, row_sizes
+from podreduce.records.keys.grouping import one_row_of_each
 from podreduce.records.keys.hashing import hash_keys
 from podreduce.records.shape import KEY
 from podreduce.records.types.decimals import as_floats
@@ -74,6 +75,9 @@ class Joiner:
     def keyed(self, side: int, batches: Batches) -> Batches:
         """For the shuffle. The key is a hash, and the other columns' names tell the side."""
         for batch in map(decoded, batches):
+            if side == RIGHT and not self._gives_pairs:  # One row of a key says as much as all.
+                keys = self._key_columns(side, batch)
+                batch = batch.take(from_numpy(one_row_of_each(tuple_column(keys))))
             keys = self._key_columns(side, batch)
             hashes = from_numpy(hash_keys(tuple_column(keys)).view(np.int64))
             names = [f"{side}.{name}" for name in batch.schema.names]

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from podreduce.model.quantity import MIB
 from podreduce.records.arrays import Rows, from_numpy
-from podreduce.records.batches import concat_batches, decoded, gathered
+from podreduce.records.batches import concat_batches, decoded, decoded_bytes, gathered
 from podreduce.records.keys.definition import has_fields
-from podreduce.records.keys.grouping import number_groups
+from podreduce.records.keys.grouping import one_row_of_each
 from podreduce.records.shape import KEY, pairs
 from podreduce.records.stored_types import batch_of
 from podreduce.records.types.lossless import tuple_column
@@ -65,7 +65,7 @@ class KeyedRows:
         orders = [terms for terms in (nested, self._order) if terms]
         computed = in_bulk(
             lambda rows: [sort_key(terms, rows) for terms in orders],
-            (Part(batch, batch.select(self._typed), batch.nbytes) for batch in batches),
+            (Part(batch, batch.select(self._typed), decoded_bytes(batch)) for batch in batches),
             task.bulk_bytes if orders else 0,
         )
         keyed = (self._with_key(self._key(batch, own), batch) for batch, own in computed)
@@ -108,10 +108,7 @@ class KeyedRows:
 
 
 def one_of_each_key(batch: pa.RecordBatch) -> Batches:
-    numbers, keys = number_groups(batch[KEY])
-    rows = np.empty(len(keys), np.intp)
-    rows[numbers] = np.arange(len(numbers))
-    yield gather(batch, rows)
+    yield gather(batch, one_row_of_each(batch[KEY]))
 
 
 def _leading(count: int, batches: Batches) -> Batches:

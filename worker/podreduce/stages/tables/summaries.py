@@ -21,7 +21,9 @@ _IN_SQL = ("count", "sum", "mean", "min", "max", "any_value")
 
 def gains_from_engine(declared: Aggregate, schema: pa.Schema) -> bool:
     """For one key and plain numbers, numpy's folds are several times faster."""
+    measured = [field.type for field in schema if field.name not in declared.by]
     is_complex = len(declared.by) > 1 or any(map(pa.types.is_decimal, schema.types))
+    is_complex |= any(is_text(kind) or pa.types.is_dictionary(kind) for kind in measured)
     are_typed = all(map(_is_known, schema.types)) and are_distinct_in_sql(schema.names)
     are_in_sql = all(measure.function in _IN_SQL for measure in declared.measures)
     return are_typed and are_in_sql and (declared.has_expression or is_complex)
@@ -72,6 +74,8 @@ def _states(
     is_number = is_float or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
     if measure.function == "count":
         return [count]
+    if kind == pa.bool_() and measure.function in ("sum", "mean"):
+        return _states(measure, f"{argument}::int", pa.int64())
     if not _is_known(kind) or (measure.reading == "number" and not is_number):
         return []
     if measure.function in ("sum", "mean"):
