@@ -6,6 +6,7 @@ import pytest
 
 from podreduce.formats.scan import ReadOptions
 from podreduce.inputs.files import FileSource
+from podreduce.inputs.parts import PartsSource
 from podreduce.inputs.source import plan_splits
 from podreduce.inputs.splits import sample_splits
 from podreduce.model.errors import JobError
@@ -166,3 +167,14 @@ def test_little_is_read_past_a_split_s_end(save):
     fractions = [chunk.fraction for chunk in chunks(path, split_size=MIB, storage=storage)]
     assert storage.traffic.stats[Stat.INPUT_BYTES] <= path.stat().st_size + 2 * KIB
     assert fractions[-1] == 1
+
+
+def test_the_splits_of_sorted_parts_keep_their_order_across_hosts():
+    listing = Listing([MIB, 90 * MIB, MIB, MIB, 2 * MIB] * 4, block=64 * MIB, replication=2)
+    source = PartsSource(listing, listing.files, in_order=True)
+    pieces = [
+        p for split in plan_splits([source], None, slots=2, job_slots=2) for p in split.pieces
+    ]
+    places = [(listing.files.index(piece.file), piece.start) for piece in pieces]
+    assert places == sorted(places)
+    assert sum(piece.size for piece in pieces) == 380 * MIB

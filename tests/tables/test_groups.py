@@ -3,6 +3,7 @@
 import random
 import statistics
 from collections import Counter
+from datetime import timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -45,6 +46,14 @@ def test_a_classic_aggregate_has_the_same_measures():
     pairs = [("a", 1), ("a", 2.5), ("a", None), ("a", 1.0), ("b", Decimal(4))]
     result = testing.run(Step(reducer=aggregate("median", "count_distinct", "sum")), pairs)
     assert [[*row.values()] for row in result.records] == [["a", 1, 2, 4.5], ["b", 4, 1, 4]]
+
+
+def test_measures_of_conditions_and_durations(dataset):
+    rows = dataset({"n": [1, 5, 9, None], "wait": [timedelta(days) for days in (1, 2, 3, 4)]})
+    result = rows.aggregate(a="sum(n > 2)", b="min(n > 2)", c="mean(wait)", d="max(wait)")
+    assert testing.collect(result).to_pylist() == [
+        {"a": 2, "b": False, "c": timedelta(2.5), "d": timedelta(4)}
+    ]
 
 
 def test_a_list_that_cannot_fit_is_refused(dataset):

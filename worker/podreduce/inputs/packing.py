@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from podreduce.formats.pieces import Piece
@@ -62,11 +63,15 @@ def default_split_size(total: int, slots: int, job_slots: int) -> int:
 
 
 def pack_extents(
-    input_index: int, extents: Sequence[Extent], size: int, *, exact: bool
+    input_index: int, extents: Sequence[Extent], size: int, *, exact: bool, in_order: bool = False
 ) -> Iterator[Split]:
-    """Splits of `size` bytes, or unless `exact`, of the nearest size that leaves no remainder."""
+    """Splits of `size` bytes, or unless `exact`, of the nearest size that leaves no remainder.
+
+    Unless they are `in_order`, they are packed by host.
+    """
     refuse_too_many(sum(piece.size for piece, _, _ in extents if piece.splittable) / size)
-    for group in _group_by_host(extents, size):
+    runs = (list(run) for _, run in groupby(extents, lambda extent: extent.replicas))
+    for group in runs if in_order else _group_by_host(extents, size):
         if exact:
             shares = _fill(group, [extent.piece.size for extent in group], size)
         else:

@@ -56,8 +56,15 @@ def write_typed_part(
 
 
 class PartsSource(Source):
-    def __init__(self, storage: Storage, parts: Sequence[FileInfo] = (), index: int = 0) -> None:
+    def __init__(
+        self,
+        storage: Storage,
+        parts: Sequence[FileInfo] = (),
+        index: int = 0,
+        in_order: bool = False,
+    ) -> None:
         """Only planning needs the parts, and their index among the step's inputs."""
+        self._in_order = in_order
         self._storage, self.parts, self._index = storage, parts, index
         self.size = sum(part.size for part in parts)
 
@@ -80,7 +87,9 @@ class PartsSource(Source):
     def splits(self, size: SplitSize) -> Iterable[Split]:
         located = zip(self.parts, self._storage.locate(self.parts), strict=True)
         extents = [own for file, blocks in located for own in by_block(file, blocks, coarse=True)]
-        return pack_extents(self._index, extents, size.size, exact=size.is_exact)
+        return pack_extents(
+            self._index, extents, size.size, exact=size.is_exact, in_order=self._in_order
+        )
 
     def read(self, split: Split, shape: Shape | None, options: ReadOptions) -> Generator[Chunk]:
         schema = shape.schema if shape else None

@@ -18,7 +18,7 @@ from podreduce.stages.blame import blaming
 from podreduce.stages.declarations import Aggregate, Command, Step
 from podreduce.stages.functions.user_code import calls_model_or_service
 from podreduce.stages.graph import Graph, Node
-from podreduce.stages.operations import Join
+from podreduce.stages.operations import Join, Top
 from podreduce.stages.shapes import table_shape
 from podreduce.stages.tables.extra_steps import TypedNames
 from podreduce.stages.tables.joins import SIDES, block_weight
@@ -70,8 +70,10 @@ def plan_round(
     assignment: Assignment, storage: Storage, home: Staging, graph: Graph, node: Node, job: JobPlan
 ) -> RoundTasks:
     worker, listing = assignment.worker, job.listings.get(node.name, Listing({}, []))
+    sorts = any(step.total_order or isinstance(step.reducer, Top) for step in graph.steps)
+    in_order = sorts and not node.step.shuffles
     stored = {
-        number: PartsSource(storage, home.parts(job.files[feed.source]), number)
+        number: PartsSource(storage, home.parts(job.files[feed.source]), number, in_order)
         for number, feed in enumerate(node.feeds)
         if isinstance(feed.source, str)
     }

@@ -17,7 +17,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from podreduce.records.arrays import Rows, from_numpy, is_bytes, is_list, is_text, to_numpy, valid_rows
+from podreduce.records.arrays import (
+    Rows,
+    from_numpy,
+    is_bytes,
+    is_list,
+    is_text,
+    to_numpy,
+    valid_rows,
+)
 from podreduce.records.keys.sorting import sort_keys
 from podreduce.records.types.decimals import DECIMAL_DIGITS, from_unscaled, unscaled
 from podreduce.records.types.lossless import from_python, to_python, tuple_column

@@ -171,8 +171,10 @@ class TableStep:
         for index, field in enumerate(schema):
             try:
                 if field.type != UNTYPED:
-                    column = convert(batch.column(index), field.type, field.name)
-                    batch = batch.set_column(index, field.name, column)
+                    column = convert(batch.column(index), None, field.name)
+                    batch = batch.set_column(
+                        index, field.name, convert(column, field.type, field.name)
+                    )
             except ValueError:
                 if self._node.after or not self._node.output:
                     raise JobError(
