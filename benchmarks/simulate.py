@@ -5,6 +5,7 @@ import time
 import click
 
 from tests.simulator.check import check_seed
+from tests.simulator.graph_jobs import check_graph_seed
 from tests.simulator.scenario import Scenario
 from tests.simulator.world import World
 
@@ -17,12 +18,13 @@ def main():
 @main.command()
 @click.option("--count", default=100_000)
 @click.option("--first", default=0)
-def seeds(count, first):
+@click.option("--graphs", is_flag=True, help="Run the real tasks of a graph, with resuming.")
+def seeds(count, first, graphs):
     """Run seeded jobs through random faults, checking the invariants after every event."""
     failed = []
     for seed in range(first, first + count):
         try:
-            check_seed(seed)
+            (check_graph_seed if graphs else check_seed)(seed)
         except Exception as error:
             failed.append(seed)
             print(f"seed {seed}: {error!r}", flush=True)

@@ -5,6 +5,7 @@ from podreduce.storage.staging import job as staging_job
 from podreduce_operator.scheduler import job, ledger, restore, results, round, state
 from podreduce_operator.scheduler.instructions import Verdict
 from tests.simulator.check import check_seed
+from tests.simulator.graph_jobs import check_graph_seed
 
 SEEDS = range(600)
 
@@ -14,6 +15,14 @@ def test_every_job_ends_with_the_exact_result(first):
     for seed in range(first, first + 100):
         try:
             check_seed(seed)
+        except AssertionError as error:
+            raise AssertionError(f"seed {seed}: {error}") from error
+
+
+def test_a_graph_with_several_outputs_is_exact_however_often_it_is_killed_and_run_again():
+    for seed in range(30):
+        try:
+            check_graph_seed(seed)
         except AssertionError as error:
             raise AssertionError(f"seed {seed}: {error}") from error
 
