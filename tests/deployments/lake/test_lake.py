@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from pyiceberg.catalog import load_catalog
+from pyiceberg.utils.config import Config
 
 from podreduce.model.errors import JobError
 from tests.deployments.lake.tables import TABLES, name_in_spark, run_spark, steps_that_write
@@ -91,8 +92,10 @@ def add_and_replace(lake, old, partition_by):
     return rows
 
 
-def test_spark_reads_what_we_write(folder, catalogs):
+def test_spark_reads_what_we_write(folder, catalogs, monkeypatch):
     """We add to Spark's own tables, so this test comes last."""
+    monkeypatch.setenv("PYICEBERG_CATALOG__HIVE__HIVE__HIVE2_COMPATIBLE", "true")
+    monkeypatch.setattr("pyiceberg.catalog._ENV_CONFIG", Config())  # It is read only once.
     wanted, steps = {}, []
 
     for format, name in NAMES:
