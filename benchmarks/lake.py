@@ -22,8 +22,11 @@ from benchmarks.workloads import manifest_of
 PR_SET_CHILD_SUBREAPER = 36
 ROWS_PER_FILE = 1_000_000
 PRELUDE = """
-import sys, pyarrow.dataset
+import sys
 source, folder = sys.argv[1:]
+"""
+ROWS = """
+import pyarrow.dataset
 rows = pyarrow.dataset.dataset(source).scanner().to_reader()
 """
 CATALOG = """
@@ -91,7 +94,8 @@ def one_run(form, source, folder, rows):
     ours.mkdir(), theirs.mkdir()
 
     def library(direction):
-        return cpu_seconds(sys.executable, "-c", PRELUDE + LIBRARY[form, direction], source, theirs)
+        code = PRELUDE + (ROWS if direction == "write" else "") + LIBRARY[form, direction]
+        return cpu_seconds(sys.executable, "-c", code, source, theirs)
 
     output, table = {"path": f"{ours}/table"}, {"path": f"{theirs}/table"}
     if form == "iceberg":

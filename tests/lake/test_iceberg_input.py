@@ -140,6 +140,17 @@ def add_file(table, path, day):
         snapshot.append_data_file(file)
 
 
+def test_a_manifest_that_is_cut_short_is_refused(make):
+    table = make(pa.table({"id": [1]}))
+    table.append(pa.table({"id": [1]}))
+    (listed,) = table.current_snapshot().manifests(table.io)
+    file = Path(listed.manifest_path.removeprefix("file://"))
+    content = file.read_bytes()
+    file.write_bytes(content[: content.index(content[-16:]) + 16])  # Up to its first sync mark.
+    with pytest.raises(JobError, match="cut short"):
+        table.read()
+
+
 def test_ways_to_name_a_table(make, tmp_path):
     table = make(pa.table({"id": [1]}))
     assert table.read().schema.names == ["id"]

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -10,6 +12,8 @@ from deltalake import DeltaTable, write_deltalake
 from pyiceberg.transforms import BucketTransform, DayTransform, TruncateTransform
 
 from podreduce.model.errors import JobError
+from podreduce.model.spec.job import JobSpec
+from podreduce_operator.local.results import Results
 from tests.lake.helpers import add_commit, first_action, ids_of, rows_of, run_job, sql_catalog
 
 NOON = datetime(2026, 1, 1, 12, 0, 0, 1, UTC)
@@ -70,6 +74,18 @@ def test_a_job_may_replace_the_table_that_it_reads(lake):
     inputs, output = [given | {"catalog": lake.catalog}], lake.output | {"overwrite": True}
     run_job(lake.folder, inputs=inputs, output=output, code=code)
     assert ids_of(lake.read()) == [10, 20]
+
+
+def test_cat_finds_a_jobs_table_through_its_catalog(iceberg):
+    iceberg.write({"id": [1]})
+    spec = JobSpec.model_validate(iceberg.job({"id": [1]}))
+    assert b"".join(Results(iceberg.path, spec).content()) == b'{"id": 1}\n'
+
+
+def test_tasks_that_read_and_write_load_neither_library():
+    code = """import sys, podreduce.inputs.tables, podreduce.outputs.tables, podreduce.tasks.map
+print({"deltalake", "pyiceberg"} & sys.modules.keys())"""
+    assert subprocess.check_output([sys.executable, "-c", code]) == b"set()\n"
 
 
 def test_no_rows_make_an_empty_table(lake):

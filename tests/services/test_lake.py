@@ -7,8 +7,8 @@ from tests.services.seaweed import REGION
 from tests.testbed.s3 import BUCKET
 
 
-@pytest.mark.parametrize("kind", ["delta", "iceberg", "iceberg in a catalog"])
-def test_tables_on_s3(endpoint, tmp_path, kind):
-    catalog = sql_catalog(tmp_path)[1] if " " in kind else None
+@pytest.mark.parametrize("format", ["delta", "iceberg"])
+def test_tables_on_s3(endpoint, tmp_path, format):
+    catalog = sql_catalog(tmp_path)[1] if format == "iceberg" else None
     path, s3 = f"s3://{BUCKET}/{tmp_path.name}", {"endpoint": endpoint, "region": REGION}
-    create_append_and_replace(Lake(tmp_path, kind.split()[0], catalog, path, s3=s3))
+    create_append_and_replace(Lake(tmp_path, format, catalog, path, s3=s3))

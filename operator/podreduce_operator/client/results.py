@@ -45,6 +45,8 @@ def _results_of_job(name: str, connection: dict[str, str | None]) -> Results:
         )
     path = spec.all_outputs[0].path
     results = Results(path, spec)
+    if spec.all_outputs[0].adds and (not is_plain(path) or Path(path).exists()):
+        return results  # Other jobs' rows belong there too.
     try:
         is_its_own = results.history().get("uid") == view.uid
     except AttemptError:

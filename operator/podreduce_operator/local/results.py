@@ -43,10 +43,13 @@ class Results:
         from podreduce.formats.registry import format_named
         from podreduce.inputs.listing import list_files, table_format
 
-        if form := table_format(self._storage.filesystem(self._path), self._path):
-            yield from table_content(self._storage, path=self._path, format=form)
-            return
         output, header_seen = self._output, False
+        if form := table_format(self._storage.filesystem(self._path), self._path):
+            path, catalog = (output.table, output.catalog) if output else (None, None)
+            yield from table_content(
+                self._storage, path=path or self._path, format=form, catalog=catalog
+            )
+            return
         has_header = bool(
             output
             and format_named(output.format).has_header

@@ -99,7 +99,7 @@ class TableLog:
                 and not self._load()
             )
         ):
-            table = self._spec.table or f"a {self._format.title} table"
+            table = self._spec.table or f"a table of format {self._format.name}"
             raise JobError(Reason.OUTPUT_EXISTS, f"output {folder} holds files, but not {table}")
 
     def _load(self, commit_id: str = "", version: int | None = None) -> Table | None:

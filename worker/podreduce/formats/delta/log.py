@@ -53,7 +53,8 @@ def local_log(
             filesystem.each(lambda url: fetch(listed(storage, url), copy / _SIDECARS), urls)
             yield DeltaTable(folder), copy
         except (DeltaError, ValueError) as error:
-            problem = str(error).replace(f"file://{folder}", root).replace(folder, root)
+            problem = str(error).partition("\n")[0]  # A Rust backtrace may follow.
+            problem = problem.replace(f"file://{folder}", root).replace(folder, root)
             raise bad_input(root, f"its Delta log can't be read: {problem:.1000}") from None
 
 
