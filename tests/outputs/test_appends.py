@@ -2,6 +2,7 @@
 
 import json
 import sys
+from datetime import UTC, datetime
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -96,6 +97,16 @@ def test_what_does_not_fit_is_refused(write, out, hive_table, row, fields, messa
     with pytest.raises(JobError, match=message):
         write({"day": "tue"} | row, append=True, **fields)
     assert files(out) == before
+
+
+def test_an_instant_is_appended_beside_sparks_int96(out):
+    out.mkdir()
+    old = pa.table({"id": [1], "at": [datetime(2026, 1, 1, tzinfo=UTC)]})
+    pq.write_table(
+        old, out / "part-00000", use_deprecated_int96_timestamps=True, store_schema=False
+    )
+    run_job(podreduce.Job(podreduce.read(out).write(out, format="parquet", append=True)))
+    assert collect(podreduce.read(out)).to_pylist() == old.to_pylist() * 2
 
 
 def test_plain_files_are_not_appended_to_a_table_with_a_log(write, out, hive_table):

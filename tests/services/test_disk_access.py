@@ -110,7 +110,7 @@ def test_the_same_users_can_read_afterwards_or_the_job_is_refused(top, output):
             with acting_as(user):
                 job.commit()
         except JobError as error:
-            assert "can't be overwritten: the job's user" in str(error), seed
+            assert "can't be changed: the job's user" in str(error), seed
             assert set(place.published().values()) == {"old"}, seed
             outcomes["refused"] += 1
             continue

@@ -8,6 +8,7 @@ import pyarrow as pa
 from podreduce.formats.faults import named_faults
 from podreduce.formats.input_file import InputFile
 from podreduce.formats.registry import TEXT, format_named
+from podreduce.formats.typed_rows import whole_file_schema
 from podreduce.formats.writer import TableWriter
 from podreduce.inputs.detection import detect_format
 from podreduce.inputs.listing import list_files
@@ -81,7 +82,10 @@ class FolderSink(FileSink):
         if not (example and isinstance(self.writer, TableWriter)):
             return None
         with named_faults(example.url), InputFile(self.resources.storage, example) as source:
-            schema = self.writer.schema_of(source)
+            if self.writer.keeps_types:  # As it is read: Spark's INT96, for one, is in UTC.
+                schema = whole_file_schema(format_named(self.spec.format), source)
+            else:
+                schema = self.writer.schema_of(source)
         if self._has_names:
             return pa.schema((field.name, decoded_type(field.type)) for field in schema)
         if len(schema) != (own := len(set(self.spec.columns) - set(self.spec.partition_by))):
