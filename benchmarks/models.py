@@ -63,6 +63,7 @@ def timed(*command: object) -> tuple[float, float]:
     """Wall and CPU seconds. This process adopts the fork server, to count the slots' time too."""
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
     variables = {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+    variables["PYTHONDONTWRITEBYTECODE"] = ""  # Or every process would compile its imports.
     started, before = time.monotonic(), sum(os.times()[2:4])
     subprocess.run(list(map(str, command)), env=os.environ | variables, cwd=PROJECT, check=True)
     seconds = time.monotonic() - started
