@@ -41,7 +41,8 @@ def test_the_specs_shown_are_valid():
     specs = [(page, fields) for page, fields in shown if page.name != "monitoring.md"]
     assert specs
     for page, fields in specs:
-        assert validate_spec(paths | fields.get("spec", fields), page)
+        spec = paths | fields.get("spec", fields)
+        assert validate_spec(spec | ({"output": None} if "outputs" in spec else {}), page)
 
 
 def test_the_readme_shows_the_word_count_example():
