@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from pydantic.alias_generators import to_camel, to_snake
+from pydantic.alias_generators import to_camel
 
 from podreduce.model.paths import anchored
 from podreduce.model.spec.inputs import InputSpec
@@ -49,7 +49,8 @@ def check_agrees(
                 "defines as `job`. Leave them out of the spec, or --input and --output"
             )
         return
-    for name in sorted(set(map(to_snake, given)) - {"params"}):
+    named = (name for name in JobSpec.model_fields if name in given or to_camel(name) in given)
+    for name in sorted(set(named) - {"params"}):
         if getattr(settings, name) != getattr(spec, name):
             raise PipelineError(
                 f"Job({name}=...) can't take effect from inside a manifest's code. "
