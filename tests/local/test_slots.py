@@ -69,15 +69,21 @@ def test_thread_pools_get_the_slots_cpus_unless_the_job_says_otherwise(laptop, m
 
 def test_processes_that_a_task_leaves_end_with_it(laptop):
     code = """
-        import os, pathlib, sys
+        import os, pathlib, sys, time
         from concurrent.futures import ProcessPoolExecutor
 
         def process_id():
             return os.getpid()
 
         def is_running(process):
-            stat = pathlib.Path(f"/proc/{process}/stat")
-            return stat.exists() and stat.read_text().split()[2] != "Z"
+            for _ in range(1000):  # A killed process takes a moment to end.
+                try:
+                    if pathlib.Path(f"/proc/{process}/stat").read_text().split()[2] == "Z":
+                        return False
+                except OSError:
+                    return False
+                time.sleep(0.02)
+            return True
 
         def mapper(offset, line):
             sys.pools = [*getattr(sys, "pools", []), ProcessPoolExecutor(1)]
