@@ -13,8 +13,8 @@ def iceberg(tmp_path):
     return Lake(tmp_path, "iceberg", sql_catalog(tmp_path)[1])
 
 
-@pytest.fixture(params=["delta", "iceberg", "iceberg in a folder"])
+@pytest.fixture(params=["delta", "iceberg"])
 def lake(request, tmp_path):
-    if " " in request.param:
+    if request.param == "iceberg in a folder":
         return Lake(tmp_path, "iceberg")
     return request.getfixturevalue(request.param)

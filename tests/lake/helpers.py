@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 from deltalake import DeltaTable, write_deltalake
 from pyiceberg.catalog import load_catalog
 from pyiceberg.table import StaticTable
@@ -21,6 +22,10 @@ from podreduce.model.spec.storage import S3Spec
 from podreduce.model.spec.tables import CatalogSpec
 from podreduce.storage import Storage
 from podreduce.testing.driver import Driver
+
+each_kind = pytest.mark.parametrize(
+    "lake", ["delta", "iceberg", "iceberg in a folder"], indirect=True
+)
 
 
 def source_of(path, format, storage=None, **fields):

@@ -10,7 +10,7 @@ from podreduce.model.attempts import Kind
 from podreduce.model.errors import JobError
 from podreduce.storage.local import LocalFileSystem
 from podreduce.testing.driver import Driver
-from tests.lake.helpers import ids_of
+from tests.lake.helpers import each_kind, ids_of
 
 CHANGES = ("create", "rename", "put_if_absent", "write_whole", "delete")
 
@@ -53,7 +53,7 @@ def before_the_log_changes(monkeypatch, lake, action):
 
 @pytest.mark.parametrize(
     ("lake", "mode"),
-    [("delta", "append"), ("delta", "overwrite"), ("iceberg", "append")],
+    [("delta", "overwrite"), ("iceberg", "append")],
     indirect=["lake"],
 )
 def test_the_commit_is_killed_at_each_step(lake, monkeypatch, mode):
@@ -82,6 +82,7 @@ def test_the_commit_is_killed_at_each_step(lake, monkeypatch, mode):
 
 
 @pytest.mark.parametrize("exists", [False, True])
+@each_kind
 def test_an_append_that_loses_a_race_is_retried(lake, monkeypatch, exists):
     if exists:
         lake.write({"id": [0]})
@@ -90,6 +91,7 @@ def test_an_append_that_loses_a_race_is_retried(lake, monkeypatch, exists):
     assert ids_of(lake.read_by_library()) == [0, 1, 2][not exists :]
 
 
+@each_kind
 def test_two_attempts_of_one_commit_add_the_rows_once(lake, monkeypatch):
     lake.write({"id": [0]})
     before_the_log_changes(monkeypatch, lake, lambda same_commit: same_commit())

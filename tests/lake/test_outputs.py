@@ -14,7 +14,15 @@ from pyiceberg.transforms import BucketTransform, DayTransform, TruncateTransfor
 from podreduce.model.errors import JobError
 from podreduce.model.spec.job import JobSpec
 from podreduce_operator.local.results import Results
-from tests.lake.helpers import add_commit, first_action, ids_of, rows_of, run_job, sql_catalog
+from tests.lake.helpers import (
+    add_commit,
+    each_kind,
+    first_action,
+    ids_of,
+    rows_of,
+    run_job,
+    sql_catalog,
+)
 
 NOON = datetime(2026, 1, 1, 12, 0, 0, 1, UTC)
 
@@ -54,6 +62,7 @@ def mapper(_, row):
     ]
 
 
+@each_kind
 def test_a_nightly_job_adds_and_replaces_days(lake):
     lake.write(days((1, 1), (2, 2)), partitionBy=["day"], overwrite=True)
     with pytest.raises(JobError, match="already exists"):
