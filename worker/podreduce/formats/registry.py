@@ -5,6 +5,7 @@ Readers and writers are named by import path, so that a job loads only those tha
 
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import cache
 from pkgutil import resolve_name
 from typing import Any
 
@@ -200,6 +201,7 @@ def format_by_extension(url: str) -> Format | None:
     return next((entry for entry in FORMATS.values() if name.endswith(entry.extensions)), None)
 
 
+@cache
 def load(path: str) -> Any:
     """What an entry names as one of its readers, or as its writer."""
     return resolve_name(f"podreduce.formats.{path}")
