@@ -20,13 +20,15 @@ class Killed(BaseException):
 
 
 @contextmanager
-def dying_after(changes):
-    """Once it is dead, its handlers can't change anything either."""
-    calls = count()
+def dying_after(changes, folder):
+    """Counts the changes in `folder`. Once it is dead, its handlers can't change anything."""
+    made = []
 
     def mortal(method):
         def call(*arguments, **options):
-            if next(calls) >= changes:
+            if any(str(argument).startswith(folder) for argument in arguments):
+                made.append(method)
+            if len(made) > changes:
                 raise Killed
             return method(*arguments, **options)
 
@@ -62,7 +64,7 @@ def test_the_commit_is_killed_at_each_step(lake, monkeypatch, mode):
 
     def killed_once(driver, task, attempt, briefing):
         if attempt.kind is Kind.COMMIT:
-            with suppress(Killed), dying_after(step):
+            with suppress(Killed), dying_after(step, lake.path):
                 return run(driver, task, attempt, briefing)
             states.append(ids_of(lake.read()))
             attempt = attempt._replace(number=1)
