@@ -46,7 +46,8 @@ def commits(storage, damage, every):
 @click.option("--count", default=50)
 @click.option("--first", default=0, help="The first seed.")
 @click.option("--fault", "kinds", type=click.Choice(FAULTS), multiple=True, default=FAULTS)
-def faults(count, first, kinds):
+@click.option("--speculation/--no-speculation", default=True, help="It can hide a silent node.")
+def faults(count, first, kinds, speculation):
     """Strike a job with a random fault in a random phase."""
     namespace = Namespace.create()
     with tempfile.TemporaryDirectory() as folder:
@@ -56,7 +57,7 @@ def faults(count, first, kinds):
         rng, started = random.Random(seed), time.monotonic()
         fault, phase = rng.choice(kinds), rng.choice(PHASES)
         try:
-            seconds = trial.run(f"chaos-{seed}", fault, phase)
+            seconds = trial.run(f"chaos-{seed}", fault, phase, speculation)
         except Exception:
             failed += 1
             print(

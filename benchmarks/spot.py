@@ -1,5 +1,6 @@
 """Jobs on the test cluster while pods come and go. Tasks sleep, so several jobs run at once."""
 
+import math
 import random
 import re
 import time
@@ -81,6 +82,9 @@ class Spark:
             "executor.memory": "512m",
             "executor.maxNumFailures": 1000,
             "kubernetes.executor.request.cores": "100m",
+            # The test cluster's etcd is too old for the watch that Spark asks for.
+            "kubernetes.executor.enableApiWatcher": "false",
+            "kubernetes.executor.apiPollingInterval": "1s",
             "kubernetes.decommission.script": "/opt/engines/spark_decommission.sh",
             "decommission.enabled": "true",
             "storage.decommission.enabled": "true",
@@ -97,7 +101,8 @@ class Spark:
         log = self.namespace.kubectl("logs", "driver")
         for cause in re.findall(r"Job aborted.*", log)[:1]:
             print(cause[:300])
-        return len(re.findall(r"TaskSetManager: Starting task", log))
+        counted = re.search(r"^(\d+) attempts$", log, re.M)
+        return int(counted[1]) if counted else math.nan
 
 
 def running_pods(run):
@@ -179,7 +184,7 @@ def once():
 
 
 @main.command()
-@click.option("--full-seconds", default=6, help="From the job's submission.")
+@click.option("--full-seconds", default=5, help="From when the job is planned.")
 @click.option("--small", is_flag=True, help="Three small workers, in place of the defaults.")
 def locality(full_seconds, small):
     """A datanode's node is full as the job starts. Nothing else may use the cluster's network."""
@@ -194,6 +199,7 @@ def locality(full_seconds, small):
         spec |= {"workers": SMALL_WORKERS | {"max": WORKERS}} if small else {}
         before = sum(node.received_bytes() for node in NODES)
         job = namespace.submit(spec)
+        job.wait_until(lambda status: status.get("maps", {}).get("total"))
         time.sleep(full_seconds)
         namespace.kubectl("delete", "pod", "filler", "--force")
         status = job.completes(timeout=GIVE_UP_SECONDS)

@@ -1,4 +1,4 @@
 #!/bin/sh
-# An executor's preStop hook, which PyPI's Spark lacks: start decommissioning, and wait for the end.
-kill -s PWR 1
-while kill -0 1; do sleep 0.2; done
+# An executor's preStop hook, which PyPI's Spark lacks. The signal is repeated until the executor
+# ends, since one that is still starting would miss it.
+while kill -s PWR 1; do sleep 1; done

@@ -6,9 +6,7 @@ from pyspark import SparkContext
 
 
 def start():
-    spark = SparkContext()
-    spark.setLogLevel("INFO")  # The log is where attempts are counted.
-    return spark
+    return SparkContext()
 
 
 def waiting(spark, output, *sizes):
@@ -24,3 +22,6 @@ def waiting(spark, output, *sizes):
 
     pairs = spark.parallelize(range(maps), maps).flatMap(mapper)
     pairs.groupByKey(reducers).map(reducer).saveAsTextFile(output)
+    executors = spark._jsc.sc().statusStore().executorList(False)
+    attempts = sum(executors.apply(n).totalTasks() for n in range(executors.size()))
+    print(f"\n{attempts} attempts", flush=True)

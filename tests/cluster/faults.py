@@ -83,7 +83,7 @@ class Trial:
         (volume / "sitecustomize.py").write_text(SITECUSTOMIZE)
         return cls(namespace, namespace.put(folder / "words"), expected, volume)
 
-    def run(self, name, fault, phase):
+    def run(self, name, fault, phase, speculation=True):
         """Returns the seconds until the struck worker's task ran again, if a worker was struck."""
         results = self.namespace.url(name)
         variables = {"PYTHONPATH": "/data", "HELD": phase, "GATE": name}
@@ -92,6 +92,7 @@ class Trial:
             "inputs": [{"path": self.source}],
             "output": {"path": f"{results}/out"},
             "code": CODE,
+            "speculation": speculation,
             "splitSize": 100 * LINES_PER_MAP,
             "steps": [
                 {

@@ -142,6 +142,23 @@ def test_workers_move_to_a_node_that_was_full_at_first(data_nodes, workers):
 
 def test_a_node_that_never_has_room_is_tried_ever_less_often():
     job = {"rounds": [(300, 2)], "slots": 1, "data_nodes": 1}
-    world, _ = run(**job, cordoned=("node0",))
-    assert world.now < 1.1 * run(**job)[0].now
-    assert len(world.workers) <= 12
+    world, _ = run(**job, full_until={"node0": 9999})
+    assert world.now < 1.15 * run(**job)[0].now
+    assert len(world.workers) <= 14
+
+
+@pytest.mark.parametrize("first_barred", [0, 1])
+def test_a_job_that_is_barred_from_most_datanodes_wastes_little(first_barred):
+    job = {"rounds": [(300, 2)], "slots": 1, "nodes": 12, "data_nodes": 6, "workers": 6}
+    barred = {f"node{number}": 9999 for number in range(first_barred, 6)}
+    world, _ = run(**job, full_until=barred)
+    assert world.now < 1.1 * run(**job, cordoned=tuple(barred))[0].now
+    assert len(world.workers) <= 6 + 3
+
+
+@pytest.mark.parametrize("full", ["node0", "node1", "node2"])
+def test_a_few_long_splits_wait_for_a_node_that_is_full_for_a_moment(full):
+    job = {"rounds": [(3, 1)], "slots": 1, "task_seconds": 30}
+    world = World(Scenario(**job, full_until={full: 6}))
+    world._replicas[0] = [[0], [1], [2]]
+    assert world.run().locality.node_local == 3

@@ -42,6 +42,7 @@ class World:
         self.topology = Topology(
             nodes={node: node for node in nodes},
             racks={node: f"rack{i // scenario.nodes_per_rack}" for i, node in enumerate(nodes)},
+            cordoned=frozenset(scenario.cordoned),
         )
 
         self.checkpoint, self.revision = Checkpoint(), 0

@@ -45,7 +45,8 @@ class Nodes:
             ):
                 for alias in (pod["metadata"]["name"], pod["status"].get("podIP", "")):
                     known_as[alias] = pod["spec"]["nodeName"]
-        for node in await self._api.list(NODES.at(None)):
+        nodes = await self._api.list(NODES.at(None))
+        for node in nodes:
             name = node["metadata"]["name"]
             addresses = (entry["address"] for entry in node["status"].get("addresses", ()))
             known_as |= dict.fromkeys((name.partition(".")[0], name, *addresses), name)
@@ -54,3 +55,6 @@ class Nodes:
         known_as.pop("", None)
         self.topology.nodes = known_as | self._settings.datanode_nodes
         self.topology.racks = racks
+        self.topology.cordoned = frozenset(
+            node["metadata"]["name"] for node in nodes if node["spec"].get("unschedulable")
+        )

@@ -67,37 +67,32 @@ def _ending(worker: int, pod: Body) -> WorkerLost | WorkerEvicted | None:
             return WorkerEvicted(worker, why, seconds_of(deadline) if deadline else None)
         return WorkerLost(worker, why, evicted=True)
     if ended := container.get("terminated"):
-        return _container_ending(worker, pod, ended)
+        return _container_ending(worker, pod, CONTAINER, ended)
     if status.get("phase") in ("Failed", "Succeeded"):
         for init in status.get("initContainerStatuses", ()):
-            ended = init["state"].get("terminated", {})
-            if ended.get("exitCode") and not _is_from_outside(ended):
-                log = ended.get("message", "")[-MAX_REASON:]
-                why = f"its container {init['name']} exited with code {ended['exitCode']}. {log}"
-                return WorkerLost(worker, why.strip(), crashed=True)
+            if (ended := init["state"].get("terminated", {})).get("exitCode"):
+                return _container_ending(worker, pod, init["name"], ended)
         return WorkerLost(worker, f"its pod ended: {status.get('reason', '')} {message}")
     return None
 
 
-def _container_ending(worker: int, pod: Body, ended: Body) -> WorkerLost:
-    if ended.get("reason") == "OOMKilled":
+def _container_ending(worker: int, pod: Body, name: str, ended: Body) -> WorkerLost:
+    if ended.get("reason") == "OOMKilled" and name == CONTAINER:
         limit = worker_container(pod).get("resources", {}).get("limits", {}).get("memory", "none")
         why = f"its pod ran out of memory (workers.resources.limits.memory is {limit})"
         return WorkerLost(worker, why, crashed=True)
     code, log = ended.get("exitCode"), ended.get("message", "")[-MAX_REASON:]
-    if code == WRONG_VERSION_EXIT:
+    if code == WRONG_VERSION_EXIT and name == CONTAINER:
         why = (
             f"the image {worker_container(pod)['image']} has another version of podreduce than "
             "the operator. Build it again FROM the operator's image"
         )
         return WorkerLost(worker, why, crashed=True)
-    why = f"its container exited with code {code}. {log}".strip()
-    return WorkerLost(worker, why, crashed=not _is_from_outside(ended))
-
-
-def _is_from_outside(ended: Body) -> bool:
-    """A node that restarts reports its old containers as having ended for no known reason."""
-    return ended.get("exitCode") in _SIGTERM_EXITS or "Unknown" in ended.get("reason", "")
+    # A node that restarts reports its old containers as having ended for no known reason.
+    if "Unknown" in ended.get("reason", ""):
+        return WorkerLost(worker, "its node restarted", evicted=True)
+    why = f"its container {name} exited with code {code}. {log}".strip()
+    return WorkerLost(worker, why, crashed=code not in _SIGTERM_EXITS)
 
 
 def _hindrance(worker: int, pod: Body) -> WorkerStuck | None:

@@ -1,9 +1,5 @@
 """How many workers a job should have, where, and which of them should go."""
 
-import math
-from collections import defaultdict
-
-from podreduce.model.attempts import Kind
 from podreduce.model.quantity import MIB
 from podreduce_operator.scheduler.fleet import Fleet, Worker
 from podreduce_operator.scheduler.round import Round
@@ -14,9 +10,6 @@ SMALL_ROUND_SECONDS = 1.5
 IDLE_SECONDS = 5.0
 # To release a worker with map outputs costs a copy of them, so it waits longer.
 HOLDER_IDLE_SECONDS = 30.0
-# About what it costs to replace a pod.
-MOVE_SECONDS = 3.0
-MAX_MOVE_PAUSE = 300.0
 
 
 def is_small(current: Round, now: float) -> bool:
@@ -57,38 +50,8 @@ def best_node(current: Round, fleet: Fleet, avoided: set[str]) -> str | None:
     )
 
 
-def worth_moving(current: Round, fleet: Fleet, avoided: set[str], now: float) -> list[Worker]:
-    """Workers that found no room on the node with their data, and should try again.
-
-    Only a new pod can show that there is room, so one worker at a time tries, ever less often.
-    Once a pod gets there, the others follow.
-    """
-    waiting = current.splits.waiting_on_node
-    meant_for: defaultdict[str, list[Worker]] = defaultdict(list)
-    for worker in fleet.counted:
-        if (node := worker.preferred_node) and node in waiting and node not in avoided:
-            meant_for[node].append(worker)
-    task_seconds = current.pace[Kind.MAP].seconds or now - current.planned_at
-    movers = []
-    for node, workers in meant_for.items():
-        astray = [worker for worker in workers if worker.slots and worker.site != node]
-        had_room_at = max((w.created_at for w in workers if w.node == node), default=-math.inf)
-        there = fleet.at_site[node]
-        for worker in reversed(astray):
-            pause = min(max(MOVE_SECONDS, worker.created_at - current.planned_at), MAX_MOVE_PAUSE)
-            is_next = worker is astray[-1] and all(w.slots for w in workers)
-            may_try = worker.created_at < had_room_at or (
-                is_next and now - worker.created_at > pause
-            )
-            gain = waiting[node] / (there + 1) - waiting[worker.site] / fleet.at_site[worker.site]
-            if may_try and gain >= 1 and gain * task_seconds / worker.slots > MOVE_SECONDS:
-                movers.append(worker)
-                there += 1
-    return movers
-
-
 def over_share(current: Round, fleet: Fleet, allowed: int) -> list[Worker]:
-    return _cheapest_first(current, fleet.counted)[: max(0, len(fleet) - allowed)]
+    return cheapest_first(current, fleet.counted)[: max(0, len(fleet) - allowed)]
 
 
 def unneeded(current: Round, fleet: Fleet, wanted: int, now: float) -> list[Worker]:
@@ -99,10 +62,10 @@ def unneeded(current: Round, fleet: Fleet, wanted: int, now: float) -> list[Work
         and now - worker.busy_at
         > (HOLDER_IDLE_SECONDS if current.has_unstored_outputs(worker) else IDLE_SECONDS)
     ]
-    return _cheapest_first(current, idle)[: max(0, len(fleet) - wanted)]
+    return cheapest_first(current, idle)[: max(0, len(fleet) - wanted)]
 
 
-def _cheapest_first(current: Round, workers: list[Worker]) -> list[Worker]:
+def cheapest_first(current: Round, workers: list[Worker]) -> list[Worker]:
     def cost(worker: Worker) -> tuple[int, ...]:
         must_store = current.has_unstored_outputs(worker)
         return not worker.draining, bool(worker.slots), must_store, len(worker.runs), -worker.number

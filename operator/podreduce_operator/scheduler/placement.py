@@ -1,11 +1,13 @@
 """Which waiting task goes to which slot."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 from podreduce.model.attempts import Kind
 from podreduce.model.reports import MAX_ATTEMPTS_HELD
 from podreduce_operator.scheduler.fleet import Run, Task, Worker
 from podreduce_operator.scheduler.instructions import Verdict
+from podreduce_operator.scheduler.moving import awaits_room
 from podreduce_operator.scheduler.speculation import lag
 from podreduce_operator.scheduler.state import JobState
 
@@ -20,6 +22,7 @@ class Placement:
     """One pass of handing out tasks."""
 
     def __init__(self, state: JobState, *, more_workers_asked_for: bool) -> None:
+        self._state = state
         self._round = state.round
         self._fleet = state.fleet
         self._health = state.health
@@ -144,7 +147,7 @@ class Placement:
         if worker.starved_since is None or self._local_worker_is_starting():
             worker.starved_since = self._now
         waited = self._now - worker.starved_since
-        if waited < self._locality_wait and self._local_worker_is_likely():
+        if self._awaits_room or (waited < self._locality_wait and self._local_worker_is_likely()):
             return None
         if (index := splits.next_in_rack(worker.node)) is not None:
             return index
@@ -154,6 +157,10 @@ class Placement:
         ):
             return None
         return splits.next_anywhere()
+
+    @cached_property
+    def _awaits_room(self) -> bool:
+        return awaits_room(self._state)
 
     def _local_worker_is_likely(self) -> bool:
         """The budget answers after the pass that asks, and new workers go to the waiting splits."""

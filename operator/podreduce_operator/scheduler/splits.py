@@ -44,6 +44,8 @@ class Splits:
     def __init__(self, topology: Topology) -> None:
         self._topology = topology
         self.known: dict[int, Split] = {}
+        self.nodes: set[str] = set()
+        """Those that hold any of the splits."""
         self.waiting: set[int] = set()
         self.waiting_on_node: Counter[str] = Counter()
         self._datanodes_on: defaultdict[str, dict[str, None]] = defaultdict(dict)
@@ -72,6 +74,7 @@ class Splits:
         if split is None or task in self.waiting:
             return
         self.waiting.add(task)
+        self.nodes.update(split.nodes)
         for node in split.nodes:
             self.waiting_on_node[node] += 1
             self._by_node[node].append(task)

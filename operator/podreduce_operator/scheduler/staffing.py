@@ -7,10 +7,10 @@ from podreduce_operator.scheduler.capacity import (
     over_share,
     unneeded,
     workers_wanted,
-    worth_moving,
 )
 from podreduce_operator.scheduler.fleet import Worker
 from podreduce_operator.scheduler.instructions import Verdict
+from podreduce_operator.scheduler.moving import worth_moving
 from podreduce_operator.scheduler.state import JobState
 
 # More would only swell the pile of pending pods, and each is a write to the API server.
@@ -63,9 +63,7 @@ class Staffing:
         # One spare is kept, as a place for a speculative attempt.
         keep = self.wanted + state.spec.speculation
         allowed = min(most, len(fleet) if self.granted is None else self.granted)
-        may_go = unneeded(current, fleet, keep, state.now)
-        if not fleet.is_held_up:
-            may_go += worth_moving(current, fleet, state.health.bad_for_pods, state.now)
+        may_go = unneeded(current, fleet, keep, state.now) + worth_moving(state)
         self._drain(must_go=over_share(current, fleet, allowed), may_go=may_go)
         self.wanted = max(self.wanted, min(most, len(fleet)))
 

@@ -14,6 +14,7 @@ class Topology:
     """Node names, by every name and address under which a datanode on them may register."""
     racks: Mapping[str, str] = field(default_factory=dict)
     """Racks, by node name."""
+    cordoned: frozenset[str] = frozenset()
 
     def node_of(self, datanode: Datanode) -> str | None:
         names = (datanode.address, datanode.host, datanode.host.partition(".")[0])
