@@ -1,6 +1,5 @@
 """Each table operation as a pipeline, at two sizes, beside DuckDB on the same TPC-H files."""
 
-import resource
 import statistics
 import subprocess
 import sys
@@ -96,24 +95,16 @@ def commands(name: str, data: Path, scratch: Path) -> dict[str, list[object]]:
 
 def check_same(scratch: Path) -> None:
     """By a sum of the rows' hashes, which ignores their order."""
-    query = "select count(*), sum(hash(concat_ws('|', *columns(*)))) from '{}'"
+    query = "select count(*), sum(hash(concat_ws('|', *columns(*)))) from read_parquet('{}')"
     paths = f"{scratch}/ours/part-*", f"{scratch}/theirs.parquet"
     ours, theirs = (duckdb.sql(query.format(path)).fetchall() for path in paths)
     if ours != theirs:
         raise RunError(f"podreduce gave the count and checksum {ours}, and DuckDB {theirs}")
 
 
-def with_cpu_seconds(command: list[object]) -> tuple[Usage, float]:
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    usage = measure(command)
-    return usage, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-
-
-def describe(runs: list[tuple[Usage, float]]) -> list[str]:
-    seconds, cpu = (
-        statistics.median(own) for own in zip(*((u.seconds, c) for u, c in runs), strict=True)
-    )
-    return [f"{seconds:.2f}", f"{cpu:.2f}", str(max(usage.peak_bytes for usage, _ in runs) // MIB)]
+def describe(runs: list[Usage]) -> list[str]:
+    seconds = statistics.median(usage.seconds for usage in runs)
+    return [f"{seconds:.2f}", str(max(usage.peak_bytes for usage in runs) // MIB)]
 
 
 @click.command()
@@ -121,16 +112,16 @@ def describe(runs: list[tuple[Usage, float]]) -> list[str]:
 @options.some_of("operation", OPERATIONS)
 @options.runs(1)
 def main(scales, operations, runs):
-    """Print each whole command's median seconds, CPU seconds and peak MiB. The runs take turns."""
-    print("| Operation | Scale | Seconds | CPU | MiB | DuckDB's seconds | CPU | MiB |")
-    print("|---" * 8 + "|")
+    """Print each whole command's median seconds and peak MiB. The runs take turns."""
+    print("| Operation | Scale | Seconds | MiB | DuckDB's seconds | MiB |")
+    print("|---" * 6 + "|")
     for name in operations:
         for scale in scales:
-            measured: dict[str, list[tuple[Usage, float]]] = {"podreduce": [], "duckdb": []}
+            measured: dict[str, list[Usage]] = {"podreduce": [], "duckdb": []}
             for _ in range(runs):
                 with scratch_folder() as scratch:
                     for engine, command in commands(name, tables_at(scale), scratch).items():
-                        measured[engine].append(with_cpu_seconds(command))
+                        measured[engine].append(measure(command))
                     check_same(scratch)
             cells = [cell for own in measured.values() for cell in describe(own)]
             print(f"| {name} | {scale:g} | {' | '.join(cells)} |", flush=True)

@@ -29,12 +29,14 @@ def with_extra_steps(nodes: Iterable[Node]) -> list[Node]:
 
 
 class TypedNames:
-    """The names of the columns that some steps compute with or compare."""
+    """The names of the columns that some steps compute with, compare or unite."""
 
-    def __init__(self, nodes: Iterable[Node]) -> None:
+    def __init__(self, nodes: Sequence[Node]) -> None:
         stages = (s for n in nodes if n.needs_types for s in (*n.mappers, n.step.reducer, n.after))
         declared = [s for s in stages if isinstance(s, ops.Chain | ops.TableReducer | Aggregate)]
-        self._is_all = ops.Distinct() in declared
+        unions = (n for n in nodes if n.is_table and n.feeds[1:] and not n.side_of)
+        has_union = any(not isinstance(node.step.reducer, ops.Join) for node in unions)
+        self._is_all = has_union or ops.Distinct() in declared
         self._names = {name for each in declared for name in typed_columns(each)}
         for each in declared:
             if isinstance(each, ops.Join) and each.suffix:
