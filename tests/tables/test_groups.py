@@ -15,7 +15,7 @@ from podreduce.model.errors import JobError
 from podreduce.model.quantity import KIB, MIB
 from podreduce.records.keys import grouping
 from podreduce.records.types.joining import concat_columns
-from podreduce.stages.tables import aggregates
+from podreduce.stages.tables import aggregates, ordering
 
 
 def test_measures_of_a_key_that_is_larger_than_memory(dataset, tune, monkeypatch):
@@ -114,6 +114,14 @@ def test_top_distinct_and_reduce_on_a_key_that_is_larger_than_memory(dataset, tu
     assert sorted(testing.collect(rows.distinct("tags"))["tags"].to_pylist()) == [["cold"], ["hot"]]
     ends = rows.reduce(lambda _, own: [{"ends": [own[0]["n"], own[-1]["n"]]}], "tags", "n desc")
     assert sorted(testing.collect(ends)["ends"].to_pylist()) == [[1199, 0], [1200, 1200]]
+
+
+@pytest.mark.parametrize("order", ["n", "n desc", "n % 7, n"])
+def test_a_map_task_drops_only_rows_that_cannot_lead(dataset, monkeypatch, order):
+    monkeypatch.setattr(ordering, "_TOP_BYTES", KIB)
+    top = testing.collect(dataset({"n": range(400)}).top(3, order), split_size=MIB)
+    wanted = {"n": [0, 1, 2], "n desc": [399, 398, 397], "n % 7, n": [0, 7, 14]}
+    assert top["n"].to_pylist() == wanted[order]
 
 
 def test_a_shuffle_follows_its_seed(dataset, tune):

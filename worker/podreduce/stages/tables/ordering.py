@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from podreduce.model.quantity import MIB
 from podreduce.records.arrays import Rows, from_numpy
@@ -69,7 +70,7 @@ class KeyedRows:
             task.bulk_bytes if orders else 0,
         )
         keyed = (self._with_key(self._key(batch, own), batch) for batch, own in computed)
-        return _leading(declared.count, keyed) if isinstance(declared, ops.Top) else keyed
+        return _leading(declared, keyed) if isinstance(declared, ops.Top) else keyed
 
     def _key(self, batch: pa.RecordBatch, sort_keys: list[pa.Array]) -> pa.Array:
         if isinstance(self._declared, ops.Sort):
@@ -111,14 +112,29 @@ def one_of_each_key(batch: pa.RecordBatch) -> Batches:
     yield gather(batch, one_row_of_each(batch[KEY]))
 
 
-def _leading(count: int, batches: Batches) -> Batches:
+def _leading(top: ops.Top, batches: Batches) -> Batches:
     """Drops what can't be among a group's first rows, for as long as that is most of them."""
-    for held in gathered(map(decoded, batches), _TOP_BYTES):
+    bound, seen = None, 0
+
+    def candidates(batch: pa.RecordBatch) -> pa.RecordBatch:
+        nonlocal seen
+        seen += len(batch)
+        return decoded(
+            batch if bound is None else batch.filter(pc.less(batch[KEY].field(1), bound))
+        )
+
+    for held in gathered(map(candidates, batches), _TOP_BYTES):
         batch = concat_batches(held)
-        rows = _first_rows(Groups(batch, *KeyScheme(group_fields=1).sort(batch[KEY])), count)
-        yield batch.take(from_numpy(rows))
-        if 2 * len(rows) > len(batch):
+        if len(batch):
+            rows = _first_rows(
+                Groups(batch, *KeyScheme(group_fields=1).sort(batch[KEY])), top.count
+            )
+            yield (batch := batch.take(from_numpy(rows)))
+        if not top.by and len(batch) == top.count:
+            bound = batch[KEY].field(1)[-1]  # Only rows that sort before it are still wanted.
+        if 2 * len(batch) > seen:
             break
+        seen = 0
     yield from batches
 
 
