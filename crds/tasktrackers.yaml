@@ -248,6 +248,9 @@ spec:
               leaving:
                 type: boolean
                 description: The JobTracker knows that the pod is ending, and gives it no more tasks.
+              eviction:
+                type: string
+                description: The cluster's reason for that, once it has given one.
               retired:
                 type: boolean
                 description: The worker was released or declared dead. Nothing that it says counts any

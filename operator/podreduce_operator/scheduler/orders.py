@@ -48,5 +48,6 @@ def next_orders(state: JobState, worker: Worker, packed_history: Callable[[], st
         heartbeat_seconds=worker.heartbeat_seconds,
         preferred_node=worker.preferred_node,
         leaving=worker.leave_by is not None,
+        eviction=worker.eviction,
         retired=worker.retired,
     )

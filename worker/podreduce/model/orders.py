@@ -86,6 +86,8 @@ class Orders(Model):
     """The node that the pod was asked to run on."""
     leaving: bool = False
     """The JobTracker knows that the pod is ending, and gives it no more tasks."""
+    eviction: str = ""
+    """The cluster's reason for that, once it has given one."""
     retired: bool = False
     """The worker was released or declared dead. Nothing that it says counts any more."""
 
