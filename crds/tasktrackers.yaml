@@ -79,6 +79,11 @@ spec:
                   - localBytes
                   - remoteBytes
                   - inputBytes
+                  - intermediateRecordsRead
+                  - intermediateBytesRead
+                  - intermediateRecordsWritten
+                  - intermediateBytesWritten
+                  - pickledRecords
                   - spilledBytes
                   - shuffleRecordsWritten
                   - shuffleRecordsRead
@@ -318,6 +323,10 @@ spec:
                       type: string
                       description: What the job's code last said of itself.
                       maxLength: 200
+                    file:
+                      type: string
+                      description: The input file that a map is reading.
+                      maxLength: 300
               results:
                 type: array
                 maxItems: 512
@@ -344,6 +353,14 @@ spec:
                       description: Seconds since it ended.
                       minimum: 0
                       maximum: 1000000000.0
+                    status:
+                      type: string
+                      description: This and `file` are what its progress showed for the longest. Quick
+                        attempts have neither.
+                      maxLength: 200
+                    file:
+                      type: string
+                      maxLength: 300
                     outcome:
                       type: object
                       description: What a task returns.
@@ -508,6 +525,10 @@ spec:
                               description: How long its reducer spent on them.
                               minimum: 0
                               maximum: 1000000000.0
+                        badRecord:
+                          type: string
+                          description: The error and the place of the first record that the task set aside.
+                          maxLength: 1000
                         failedTask:
                           type: object
                           description: From an abort task.

@@ -18,6 +18,8 @@ class Checkpoint(Model):
     """The job ran under another protocol version, whose staging has yet to be removed."""
     started_at: float | None = None
     """None while the job is suspended."""
+    suspended_at: float | None = None
+    suspended_seconds: float = 0
     began: bool = False
     """A worker has been given a task, so there may be staging to remove."""
     outputs: tuple[str, ...] = ()

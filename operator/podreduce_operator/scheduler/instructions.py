@@ -40,6 +40,10 @@ class AttemptEnded:
     locality: Stat | None
     speculative: bool
     result: Result | None
+    step: int | None = None
+    """None for an attempt that works for the whole job, as the commit does."""
+    status: str = ""
+    file: str = ""
 
     @property
     def has_run(self) -> bool:

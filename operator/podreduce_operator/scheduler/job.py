@@ -24,6 +24,7 @@ from podreduce_operator.scheduler.results import advance, judge
 from podreduce_operator.scheduler.round import ABORT
 from podreduce_operator.scheduler.staffing import Staffing
 from podreduce_operator.scheduler.state import JobState
+from podreduce_operator.scheduler.steps import with_suspension
 from podreduce_operator.scheduler.topology import Topology
 
 # Timers are checked by a sweep over all workers, so large fleets are swept less often.
@@ -153,11 +154,11 @@ class JobScheduler:
 
     def _keep_time(self) -> None:
         state, now = self.state, self.state.now
+        self._count_suspension()
         started_at, deadline = state.checkpoint.started_at, state.spec.active_deadline_seconds
         if state.suspended != (started_at is None):
             state.record(started_at=None if state.suspended else now)
             if state.suspended:
-                state.suspended_at = now
                 state.notify("Suspended", "The workers were released; finished steps are kept")
         elif started_at is not None and deadline and now - started_at > deadline:
             message = f"the job ran for longer than activeDeadlineSeconds ({deadline} s)"
@@ -171,6 +172,19 @@ class JobScheduler:
             for worker in state.fleet.live
             if worker.slots and is_silent(worker, now, self._worker_timeout)
         ]
+
+    def _count_suspension(self) -> None:
+        state, checkpoint = self.state, self.state.checkpoint
+        if checkpoint.suspended_at is None:
+            if state.suspended:
+                state.record(suspended_at=state.now)
+        elif not state.suspended:
+            seconds = round(state.now - checkpoint.suspended_at, 3)
+            state.record(
+                suspended_at=None,
+                suspended_seconds=checkpoint.suspended_seconds + seconds,
+                steps=with_suspension(checkpoint.steps, seconds),
+            )
 
     def _assign(self, *, sweeping: bool) -> None:
         state = self.state

@@ -13,7 +13,7 @@ from podreduce_operator.scheduler.ledger import Ledger
 from podreduce_operator.scheduler.round import PLAN
 from podreduce_operator.scheduler.splits import Split, read_page
 from podreduce_operator.scheduler.state import JobState
-from podreduce_operator.scheduler.steps import when_planned, with_hot_key, with_round
+from podreduce_operator.scheduler.steps import when_planned, with_remarks, with_round
 
 
 def judge(state: JobState, run: Run, result: Result) -> None:
@@ -54,6 +54,8 @@ def _reject(state: JobState, run: Run, result: Result, why: str) -> None:
 def _accept(state: JobState, run: Run, result: Result) -> None:
     state.round.accept(run, result, state.now)
     state.health.record_success(run.worker.node)
+    if steps := with_remarks(state.checkpoint, result.outcome):
+        state.record(steps=steps)
     if str(run.task) in state.checkpoint.failures:
         failures = state.checkpoint.failures.items()
         state.record(failures={task: count for task, count in failures if task != str(run.task)})
@@ -144,8 +146,6 @@ def _accept_reduce(state: JobState, run: Run, result: Result) -> None:
         return
     worker.reduces.add(run.attempt, totals, seal.digest)
     worker.accusations = 0
-    if result.outcome.hot_key:
-        state.record(steps=with_hot_key(state.checkpoint, result.outcome.hot_key))
     _accept(state, run, result)
     since_the_maps = state.now - state.round.maps_changed_at
     state.round.pace[Kind.REDUCE].record(min(result.seconds, since_the_maps), 0)

@@ -53,6 +53,10 @@ class Round:
         return self.shape is not _UNPLANNED
 
     @property
+    def step(self) -> int | None:
+        return _step_of(self.shape)
+
+    @property
     def open_maps(self) -> int:
         return self.shape.maps - self.done_count[Kind.MAP]
 
@@ -143,7 +147,8 @@ class Round:
         if not self.runs[run.task]:
             del self.runs[run.task]
         self.offer(run.task)
-        self._ended.append(_describe(run, verdict, now, result))
+        step = _step_of((result and result.outcome.shape) or self.shape)
+        self._ended.append(_describe(run, step, verdict, now, result))
 
     def revoke(self, now: float, kind: Kind | None = None) -> None:
         for task, runs in list(self.runs.items()):
@@ -193,7 +198,13 @@ class Round:
             self._fleet.touch(worker)
 
 
-def _describe(run: Run, verdict: Verdict, now: float, result: Result | None) -> AttemptEnded:
+def _step_of(shape: RoundShape) -> int | None:
+    return None if shape is _UNPLANNED or shape.only_commits else shape.step
+
+
+def _describe(
+    run: Run, step: int | None, verdict: Verdict, now: float, result: Result | None
+) -> AttemptEnded:
     seen = result or run.progress
     ended_at = max(run.assigned_at, now - result.age) if result else now
     last_seen_at = ended_at if result else run.worker.heard_at
@@ -209,4 +220,7 @@ def _describe(run: Run, verdict: Verdict, now: float, result: Result | None) -> 
         run.locality,
         run.speculative,
         result,
+        step,
+        seen.status if seen else "",
+        seen.file if seen else "",
     )

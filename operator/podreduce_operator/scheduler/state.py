@@ -33,7 +33,6 @@ class JobState:
         self.cut_off: Counter[Task] = Counter()
         """How often evictions have ended each task since then."""
         self.failed_at = now
-        self.suspended_at = now
         self.needs_staffing = True
         self.open_round(first_attempt=checkpoint.attempt_ceiling if checkpoint.began else 0)
 

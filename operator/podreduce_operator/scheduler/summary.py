@@ -47,6 +47,7 @@ def summarise(scheduler: JobScheduler) -> JobStatus:
         conditions=_conditions(state, phase),
         start_time=None if checkpoint.started_at is None else timestamp(checkpoint.started_at),
         completion_time=None if state.ended_at is None else timestamp(state.ended_at),
+        suspended_seconds=checkpoint.suspended_seconds,
         step=checkpoint.last_step + 1,
         steps=_steps(state, current, maps, reduces),
         maps=maps,
@@ -94,7 +95,7 @@ def _phase(state: JobState) -> JobPhase:
 
 
 def _conditions(state: JobState, phase: JobPhase) -> tuple[Condition, ...]:
-    when = timestamp(state.ended_at or state.suspended_at)
+    when = timestamp(state.ended_at or state.checkpoint.suspended_at or state.now)
     failure = state.checkpoint.failure
     if phase is JobPhase.SUSPENDED:
         kind, reason, message = "Suspended", "Suspended", "spec.suspend is set"

@@ -8,7 +8,12 @@ import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk
 from podreduce.formats.input_file import InputFile
-from podreduce.formats.intermediate import read_intermediate, read_summary, write_intermediate
+from podreduce.formats.intermediate import (
+    Written,
+    read_intermediate,
+    read_summary,
+    write_intermediate,
+)
 from podreduce.formats.scan import ReadOptions
 from podreduce.inputs.packing import by_block, pack_extents
 from podreduce.inputs.pieces import read_pieces, weight_of
@@ -37,7 +42,7 @@ def write_typed_part(
     known: pa.Schema,
     typed: Container[str],
     written_from: int,
-) -> None:
+) -> Written:
     """`known` has the columns that even a part without rows has, unless it is marked as open."""
     untyped_as_null = ((f.name, pa.null() if holds_pickles(f.type) else f.type) for f in known)
     schemas = {pa.schema(untyped_as_null)} if known and not known.metadata else set()
@@ -52,7 +57,7 @@ def write_typed_part(
     def summary() -> pa.Schema:
         return merged_schema(schemas, typed).with_metadata({_WRITTEN_FROM: str(written_from)})
 
-    write_intermediate(folder, index, map(noted, filter(len, batches)), summary)
+    return write_intermediate(folder, index, map(noted, filter(len, batches)), summary)
 
 
 class PartsSource(Source):

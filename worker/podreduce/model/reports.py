@@ -22,6 +22,7 @@ MAX_PLANNED_STEPS = 256
 MAX_ATTEMPTS_HELD = 512
 MAX_MESSAGE = 6000
 MAX_WARNING = 1000
+MAX_FILE_NAME = 300
 SPLITS_PER_PAGE = 2000
 DIGEST_MODULUS = 2**63
 
@@ -47,6 +48,8 @@ class Progress(Model):
     seconds: float = Field(default=0, ge=0, le=1e9)
     status: str = Field(default="", max_length=200)
     """What the job's code last said of itself."""
+    file: str = Field(default="", max_length=MAX_FILE_NAME)
+    """The input file that a map is reading."""
 
 
 class Datanode(Model):
@@ -116,6 +119,8 @@ class Outcome(Model):
     """From a plan task: something about the result that the job's owner must know."""
     hot_key: HotKey | None = None
     """From a reduce task."""
+    bad_record: str = Field(default="", max_length=MAX_WARNING)
+    """The error and the place of the first record that the task set aside."""
     failed_task: FailedTask | None = None
     """From an abort task."""
     committed: bool = False
@@ -132,6 +137,9 @@ class Result(Model):
     seconds: float = Field(default=0, ge=0, le=1e9)
     age: float = Field(default=0, ge=0, le=1e9)
     """Seconds since it ended."""
+    status: str = Field(default="", max_length=200)
+    """This and `file` are what its progress showed for the longest. Quick attempts have neither."""
+    file: str = Field(default="", max_length=MAX_FILE_NAME)
     outcome: Outcome = Outcome()
     failure: Failure | None = None
 

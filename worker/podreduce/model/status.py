@@ -123,10 +123,16 @@ class StepStatus(StepOutline):
     """Its reduce tasks."""
     stats: dict[str, int] = Field(default={})
     """Its share of the job's `stats`."""
+    counters: dict[str, int] = Field(default={})
+    """Its share of the job's `counters`, for as many steps as there is room."""
+    suspended_seconds: float = 0
+    """How long the job was suspended during this step."""
+    bad_record: str = ""
+    """The error and the place of one record that it set aside."""
     progress: float = 0
     """How much of its current run is done, from 0 to 1."""
     hot_key: HotKey | None = None
-    """The large key that took its reducer the longest, if any took a noticeable time."""
+    """The large key that took its reducer the longest."""
 
 
 class FailedTask(Model):
@@ -160,6 +166,8 @@ class JobStatus(Model):
     """When the job was started or last resumed."""
     completion_time: str | None = None
     """When it succeeded or failed."""
+    suspended_seconds: float = 0
+    """How long it was suspended in all, until it was last resumed."""
     step: int = 0
     """The step that is running, counted from 1."""
     steps: tuple[StepStatus, ...] = ()

@@ -43,6 +43,7 @@ class MapOutput(NamedTuple):
     spilled: int
     """Bytes that were written before the map ended."""
     digest: int
+    pickled: int
 
 
 class MapOutputWriter:
@@ -73,7 +74,7 @@ class MapOutputWriter:
         self._payoff = Payoff(worthwhile)
         self._frames: defaultdict[int, list[int]] = defaultdict(list)
         self._digest = xxh3_64()
-        self._records = 0
+        self._records = self._pickled = 0
         self._size = 0
         with writing_to(path.parent):
             self._file = FileIO(path, "w")
@@ -104,7 +105,7 @@ class MapOutputWriter:
         with writing_to(self._path.parent):
             write_fully(self._file, index)
             self._file.close()
-        return MapOutput(self._records, self._size, spilled, digest)
+        return MapOutput(self._records, self._size, spilled, digest, self._pickled)
 
     def _spill(self, keep_below: int) -> None:
         """Writes the buffer out, unless combining makes it so small that it can take more."""
@@ -137,6 +138,7 @@ class MapOutputWriter:
                     self._append(partition, piece)
                 start += rows.num_rows
         self._records += batch.num_rows
+        self._pickled += batch.num_rows * any(map(holds_pickles, batch.schema.types))
         self._on_written(batch)
         self._pulse()
 

@@ -13,6 +13,8 @@ class BadRecords:
         self.path = path
         """JSON Lines. It exists once there is a record."""
         self.count = 0
+        self.sample = ""
+        """For the job's status, so without the record itself."""
         self._allowance = allowance
 
     def add(self, file: str, offset: int, record: object, error: str, trace: str = "") -> None:
@@ -23,6 +25,7 @@ class BadRecords:
                 f"there are more bad records than maxBadRecords, {self._allowance}. The last gave "
                 f"{error}\nin {file} at offset {offset}, on the record {show(record)}\n{trace}",
             )
+        self.sample = self.sample or f"{error[:300]}, in {file[-300:]} at offset {offset}"
         entry = {"file": file, "offset": offset, "record": record, "error": error}
         with self.path.open("a", encoding="ascii") as log:
             print(json.dumps({**entry, "traceback": trace}, default=str, skipkeys=True), file=log)

@@ -58,7 +58,11 @@ class Worker:
 
 class Pulse(Protocol):
     def __call__(
-        self, phase: Phase | None = None, fraction: float | None = None, status: str | None = None
+        self,
+        phase: Phase | None = None,
+        fraction: float | None = None,
+        status: str | None = None,
+        file: str | None = None,
     ) -> None:
         """Says that the attempt is alive, and what has changed. Cheap enough for every batch."""
 

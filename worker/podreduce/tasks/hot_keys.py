@@ -37,7 +37,9 @@ class HotKeyFinder:
             yield some
             seconds += (time.monotonic() - started_at) * sizes[largest] / size
             if not more:
-                if key and seconds > (self.hottest.seconds if self.hottest else NOTICEABLE_SECONDS):
+                is_most = 2 * count > records and count >= NOTICEABLE_RECORDS
+                slowest = self.hottest.seconds if self.hottest else NOTICEABLE_SECONDS
+                if key and (seconds > slowest or (is_most and not self.hottest)):
                     self.hottest = HotKey(key=key, records=count, seconds=round(seconds, 3))
                 key, count, seconds = "", 0, 0.0
 

@@ -1,5 +1,6 @@
 """A map task: a split goes through the mapper, into the shuffle or straight to a part."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
@@ -44,43 +45,68 @@ def run_map(assignment: Assignment) -> Outcome:
             return Outcome(totals=kept.totals)
         split = run.plan.tasks.splits[assignment.attempt.task]
         task = run.context(split=split, bad_records=bad_records_for(assignment))
-        mapper = _mapper(run, task, split)
-        stats = {Stat.INPUT_RECORDS: 0}
+        records: Counter[int] = Counter()
+        mapper = _mapper(run, task, split, records)
         chunks = read_chunks(run.graph, run.storage, task, split, run.plan.tasks.shapes)
         with closing(chunks):
-            batches = mapper(_counted(assignment, chunks, stats))
+            batches = mapper(_counted(_with_progress(assignment, chunks), split, records))
             if run.plan.tasks.reducers:
                 written, digest = _write_to_shuffle(run, task, batches)
             else:
                 written, digest = run.write_result(task, batches), 0
-        outcome = run.outcome(stats | written | run.stage_bad_records(task), digest)
+        outcome = run.outcome(task, _input_stats(run, split, records) | written, digest)
         if run.plan.tasks.kept_as:
             work = KeptWork(assignment, run.storage, run.plan.job)
             work.keep_task(run.plan.tasks, run.folder.written, outcome.totals)
         return outcome
 
 
-def _mapper(run: TaskRun, task: TaskContext, split: Split) -> Mapper:
+def _mapper(run: TaskRun, task: TaskContext, split: Split, records: Counter[int]) -> Mapper:
     tasks = run.plan.tasks
     if tasks.broadcast_input is None:
         return build_mapper(run.step, run.node.mapper_of(split.input), task)
+    if task.attempt.task:  # Every task reads the broadcast side, and the first counts its records.
+        records = Counter()
     whole = (
         chunk
         for own in tasks.broadcast
-        for chunk in read_chunks(run.graph, run.storage, task, own, tasks.shapes)
+        for chunk in _counted(
+            read_chunks(run.graph, run.storage, task, own, tasks.shapes), own, records
+        )
     )
     return partial(TableStep(task).broadcast, tasks.broadcast_input, whole)
 
 
-def _counted(
-    assignment: Assignment, chunks: Iterator[Chunk], stats: dict[Stat, int]
-) -> Iterator[Chunk]:
+def _with_progress(assignment: Assignment, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
     assignment.pulse(Phase.MAP)
+    file = None
     for chunk in chunks:
-        stats[Stat.INPUT_RECORDS] += len(chunk)
+        if chunk.file != file:
+            assignment.pulse(file=(file := chunk.file))
         yield chunk
         assignment.pulse(Phase.MAP, chunk.fraction)
         del chunk  # It may be huge, and so may the next.
+
+
+def _counted(chunks: Iterator[Chunk], split: Split, records: Counter[int]) -> Iterator[Chunk]:
+    for chunk in chunks:
+        records[split.input] += len(chunk)
+        yield chunk
+        del chunk
+
+
+def _input_stats(run: TaskRun, split: Split, records: Counter[int]) -> dict[Stat, int]:
+    """`records` has a count for each of the step's inputs."""
+    splits = [split, *run.plan.tasks.broadcast]
+    stored = [each for each in splits if not run.node.feeds[each.input].external]
+    size = run.storage.traffic.stats.get(Stat.INPUT_BYTES, 0)
+    if len(stored) < len(splits):
+        size = min(size, sum(each.size for each in stored))
+    return {
+        Stat.INPUT_RECORDS: records.total(),
+        Stat.INTERMEDIATE_RECORDS_READ: sum(records[n] for n in {each.input for each in stored}),
+        Stat.INTERMEDIATE_BYTES_READ: size,
+    }
 
 
 def _input_types(run: TaskRun, index: int) -> dict[str, pa.DataType]:
@@ -118,5 +144,9 @@ def _write_to_shuffle(
             writer.add(batch)
             del batch  # It may be huge, and so may the next.
         output = writer.finish(tag=lambda: to_tag(findings))
-    stats = {Stat.SHUFFLE_RECORDS_WRITTEN: output.records, Stat.SPILLED_BYTES: output.spilled}
+    stats = {
+        Stat.SHUFFLE_RECORDS_WRITTEN: output.records,
+        Stat.SPILLED_BYTES: output.spilled,
+        Stat.PICKLED_RECORDS: output.pickled,
+    }
     return stats, output.digest

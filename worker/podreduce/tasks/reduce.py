@@ -41,7 +41,7 @@ def run_reduce(assignment: Assignment) -> Outcome:
             Stat.SHUFFLE_BYTES: fetcher.bytes,
             Stat.SPILLED_BYTES: spilled,
         }
-        outcome = run.outcome(shuffled | written | run.stage_bad_records(task), fetcher.digest)
+        outcome = run.outcome(task, shuffled | written, fetcher.digest)
         return outcome.model_copy(update={"hot_key": hot_key})
 
 

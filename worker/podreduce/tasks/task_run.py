@@ -9,7 +9,7 @@ from functools import wraps
 from types import ModuleType
 from typing import Any
 
-from podreduce.formats.intermediate import write_intermediate
+from podreduce.formats.intermediate import Written, write_intermediate
 from podreduce.formats.registry import format_named
 from podreduce.inputs.parts import write_typed_part
 from podreduce.model.errors import JobError, Reason
@@ -144,27 +144,31 @@ class TaskRun:
         if self.step.has_byte_keys and not self._result_may_be_bytes:
             batches = map(as_text, batches)
         if not node.output:
-            self._store(task, batches)
-            return {}
+            records, size = self._store(task, batches)
+            return {
+                Stat.INTERMEDIATE_RECORDS_WRITTEN: records,
+                Stat.INTERMEDIATE_BYTES_WRITTEN: size,
+            }
         tasks, target = self.plan.tasks, self.plan.job.targets.get(node.name)
         writers = tasks.reducers or len(tasks.splits)
         sink = sink_of(self.assignment, self.storage, node.output, target, writers)
         written = sink.write(self.folder, attempt.task, batches, self.plan.job.shapes[node.name])
         return {Stat.OUTPUT_RECORDS: written.records, Stat.OUTPUT_BYTES: written.size}
 
-    def _store(self, task: TaskContext, batches: Batches) -> None:
+    def _store(self, task: TaskContext, batches: Batches) -> Written:
         """Table operations need the rows' types, which cost too much to find for other steps."""
         later = self.graph.downstream(self.node.name)
         if not any(node.needs_types for node in later):
-            write_intermediate(self.folder, task.attempt.task, batches)
-            return
+            return write_intermediate(self.folder, task.attempt.task, batches)
         feed, known = task.split.input if task.split else 0, UNKNOWN
         if self.node.is_table:
             schemas = StepSchemas(self.node, task.schemas)
             known = schemas.mapped[feed] if self.node.side_of else schemas.result
-        write_typed_part(self.folder, task.attempt.task, batches, known, TypedNames(later), feed)
+        return write_typed_part(
+            self.folder, task.attempt.task, batches, known, TypedNames(later), feed
+        )
 
-    def stage_bad_records(self, task: TaskContext) -> dict[Stat, int]:
+    def _stage_bad_records(self, task: TaskContext) -> dict[Stat, int]:
         if not (task.bad_records and task.bad_records.count):
             return {}
         number = f"{'' if task.split else 'reduce-'}{task.attempt.task}"
@@ -173,14 +177,24 @@ class TaskRun:
             shutil.copyfileobj(log, staged)
         return {Stat.BAD_RECORDS: task.bad_records.count}
 
-    def outcome(self, stats: Mapping[Stat, int], digest: int) -> Outcome:
+    def outcome(self, task: TaskContext, stats: Mapping[Stat, int], digest: int) -> Outcome:
         traffic = self.storage.traffic
-        stats = {**stats, Stat.STAGED_FILES: self.folder.write_manifest()}
+        stats = {
+            **stats,
+            **self._stage_bad_records(task),
+            Stat.STAGED_FILES: self.folder.write_manifest(),
+        }
         counted = {stat: count for stat, count in {**traffic.stats, **stats}.items() if count}
         totals = Totals.model_construct(stats=counted, counters=job_context.checked_counters())
         if problem := exceeds_limits(totals):
             raise JobError(Reason.TASK_FAILED, problem)
-        return Outcome(totals=totals, digest=digest, datanode_bytes=traffic.datanode_bytes)
+        sample = task.bad_records.sample if task.bad_records else ""
+        return Outcome(
+            totals=totals,
+            digest=digest,
+            datanode_bytes=traffic.datanode_bytes,
+            bad_record=sample.encode(errors="replace").decode(),
+        )
 
 
 @contextmanager

@@ -143,7 +143,7 @@ class Driver:
                     update={"outputs": self._outputs, "commit_id": self._commit_id}
                 ),
                 scratch=scratch,
-                pulse=lambda phase=None, fraction=None, status=None: None,
+                pulse=lambda *_, **__: None,
                 own_shuffle_port=self._port,
                 sources=tuple,
             )

@@ -71,7 +71,7 @@ class DebugSlot:
         if self._failure and start.attempt.kind in RUNS_USER_CODE:
             return self._failure  # The tracker had queued it before the job failed.
         try:
-            return self._runner.run(start, lambda phase=None, fraction=None, status=None: None)
+            return self._runner.run(start, lambda *_, **__: None)
         except BaseException as error:
             chain = list(_chain(error))
             if any(isinstance(link, KeyboardInterrupt | bdb.BdbQuit) for link in chain):

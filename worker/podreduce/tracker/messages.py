@@ -23,6 +23,7 @@ class Beat:
     phase: Phase = Phase.START
     fraction: float = 0
     status: str = ""
+    file: str = ""
     loads: int = 0
     """How many things the job's code is loading now."""
 

@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 
 from podreduce.model.attempts import Attempt
-from podreduce.model.reports import Failure, Outcome, Phase
+from podreduce.model.reports import MAX_FILE_NAME, Failure, Outcome, Phase
 from podreduce.shuffle.allocator import tune_allocator
 from podreduce.stages import loading
 from podreduce.stages.blame import UsageError
@@ -37,7 +37,11 @@ class _Reporter:
         self._over = False
 
     def __call__(
-        self, phase: Phase | None = None, fraction: float | None = None, status: str | None = None
+        self,
+        phase: Phase | None = None,
+        fraction: float | None = None,
+        status: str | None = None,
+        file: str | None = None,
     ) -> None:
         last = self._beat
         if phase and phase is not last.phase:
@@ -49,10 +53,12 @@ class _Reporter:
             self._beat = replace(self._beat, fraction=min(max(fraction, 0), 1))
         if status is not None:
             self._beat = replace(self._beat, status=printable(status)[:200])
+        if file is not None:
+            self._beat = replace(self._beat, file=printable(file)[-MAX_FILE_NAME:])
         if time.monotonic() - self._sent_at > BEAT_SECONDS:
             self._send_beat()
-        elif status is not None and not self._is_beat_due:
-            # A status often comes just before the long silence that it explains.
+        elif (status is not None or file is not None) and not self._is_beat_due:
+            # Either often comes just before the long silence that it explains.
             self._is_beat_due = True
             threading.Timer(BEAT_SECONDS, self._send_beat).start()
 

@@ -19,6 +19,8 @@ from podreduce.tracker.storing import Storer
 
 # Keeps a report small. The other results follow as these are acknowledged.
 MAX_RESULT_BYTES = 32 * KIB
+SLOW_SECONDS = 1
+"""The result of a quicker attempt doesn't say what it was doing, which keeps reports small."""
 
 
 @dataclass
@@ -27,6 +29,21 @@ class _Running:
     index: int
     started_at: float = field(default_factory=time.monotonic)
     beat: Beat = field(default_factory=Beat)
+    shown_since: float = field(default_factory=time.monotonic)
+    longest_seconds: float = 0
+    longest_shown: Beat = field(default_factory=Beat)
+    """The status and file that it has shown for the longest."""
+
+    def hear(self, beat: Beat) -> None:
+        if (beat.status, beat.file) != (self.beat.status, self.beat.file):
+            self.end_showing()
+        self.beat = beat
+
+    def end_showing(self) -> None:
+        now = time.monotonic()
+        if (self.beat.status or self.beat.file) and now - self.shown_since > self.longest_seconds:
+            self.longest_seconds, self.longest_shown = now - self.shown_since, self.beat
+        self.shown_since = now
 
 
 class Tracker:
@@ -180,7 +197,7 @@ class Tracker:
 
         def on_beat(beat: Beat) -> None:
             stopped_copying = running.beat.phase is Phase.COPY and beat.phase is not Phase.COPY
-            running.beat = beat
+            running.hear(beat)
             if stopped_copying and time.monotonic() - running.started_at > 1:
                 self._on_news()
 
@@ -191,6 +208,10 @@ class Tracker:
             ending = Failure(message=f"the scratch volume can't be used: {error}")
         now = time.monotonic()
         result = self._result(attempt, running.index, now - running.started_at, ending)
+        if result.seconds >= SLOW_SECONDS:
+            running.end_showing()
+            longest = running.longest_shown
+            result = result.model_copy(update={"status": longest.status, "file": longest.file})
         with self._lock:
             del self._running[attempt]
             if attempt.kind is Kind.MAP:
@@ -230,4 +251,5 @@ def _progress(attempt: Attempt, running: _Running, now: float) -> Progress:
         fraction=round(running.beat.fraction, 3),
         seconds=round(now - running.started_at, 2),
         status=running.beat.status,
+        file=running.beat.file,
     )

@@ -1881,6 +1881,9 @@ spec:
               completionTime:
                 type: string
                 description: When it succeeded or failed.
+              suspendedSeconds:
+                type: number
+                description: How long it was suspended in all, until it was last resumed.
               step:
                 type: integer
                 description: The step that is running, counted from 1.
@@ -1948,13 +1951,23 @@ spec:
                       description: Its share of the job's `stats`.
                       additionalProperties:
                         type: integer
+                    counters:
+                      type: object
+                      description: Its share of the job's `counters`, for as many steps as there is room.
+                      additionalProperties:
+                        type: integer
+                    suspendedSeconds:
+                      type: number
+                      description: How long the job was suspended during this step.
+                    badRecord:
+                      type: string
+                      description: The error and the place of one record that it set aside.
                     progress:
                       type: number
                       description: How much of its current run is done, from 0 to 1.
                     hotKey:
                       type: object
-                      description: The large key that took its reducer the longest, if any took a noticeable
-                        time.
+                      description: The large key that took its reducer the longest.
                       required:
                       - key
                       - records
