@@ -4,11 +4,13 @@ import sys
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
+from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
+from pyiceberg.expressions import EqualTo
 from pyiceberg.transforms import BucketTransform, DayTransform, TruncateTransform
 
 from podreduce.model.errors import JobError
@@ -100,6 +102,46 @@ print({"deltalake", "pyiceberg"} & sys.modules.keys())"""
 def test_no_rows_make_an_empty_table(lake):
     lake.write(pa.table(days((1, 1)))[:0], partitionBy=["day"])
     assert lake.read_by_library().schema.types == [pa.int64(), pa.date32()]
+
+
+def test_no_table_is_made_while_its_columns_are_unknown(lake):
+    job = lake.job(days((1, 1)), append=True, partitionBy=["day"])
+    run_job(lake.folder, **job, code="def mapper(key, row):\n    yield from ()")
+    lake.write(days((2, 1)), append=True, partitionBy=["day"])
+    assert ids_of(lake.read_by_library()) == [2]
+
+
+def test_no_output_goes_inside_a_table(lake):
+    lake.write(days((1, 1)), partitionBy=["day"])
+    (part,) = Path(lake.path).rglob("*.parquet")
+    for output in (
+        {"path": str(part.parent), "format": "parquet", "overwrite": True},
+        {"path": f"{lake.path}/day=new", "format": "parquet", "append": True},
+        {"path": f"{lake.path}/day=new", "format": "delta"},
+    ):
+        with pytest.raises(JobError, match="only change through its log"):
+            run_job(lake.folder, **lake.job({"id": [2]}) | {"output": output})
+    assert list(Path(lake.path).rglob("*.parquet")) == [part]
+
+
+def test_narrow_decimals_are_stored(lake):
+    lake.write({"id": pa.array([Decimal("1.5")], pa.decimal32(4, 1))})
+    assert ids_of(lake.read_by_library()) == [Decimal("1.5")]
+
+
+def test_delta_refuses_nested_names_that_differ_in_case(delta):
+    with pytest.raises(JobError, match="more than their case"):
+        delta.write({"id": [{"a": 1, "A": 2}]})
+
+
+def test_iceberg_buckets_of_uuids(iceberg):
+    rows = pa.table({"id": [1, 2, 3], "key": [UUID(int=1), UUID(int=7), None]})
+    iceberg.write(rows[:0])
+    with iceberg.library_table().update_spec() as spec:
+        spec.add_field("key", BucketTransform(64))
+    iceberg.write(rows, append=True)
+    assert ids_of(iceberg.read()) == [1, 2, 3]
+    assert len(list(iceberg.library_table().scan(EqualTo("key", UUID(int=7))).plan_files())) == 1
 
 
 def test_rows_that_dont_fit_are_refused(lake):

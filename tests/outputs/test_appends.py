@@ -3,6 +3,8 @@
 import json
 import sys
 from datetime import UTC, datetime
+from decimal import Decimal
+from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -63,6 +65,41 @@ def test_a_day_is_added_or_replaced(write, out):
     assert ids(out) == [1, 4, 5]
 
 
+def test_a_day_that_was_appended_to_by_its_folder_is_replaced(write, source, out):
+    run_job(podreduce.Job(source({"id": 1}).write(out / "day=mon", format="parquet", append=True)))
+    write({"id": 2, "day": "mon"}, format="parquet", partition_by="day", overwrite=True)
+    assert ids(out) == [2]
+
+
+def test_a_day_of_only_nulls_gets_the_other_days_type(write, out):
+    by_day = {"format": "parquet", "partition_by": "day", "overwrite": True}
+    write({"id": 1, "size": 5, "day": "mon"}, **by_day)
+    write({"id": 2, "size": None, "day": "tue"}, **by_day)
+    assert {pq.read_schema(part).field("size").type for part in out.rglob("part*")} == {pa.int64()}
+
+
+def test_an_output_with_no_parts_is_read_with_any_columns(source, out):
+    run_job(podreduce.Job(source({"id": 1}).where("id < 0").write(out, format="jsonl")))
+    assert not collect(podreduce.read(out).where("id > 0"))
+
+
+def test_csv_without_a_header_is_not_added_to_csv_with_one(write):
+    write({"id": 1}, format="csv")
+    with pytest.raises(JobError, match="has a header"):
+        write({"id": 2}, format="csv", append=True, columns=["id"], csv={"header": False})
+
+
+@pytest.mark.parametrize("format", ["orc", "avro"])
+def test_a_type_that_is_stored_as_another_is_appended_again(tmp_path, out, format):
+    price = pa.array([Decimal("1.5")], pa.decimal32(4, 1))
+    pq.write_table(pa.table({"key": [UUID(int=1)], "price": price}), tmp_path / "in.parquet")
+    rows = podreduce.read(tmp_path / "in.parquet")
+    for _ in range(2):
+        run_job(podreduce.Job(rows.write(out, format=format, append=True)))
+    wanted = {"key": str(UUID(int=1)), "price": Decimal("1.5")}
+    assert collect(podreduce.read(out)).to_pylist() == [wanted] * 2
+
+
 @pytest.fixture
 def hive_table(out):
     types = {"id": pa.int32(), "tags": pa.list_(pa.int16()), "at": pa.struct({"x": pa.float32()})}
@@ -111,7 +148,7 @@ def test_an_instant_is_appended_beside_sparks_int96(out):
 
 def test_plain_files_are_not_appended_to_a_table_with_a_log(write, out, hive_table):
     (out / "_delta_log").mkdir()
-    with pytest.raises(JobError, match=r"can't append to output .* a Delta table"):
+    with pytest.raises(JobError, match=r"can't write output .* a Delta table"):
         write({"day": "tue", "id": 2}, format="parquet", partition_by="day", append=True)
 
 

@@ -3,6 +3,7 @@
 import base64
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from uuid import UUID
 
 import pyarrow as pa
@@ -49,7 +50,13 @@ class ConvertingWriter(TableWriter):
     def written_schema(self, source: InputFile) -> bytes | None: ...
 
     def storable(self, column: pa.Array, name: str, like: pa.DataType | None) -> pa.Array:
-        return convert(column, None, name, like)
+        column = convert(column, None, name, like)
+        if self.spec.append and like is not None and column.type != like:
+            # The files beside it show only the stored type, such as string for a UUID.
+            with suppress(ValueError):
+                if self._stored_field(pa.field(name, column.type)).type == like:
+                    return _recast(column, like)
+        return column
 
     def write(self, schema: pa.Schema, file: Writer, tables: Iterable[pa.Table]) -> None:
         stored = pa.schema(map(self._stored_field, schema))

@@ -32,7 +32,8 @@ def detect_format(path: str, storage: Storage, exclude: Sequence[str] = ()) -> s
     if len(found) > 1:
         mix = " and ".join(f"{form.title} ({file.url})" for form, file in found.items())
         raise bad_input(path, f"it holds {mix}. Choose files with a glob or with `exclude`")
-    return next(iter(found), TEXT).name
+    # With no files there are no rows. JSON Lines then lets the job name any column.
+    return next(iter(found), FORMATS["jsonl"]).name
 
 
 def _outermost_partitions(folders: list[str]) -> list[str]:

@@ -98,6 +98,15 @@ def table_format(filesystem: FileSystem, url: str) -> str | None:
     return "iceberg" if _iceberg_file(filesystem, url) else None
 
 
+def table_around(filesystem: FileSystem, url: str) -> tuple[str, str] | None:
+    """The folder and a description of the table with a log that is at this path, or above it."""
+    folders = _with_ancestors({url, _real(filesystem, url)})
+    for folder, names in _names_of_note(filesystem, folders, folders).items():
+        if kind := _kind_of_table(filesystem, folder, names):
+            return folder, kind
+    return None
+
+
 def _kind_of_table(filesystem: FileSystem, folder: str, names: Collection[str]) -> str | None:
     """Where a log decides which of the folder's files count."""
     for name in names:

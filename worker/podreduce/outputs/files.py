@@ -10,6 +10,8 @@ from podreduce.formats.intermediate import Written, part_name
 from podreduce.formats.registry import format_named, load
 from podreduce.formats.scan import INTERPRETER_BYTES, LEAST_FREE_MEMORY
 from podreduce.formats.writer import LineWriter, TableWriter
+from podreduce.inputs.listing import table_around
+from podreduce.model.errors import JobError, Reason
 from podreduce.model.quantity import KIB, MIB, describe_bytes
 from podreduce.model.spec.output import OutputSpec
 from podreduce.outputs import bundles
@@ -117,6 +119,17 @@ class FileSink(Sink):
             schema, narrower = self._reconciler(writer, parts).plan(self._known_types(shape))
             self._reconciler(writer, narrower).widen(schema, folder)
             return schema
+
+    def _refuse_table_around(self, url: str) -> None:
+        """Its log wouldn't list the new files, and may list those that an overwrite deletes."""
+        if found := table_around(self.resources.storage.filesystem(url), url):
+            folder, kind = found
+            raise JobError(
+                Reason.BAD_OUTPUT,
+                f"can't write output {self.spec.path}: {folder} is {kind}, whose files must only "
+                "change through its log. Write elsewhere, or for Delta and Iceberg give the "
+                "table's own folder and `format`, with `partitionBy` to replace partitions",
+            )
 
     def _files(self, folder: AttemptFolder) -> PartFiles:
         lent = self.resources

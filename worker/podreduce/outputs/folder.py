@@ -1,6 +1,7 @@
 """An output that is a plain folder of parts, and what an append to one must fit."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -25,6 +26,7 @@ class FolderSink(FileSink):
     """Its target is the schema of the files that it appends to, if they have one."""
 
     def check(self, shape: Shape) -> pa.Schema | None:
+        self._refuse_table_around(str(parse(self.spec.path)))
         return self._schema_beside(self._example()) if self.spec.append else None
 
     def stored_schema(self) -> pa.Schema | None:
@@ -42,6 +44,15 @@ class FolderSink(FileSink):
                 others.add(self._describe(self._schema_beside(example)))
             if others := others - {own}:
                 raise self._refusal(f"this job writes {own}, and another is adding {min(others)}")
+
+    def _known_types(self, shape: Shape) -> dict[str, pa.DataType]:
+        """A column of only nulls takes its type from the partitions that an overwrite leaves."""
+        beside = None
+        if self.spec.overwrite and self.spec.partition_by:
+            with suppress(JobError):  # Unlike an append, an overwrite need not fit them.
+                beside = self._schema_beside(self._example())
+        own = {name: k for name, k in super()._known_types(shape).items() if k != pa.null()}
+        return {field.name: field.type for field in beside or ()} | own
 
     def _describe(self, schema: pa.Schema | None) -> str:
         columns = schema if self._has_names else None
@@ -88,8 +99,11 @@ class FolderSink(FileSink):
                 schema = self.writer.schema_of(source)
         if self._has_names:
             return pa.schema((field.name, decoded_type(field.type)) for field in schema)
-        if len(schema) != (own := len(set(self.spec.columns) - set(self.spec.partition_by))):
-            raise self._refusal(f"{example.url} has {len(schema)} columns, and the job {own}")
+        own = set(self.spec.columns) - set(self.spec.partition_by)
+        if len(schema) != len(own):
+            raise self._refusal(f"{example.url} has {len(schema)} columns, and the job {len(own)}")
+        if set(schema.names) == own:
+            raise self._refusal(f"{example.url} has a header, and the job writes none")
         return None
 
     def _refusal(self, problem: str) -> JobError:

@@ -192,7 +192,8 @@ def _check_partition_types(layout: Layout) -> None:
     for field in layout.partitioning:
         if field.column not in kinds:
             raise ValueError(f"{field.column!r} is not one of the columns {list(kinds)[:50]}")
-        if not str(kinds[field.column]).startswith(_PARTITION_KINDS):
+        is_bucket = field.transform.startswith("bucket")  # It is a number, whatever its source is.
+        if not (is_bucket or str(kinds[field.column]).startswith(_PARTITION_KINDS)):
             raise ValueError(
                 f"podreduce can't partition by {field.column!r}: {kinds[field.column]}"
             )

@@ -16,6 +16,9 @@ from podreduce.outputs.sink import Decided, PublishRefusedError, Resources
 from podreduce.outputs.table_log import TableLog, Target
 from podreduce.records.shape import Shape
 from podreduce.storage import AttemptFolder, FileInfo
+from podreduce.storage.urls import parent_of, parse
+
+_NOTHING_TO_COMMIT = b""
 
 
 class TableSink(FileSink):
@@ -32,6 +35,7 @@ class TableSink(FileSink):
         self.data_folder = target.data_folder if target else ""
 
     def check(self, shape: Shape) -> Target:
+        self._refuse_table_around(parent_of(str(parse(self.spec.path))))
         with self._refusing():
             return self._log.target()
 
@@ -42,11 +46,16 @@ class TableSink(FileSink):
         layout = self._layout
         if not layout.columns:
             schema = self.reconcile(shape, parts, folder) or self._empty_schema(shape)
+            types = self._known_types(shape)
+            if not parts and any(types.get(name, pa.null()) == pa.null() for name in schema.names):
+                return _NOTHING_TO_COMMIT  # A table keeps its columns, so they mustn't be guessed.
             layout = layout._replace(columns=new_columns(schema))
         with self._refusing():
             return self._log.note(self.target._replace(layout=layout))
 
     def publish(self, decided: Decided) -> None:
+        if decided.note == _NOTHING_TO_COMMIT:
+            return
         try:
             with self._refusing():
                 self._log.commit(decided.id, decided.note, decided.parts)

@@ -82,8 +82,10 @@ class DeltaCommitter(Committer[DeltaSnapshot]):
             if not (column.children or str(column.type).startswith(_STORABLE)):
                 problem = f"Delta has no type for {column.name!r}, which is {column.type}"
                 raise ValueError(f"{problem}. Declare another in `output.types`")
-        if len({column.name.lower() for column in columns}) < len(columns):
-            raise ValueError("Delta needs column names that differ in more than their case")
+        for fields in (columns, *(column.children for column in flattened(columns))):
+            if len({field.name.lower() for field in fields}) < len(fields):
+                names = [field.name for field in fields[:50]]
+                raise ValueError(f"Delta needs names that differ in more than their case: {names}")
         if columns and len(columns) == len(self._spec.partition_by):
             raise ValueError("`partitionBy` takes every column, which Delta doesn't allow")
 

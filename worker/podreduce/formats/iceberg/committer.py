@@ -142,7 +142,7 @@ def transformed(transform: str, values: pa.Array) -> pa.Array:
     """Each row's bucket, or its truncated value."""
     kind = _schema_of(new_columns([pa.field("value", values.type)])).fields[0].field_type
     parsed: Transform[Any, Any] = parse_transform(transform)
-    encoded = values.dictionary_encode()
+    encoded = getattr(values, "storage", values).dictionary_encode()  # A UUID is hashed as bytes.
     results = list(map(parsed.transform(kind), _stored_values(encoded.dictionary)))
     return pa.array(results).take(encoded.indices)
 

@@ -25,6 +25,7 @@ from podreduce.formats.registry import load
 from podreduce.formats.writer import LABEL
 from podreduce.model.spec.output import OutputSpec
 from podreduce.records.arrays import is_any_list, items_of, to_numpy, valid_rows
+from podreduce.records.types.decimals import DECIMAL_DIGITS
 from podreduce.records.types.widening import widened_to
 from podreduce.storage import Writer
 
@@ -108,6 +109,8 @@ def new_columns(fields: Iterable[pa.Field], ids: Iterator[int] | None = None) ->
             kind = pa.timestamp("us", kind.tz and "UTC")
         elif pa.types.is_time(kind):
             kind = pa.time64("us")
+        elif pa.types.is_decimal(kind) and kind.precision <= DECIMAL_DIGITS:
+            kind = pa.decimal128(kind.precision, kind.scale)
         columns.append(Column(name, kind, name, (name,), number, children=children))
     return tuple(columns)
 

@@ -33,7 +33,7 @@ class OrcWriter(ConvertingWriter):
     def stored_type(self, kind: pa.DataType) -> pa.DataType:
         if pa.types.is_time(kind) or pa.types.is_decimal256(kind):
             raise ValueError(f"ORC has no type for {kind}")
-        return kind
+        return pa.decimal128(kind.precision, kind.scale) if pa.types.is_decimal(kind) else kind
 
     def write_stored(
         self, schema: pa.Schema, written: str, file: Writer, batches: Iterable[pa.RecordBatch]

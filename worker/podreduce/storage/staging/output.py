@@ -124,7 +124,8 @@ def _holds_files(layout: Layout) -> bool:
 
 def _problem_with(path: str, partition_by: tuple[str, ...]) -> str | None:
     *folders, name = path.split("/")
-    if path in MARKERS or folders in ([BAD_RECORDS], [JOBS]):
+    # A job may have appended to one partition's folder, which then has a `_jobs` of its own.
+    if path in MARKERS or folders == [BAD_RECORDS] or folders[-1:] == [JOBS]:
         return None
     if folders == [COMMITTING]:
         return _ABANDONED_COMMIT if partition_by else None
