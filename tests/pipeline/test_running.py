@@ -174,3 +174,18 @@ job = podreduce.Job(dear.select("%s").write("out", format="parquet"), params={"l
     manifest(code % ("price", ""))
     assert command("run job.yaml --slots 1").exit_code == 0
     assert rows_in("out") == [{"price": 17}]
+
+
+def test_a_pickled_jobs_own_modules_count_as_its_steps_code(monkeypatch, folder):
+    write("factor.py", "TIMES = 2\ndef of(n): return TIMES * n")
+    monkeypatch.syspath_prepend(folder)
+    import factor
+
+    scaled = read("items.parquet").map(lambda row: {"n": factor.of(row["price"])}).named("scaled")
+    failing = scaled.map(lambda row: row["missing"]).named("last")
+    job = Job(failing.write("out"), resumable=True, max_attempts=1)
+    with pytest.raises(JobFailed, match="missing"):
+        job.run(slots=1)
+    factor.TIMES = 3
+    with pytest.raises(JobFailed, match="the code of scaled,"):
+        job.run(slots=1, redo="last")

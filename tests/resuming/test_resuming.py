@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import sys
 import textwrap
 from collections import Counter
 from decimal import Decimal
@@ -16,6 +17,7 @@ from podreduce.model.errors import AttemptError, JobError
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.job import JobSpec
 from podreduce.storage.staging.publishing import Publishing
+from podreduce.tasks.host import Worker
 from podreduce.testing.driver import Driver
 from podreduce_operator.cli.group import podreduce as command
 
@@ -138,7 +140,7 @@ def test_changed_code_is_refused_until_the_job_says_what_to_do(desk):
     doubled = WORDS.replace("sum(ones)", "2 * sum(ones)")
     desk.run(broken="show-c")
     for fields in ({}, {"redo": ["show"]}):
-        with pytest.raises(JobError, match=r"code of count has changed.*--redo count.*--keep-fin"):
+        with pytest.raises(JobError, match=r"(?s)the code of count,.*--redo count.*--keep-fin"):
             desk.run(doubled, **fields)
     assert desk.run(doubled, redo=["count"]) == {"count": 4, "show": 4}
     assert (desk.lines(), desk.counters) == (["a\t2", "b\t4", "c\t4", "d\t2"], ALL_CALLS)
@@ -147,10 +149,35 @@ def test_changed_code_is_refused_until_the_job_says_what_to_do(desk):
 @pytest.mark.parametrize("change", [{"code": WORDS + "unused = 1"}, {"params": {"more": 1}}])
 def test_any_other_change_needs_keep_finished_once(desk, change):
     desk.run(broken="count-c")
-    with pytest.raises(JobError, match="source, params, files or packages have changed"):
+    with pytest.raises(JobError, match=r"the job's (source|params)"):
         desk.run(**change)
     assert "split" not in desk.run(broken="show-c", keep_finished=True, **change)
     assert desk.run(**change) == {"show": 4}
+
+
+def test_redoing_one_step_does_not_keep_another_whose_param_has_changed(desk):
+    code = WORDS.replace("sum(ones)", "podreduce.params['times'] * sum(ones)")
+    desk.run(code, broken="show-c", params={"times": 1})
+    with pytest.raises(JobError, match=r"(?s)the code of count,.*the job's params"):
+        desk.run(code, redo=["show"], params={"times": 2})
+    assert desk.run(code, redo=["show"], params={"times": 1, "unread": 1}) == {"show": 4}
+
+
+def test_a_change_in_an_imported_module_names_the_step_that_uses_it(desk, monkeypatch):
+    shipped = desk.folder / "shipped"
+    shipped.mkdir()
+    monkeypatch.setattr(Worker, "working_folder", shipped)
+    monkeypatch.syspath_prepend(shipped)
+
+    def run_with_factor(times, **fields):
+        (shipped / "multiplier.py").write_text(f"def of(n): return {times} * n")
+        sys.modules.pop("multiplier", None)
+        code = "import multiplier" + WORDS.replace("sum(ones)", "multiplier.of(sum(ones))")
+        desk.run(code, **fields)
+
+    run_with_factor(1, broken="show-c")
+    with pytest.raises(JobError, match="the code of count,"):
+        run_with_factor(20, redo=["show"])
 
 
 def test_a_misspelt_step_is_not_redone(desk):

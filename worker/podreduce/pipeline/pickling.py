@@ -22,6 +22,7 @@ from podreduce.pipeline.imports import is_installed, modules_in
 from podreduce.pipeline.source_file import with_modules
 from podreduce.stages import context
 from podreduce.stages.blame import headline
+from podreduce.stages.code import pickled_modules
 from podreduce.stages.fingerprint import instructions
 
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -88,6 +89,7 @@ def unpickled(python: str) -> Any:
             _restored.add(name)
             setattr(module, definition.__name__, definition)
         _definitions[name] = definition
+        pickled_modules.add(definition.__module__)
     ForkingPickler.reducer_override = _reduced_for_child  # type: ignore[method-assign]
     return job
 

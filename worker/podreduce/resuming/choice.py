@@ -38,7 +38,7 @@ def usable_steps(
     _check_names(redo, [step.name for step in steps])
     usable: dict[str, KeptStep] = {}
     edited: list[str] = []
-    is_job_edited = False
+    changes: set[str] = set()
     for name, reads, now in steps:
         kept = found.get(name)
         results = tuple(usable[read].result if read in usable else None for read in reads)
@@ -47,14 +47,17 @@ def usable_steps(
         if not is_whole(kept):
             continue
         then = kept.fingerprints
-        is_job_edited |= then.job != now.job
+        if then.source != now.source:
+            changes.add("source")
+        if then.settings != now.settings:
+            changes.add("params, files or packages")
         if (then.functions, then.declarations) != (now.functions, now.declarations):
             edited.append(name)
         # A later step's filter or choice of columns may have moved into these declarations.
         if then.declarations == now.declarations:
             usable[name] = kept.model_copy(update={"fingerprints": now})
-    if not keep_finished and (edited or (is_job_edited and not redo)):
-        raise _changed_code(list(usable), edited)
+    if not keep_finished and (edited or (changes and not redo)):
+        raise _changed_code(list(usable), edited, changes)
     return usable
 
 
@@ -66,15 +69,17 @@ def _check_names(redo: Collection[str], names: list[str]) -> None:
             raise invalid_job(f"redo names the step {name!r}, which the job doesn't have. {hint}")
 
 
-def _changed_code(usable: list[str], edited: list[str]) -> JobError:
-    steps = ", ".join(dict.fromkeys([*usable, *edited]))
-    if edited:
-        change = f"The code of {', '.join(edited)} has changed since"
-    else:
-        change = "The job's source, params, files or packages have changed since"
+def _changed_code(usable: list[str], edited: list[str], changes: set[str]) -> JobError:
     redo = " ".join(f"--redo {shlex.quote(name)}" for name in edited) or "--redo STEP"
-    return invalid_job(
-        f"an earlier run kept the work of these steps: {steps}. {change}. Run the job with {redo} "
-        "to compute that again with all that depends on it, or with --keep-finished to use the "
-        "kept work as it is. In a manifest, these are redo and keepFinished"
-    )
+    if edited:
+        changes = changes - {"source"}
+    lines = [
+        f"the job has changed since an earlier run kept the work of "
+        f"{', '.join(dict.fromkeys([*usable, *edited]))}:",
+        *(f"  - the code of {name}, or a value that it uses" for name in edited),
+        *(f"  - the job's {change}, which any step may use" for change in sorted(changes)),
+        f"Add {redo} to run that again with all that depends on it, or --keep-finished to use the "
+        "kept work as it is.",
+        "In Python these are redo= and keep_finished=True, and in a manifest redo and keepFinished",
+    ]
+    return invalid_job("\n".join(lines))

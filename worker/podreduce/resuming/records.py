@@ -42,8 +42,10 @@ class Fingerprints(Model):
     """Its settings and its SQL."""
     functions: str
     """Its Python functions with the values that they have captured, and its commands."""
-    job: str
-    """The whole job's source, params, shipped files and packages."""
+    source: str
+    """All of the job's Python code."""
+    settings: str
+    """The job's params, other files, packages and image."""
 
 
 class KeptStep(Model):

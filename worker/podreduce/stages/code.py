@@ -30,6 +30,9 @@ RUNS_AGAIN = (
 is_loading = ContextVar("is_loading", default=False)
 """Whether the top level of a job's code is being run only to get at what it defines."""
 
+pickled_modules: set[str] = set()
+"""The job's own modules that have come to this process in a pickle, and not as files."""
+
 
 class EndOfDefinition(BaseException):
     """The code that is being loaded has come to `job.run()` or the like."""

@@ -37,8 +37,9 @@ def fingerprint(
 ) -> str:
     """Follows closures and defaults, and the globals of the job's code and of its `modules`.
 
-    It is the same in every version of Python, unless `code` adds the functions' bodies. Without
-    `state` it leaves out the captured lists, dicts and objects, which a task may have changed.
+    It is the same in every version of Python, unless `code` adds the functions' bodies and the
+    params that they read. Without `state` it leaves out the captured lists, dicts and objects,
+    which a task may have changed.
     """
     return _Walk(modules, code, state).digest(value)[:32]
 
@@ -141,6 +142,8 @@ class _Walk:
         read = names["LOAD_GLOBAL"] - names["STORE_GLOBAL"] - {"__name__", "__file__"}
         for name in sorted(read & function.__globals__.keys()):
             yield self._used(function.__globals__[name], attributes)
+        if self._code and "params" in attributes | read:
+            yield _params_named_in(code)
 
     def _used(self, value: Any, attributes: set[str]) -> Any:
         """Of one of the job's own modules, only those attributes."""
@@ -167,6 +170,12 @@ class _Walk:
 
     def _is_own(self, module: str | None) -> bool:
         return not module or module.split(".")[0] in self._modules or module not in sys.modules
+
+
+def _params_named_in(code: CodeType) -> dict[str, Any]:
+    """All of the job's params, if the code spells out none of their names."""
+    texts = {each.argval for each in instructions(code) if each.opname == "LOAD_CONST"}
+    return {name: context.params[name] for name in context.params.keys() & texts or context.params}
 
 
 def _is_written_in(kind: type, value: object) -> bool:

@@ -11,6 +11,7 @@ from podreduce.inputs.splits import Split
 from podreduce.model.spec.shipping import PICKLED_JOB
 from podreduce.resuming.choice import WantedStep
 from podreduce.resuming.records import Fingerprints
+from podreduce.stages.code import pickled_modules
 from podreduce.stages.declarations import Command
 from podreduce.stages.fingerprint import fingerprint
 from podreduce.stages.graph import Graph, Node
@@ -22,12 +23,14 @@ _TIME = re.compile(r"(current_|transaction_|local)timestamp|\bnow\s*\(", re.IGNO
 
 
 def wanted_steps(worker: Worker, graph: Graph, job: JobPlan) -> list[WantedStep]:
-    spec = worker.spec
-    modules = spec.origin.modules
+    spec, files = worker.spec, _shipped_files(worker.working_folder)
+    sources = {path: files.pop(path) for path in list(files) if path.suffix == ".py"}
+    shipped = (path.with_suffix("").parts[0] for path in sources)
+    modules = {*spec.origin.modules, *pickled_modules, *shipped}
     work = [_without_data(node) for node in graph.nodes]
     functions = [fingerprint(node, modules, code=True) for node in work]
-    shipped = (spec.requirements, spec.workers.image, _shipped_files(worker.working_folder))
-    whole = fingerprint([spec.code, spec.origin.source, spec.params, shipped, functions])
+    source = fingerprint([spec.code, spec.origin.source, sources, functions])
+    settings = fingerprint([spec.params, files, spec.requirements, spec.workers.image])
     return [
         WantedStep(
             node.name,
@@ -36,7 +39,8 @@ def wanted_steps(worker: Worker, graph: Graph, job: JobPlan) -> list[WantedStep]
                 data=_data(node, job),
                 declarations=fingerprint(_declarations(own)),
                 functions=code,
-                job=whole,
+                source=source,
+                settings=settings,
             ),
         )
         for node, own, code in zip(graph.nodes, work, functions, strict=True)
@@ -83,11 +87,11 @@ def _contents(split: Split) -> list[str]:
     ]
 
 
-def _shipped_files(folder: Path) -> dict[str, bytes]:
+def _shipped_files(folder: Path) -> dict[Path, bytes]:
     digests = {}
     for path in folder.rglob("*"):
         if path.is_file() and path.name != PICKLED_JOB and "__pycache__" not in path.parts:
             with path.open("rb") as file:
                 digest = hashlib.file_digest(file, "sha256").digest()
-            digests[str(path.relative_to(folder))] = digest
+            digests[path.relative_to(folder)] = digest
     return digests
