@@ -17,6 +17,7 @@ from podreduce.records.types.lossless import rows_to_python
 from podreduce.shuffle.groups import Groups
 from podreduce.stages.bad_records import BadRecords
 from podreduce.stages.functions import rows
+from podreduce.stages.functions.row_chunks import as_batches, as_chunks
 
 TABLE = pa.record_batch(
     {
@@ -32,11 +33,11 @@ def task(tmp_path):
 
 
 def chunks(*batches):
-    return rows.as_chunks(batches or [TABLE], "the table")
+    return as_chunks(batches or [TABLE], "the table")
 
 
 def listed(result):
-    return [row for batch in rows.as_batches(result) for row in rows_to_python(batch)]
+    return [row for batch in as_batches(result) for row in rows_to_python(batch)]
 
 
 def test_a_filter_keeps_types_and_values_whatever_it_assigns(task):
@@ -45,8 +46,8 @@ def test_a_filter_keeps_types_and_values_whatever_it_assigns(task):
         return row["key"] % 2
 
     kept = rows.map_rows(lambda row: row, task, rows.filter_rows(is_odd, task, chunks()))
-    assert list(rows.as_batches(kept)) == [TABLE.take([0, 2])]
-    (batch,) = rows.as_batches(rows.filter_rows(lambda row: row["key"] == 2, task, chunks()))
+    assert list(as_batches(kept)) == [TABLE.take([0, 2])]
+    (batch,) = as_batches(rows.filter_rows(lambda row: row["key"] == 2, task, chunks()))
     assert batch == TABLE.slice(1, 1)
     assert not is_pairs(batch)
 
@@ -80,7 +81,7 @@ def test_a_class_is_set_up_and_may_yield_at_the_end(task):
             yield {"total": self.total}
 
     result = rows.flat_map_rows(Total, task, chunks(), types={"total": "int16", "note": "string"})
-    (batch,) = rows.as_batches(result)
+    (batch,) = as_batches(result)
     assert batch == pa.record_batch(
         {"total": pa.array([6], "int16"), "note": pa.nulls(1, "string")}
     )
@@ -134,7 +135,7 @@ def test_batches_have_the_size_asked_for_and_stay_rows(task):
         return {"key": [len(batch)], "value": np.ones((1, 2), np.float32)}
 
     result = rows.map_row_batches(described, task, chunks(TABLE, TABLE, TABLE), size=4)
-    batches = list(rows.as_batches(result))
+    batches = list(as_batches(result))
     assert [batch["key"][0].as_py() for batch in batches] == [4, 4, 1]
     assert batches[0]["value"].type == pa.list_(pa.float32(), 2)
     assert not any(map(is_pairs, batches))
@@ -150,7 +151,7 @@ def test_reduce_gets_whole_keys_even_in_pieces(task):
         yield {"k": key, "rows": len(own), "sum": sum(row["n"] for row in own)}
 
     given = [groups([1, 1, 2], [0, 2]), groups([3, 3], [0], more=True), groups([3, 3], [0])]
-    batches = list(rows.as_batches(rows.reduce_rows(counted, task, iter(given), by="k")))
+    batches = list(as_batches(rows.reduce_rows(counted, task, iter(given), by="k")))
     assert pa.concat_batches(batches).to_pydict() == {
         "k": [1, 2, 3],
         "rows": [2, 1, 4],

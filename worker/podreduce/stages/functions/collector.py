@@ -180,4 +180,5 @@ def _pickle(value: Any) -> bytes:
         return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
     except (pickle.PicklingError, TypeError, AttributeError) as error:
         message = f"yielded {show(value)}, which can't be pickled ({headline(error)})"
+        message += ". Is an `await` missing?" if "'coroutine'" in str(error) else ""
         raise UsageError(message) from None

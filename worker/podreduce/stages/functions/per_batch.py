@@ -122,7 +122,7 @@ def _as_batches(data: Any) -> Iterable[pa.RecordBatch]:
     if isinstance(data, pa.RecordBatch):
         batches = [data]
     elif isinstance(data, Mapping):
-        batches = pa.table({name: _as_column(data[name]) for name in data}).to_batches()
+        batches = pa.table({name: _as_column(name, data[name]) for name in data}).to_batches()
     elif hasattr(data, "__arrow_c_stream__") and not isinstance(data, pa.ChunkedArray):
         batches = pa.table(data).to_batches()
     else:
@@ -133,7 +133,12 @@ def _as_batches(data: Any) -> Iterable[pa.RecordBatch]:
     return batches
 
 
-def _as_column(column: Any) -> Any:
+def _as_column(name: str, column: Any) -> Any:
+    if isinstance(column, str | bytes | Mapping | set | int | float | None):
+        raise UsageError(
+            f"gave {show(column)} as the column {name!r}, which must be a list or an array with a "
+            "value for each row"
+        )
     if isinstance(column, list):
         return from_python(column)
     # Arrow would share the array's memory, which the function may go on to change.

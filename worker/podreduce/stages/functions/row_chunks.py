@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
@@ -14,11 +14,11 @@ from podreduce.formats.text.reader import LineChunk
 from podreduce.model.spec.output import OutputSpec
 from podreduce.outputs.parts import FINISHED_LINES
 from podreduce.records.dicts import Row as Row
-from podreduce.records.dicts import column_of, dense_runs
+from podreduce.records.dicts import column_of, convert_field, dense_runs
 from podreduce.records.shape import as_rows, pairs
 from podreduce.records.stored_types import batch_of
 from podreduce.records.types.conversion import convert
-from podreduce.records.types.lossless import from_python, rows_to_python
+from podreduce.records.types.lossless import from_python, holds_pickles, rows_to_python, to_python
 from podreduce.records.types.widening import field_order
 from podreduce.stages.stage import Batches
 
@@ -35,6 +35,8 @@ class PythonRows(Chunk):
     """The types of the columns that the rows were made from. Python has forgotten them."""
     table: pa.RecordBatch | None = None
     """The same rows, where a filter has kept them from Arrow data."""
+    declared: Types = field(default_factory=dict)
+    """These columns have exactly these types, even if they hold only nulls."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -60,10 +62,15 @@ class PythonRows(Chunk):
 
     def _column(self, name: str) -> pa.Array:
         column = column_of(self.rows, name)
+        if name in self.declared:
+            return convert(column, self.declared[name], name)
         like = self.like.get(name, column.type)
         with suppress(ValueError):
             if like != column.type and (typed := convert(column, None, name, like)).type == like:
-                return typed
+                # Unlike values have been widened, which would depend on who shares their batch.
+                is_mixed = holds_pickles(column.type)
+                if not is_mixed or _is_alike(to_python(column), to_python(typed)):
+                    return typed
         return column
 
     def dense_batches(self) -> Batches:
@@ -72,7 +79,30 @@ class PythonRows(Chunk):
             yield self.table
             return
         for run in dense_runs(self.rows):
-            yield PythonRows(self.rows[run], self.file, self.places[run], self.like).batch()
+            yield replace(self, rows=self.rows[run], places=self.places[run]).batch()
+
+
+def _is_alike(before: object, after: object) -> bool:
+    """False if a whole number has become a fraction, or a dict has gained fields."""
+    if isinstance(before, dict) and isinstance(after, dict):
+        return before.keys() == after.keys() and all(_is_alike(before[k], after[k]) for k in before)
+    if isinstance(before, list) and isinstance(after, list):
+        return all(map(_is_alike, before, after))
+    return type(before) is not int or type(after) is int
+
+
+def with_types(chunk: Chunk, types: Types) -> Chunk:
+    """Converts these columns of a function's result. Raises ValueError."""
+    if isinstance(chunk, PythonRows):
+        for name, kind in types.items():
+            convert_field(chunk.rows, name, kind)
+        return replace(chunk, like={**chunk.like, **types}, declared=types)
+    assert isinstance(chunk, RowChunk)
+    columns = dict(zip(chunk.rows.schema.names, chunk.rows.columns, strict=True))
+    for name, kind in types.items():
+        columns[name] = convert(columns.get(name, pa.nulls(len(chunk))), kind, name)
+    chunk.rows = pa.record_batch(columns)
+    return chunk
 
 
 def rows_of(chunk: Chunk) -> Sequence[Row]:

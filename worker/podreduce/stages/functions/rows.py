@@ -1,6 +1,7 @@
 """A pipeline's Python operations. Each turns an iterator of chunks of rows into another."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import count, islice
 from operator import itemgetter
@@ -13,7 +14,6 @@ from podreduce.formats.chunks import Chunk
 from podreduce.model.quantity import MIB
 from podreduce.records.arrays import from_numpy
 from podreduce.records.shape import VALUE
-from podreduce.records.types.conversion import convert
 from podreduce.records.types.declared import arrow_types
 from podreduce.shuffle.groups import Groups
 from podreduce.stages.blame import UsageError, blaming, show
@@ -27,23 +27,13 @@ from podreduce.stages.functions.row_chunks import (
     PythonRows,
     Row,
     Types,
-    as_batches,
     as_chunks,
     rows_of,
     table_of,
+    with_types,
 )
 from podreduce.stages.functions.user_code import UserCode
 from podreduce.stages.stage import TaskContext
-
-__all__ = [
-    "as_batches",
-    "as_chunks",
-    "filter_rows",
-    "flat_map_rows",
-    "map_row_batches",
-    "map_rows",
-    "reduce_rows",
-]
 
 Chunks = Iterator[Chunk]
 Function = Callable[..., Any]
@@ -81,21 +71,20 @@ def flat_map_rows(
 def filter_rows(
     function: Function, task: TaskContext, chunks: Chunks, *, concurrency: int | None = None
 ) -> Chunks:
-    """The function gets a copy of each row, so that what it assigns changes nothing."""
+    """The function gets a shallow copy of each row, so fields that it sets are not kept."""
 
     def inputs(chunk: Chunk) -> Inputs:
-        rows = list(rows_of(chunk))
-        whole = PythonRows(rows, chunk.file, chunk.positions(), _like(chunk, task), table_of(chunk))
-        copies = list(map(dict.copy, rows))
+        whole = _as_python_rows(chunk, task)
+        copies = list(map(dict.copy, whole.rows))
         return Inputs(copies, (), partial(record_place, whole), chunk.file, whole)
 
     def kept(passes: Iterator[None]) -> Chunks:
         whole = calls.records
         assert isinstance(whole, PythonRows)
         if indices := [calls.index for _ in passes]:
-            rows, places = ([each[i] for i in indices] for each in (whole.rows, whole.places))
+            rows, places = [whole.rows[i] for i in indices], [whole.places[i] for i in indices]
             table = whole.table and whole.table.take(from_numpy(np.array(indices)))
-            yield PythonRows(rows, whole.file, places, whole.like, table)  # type: ignore[arg-type]
+            yield replace(whole, rows=rows, places=places, table=table)
 
     with Calls(UserCode("filter", function, concurrency), task, _verdict) as calls:
         yield from calls.run(map(inputs, chunks), kept)
@@ -206,6 +195,14 @@ def _no_rows(outputs: Iterator[Any]) -> Chunks:
     return iter(())
 
 
+def _as_python_rows(chunk: Chunk, task: TaskContext) -> PythonRows:
+    if isinstance(chunk, PythonRows):
+        return chunk
+    types = _like(chunk, task)  # They are exact, since no function has changed the rows.
+    rows = list(rows_of(chunk))
+    return PythonRows(rows, chunk.file, chunk.positions(), types, table_of(chunk), types)
+
+
 def _like(chunk: Chunk, task: TaskContext) -> Types:
     if isinstance(chunk, PythonRows):
         return chunk.like
@@ -215,16 +212,14 @@ def _like(chunk: Chunk, task: TaskContext) -> Types:
 
 
 def _typed(code: UserCode, types: DeclaredTypes, chunks: Chunks) -> Chunks:
-    """A declared column that the rows lack is null."""
+    """A declared column that a row lacks is null. Its other fields stay as they are."""
+    kinds = arrow_types(types)
 
-    def typed(batch: pa.RecordBatch) -> pa.RecordBatch:
-        columns = dict(zip(batch.schema.names, batch.columns, strict=True))
-        for name, kind in arrow_types(types).items():
-            try:
-                columns[name] = convert(columns.get(name, pa.nulls(len(batch))), kind, name)
-            except ValueError as error:
-                with blaming(str(code)):
-                    raise UsageError(f"gave rows that don't fit its `types`: {error}") from None
-        return pa.record_batch(columns)
+    def typed(chunk: Chunk) -> Chunk:
+        try:
+            return with_types(chunk, kinds)
+        except ValueError as error:
+            with blaming(str(code), lambda: f"in {chunk.file}"):
+                raise UsageError(f"gave rows that don't fit its `types`: {error}") from None
 
-    return as_chunks(map(typed, as_batches(chunks)), f"the result of {code}") if types else chunks
+    return map(typed, chunks) if kinds else chunks

@@ -70,7 +70,8 @@ class UserCode:
             with blaming(str(self)):
                 raise UsageError("can't make concurrent calls, because it is not `async def`")
         is_class = isinstance(self.target, type)
-        if not is_class and (self.role in METHODS or not hasattr(self.target, "setup")):
+        has_hooks = hasattr(self.target, "setup") or hasattr(self.target, "teardown")
+        if not is_class and (self.role in METHODS or not has_hooks):
             return Started(self.target, _nothing)
         with blaming(f"setting up {self}"), loading():
             instance = run(self.target) if is_class else self.target

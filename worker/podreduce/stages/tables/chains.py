@@ -60,8 +60,8 @@ def as_row_chunks(feed: Feed, chunks: Chunks) -> Chunks:
     are_objects = source and not source.reader and format_named(source.format).has_objects
     for chunk in chunks:
         if source and are_objects:
-            types = arrow_types(source.types)
-            yield PythonRows(list(chunk.values()), chunk.file, chunk.positions(), types)
+            rows, types = list(chunk.values()), arrow_types(source.types)
+            yield PythonRows(rows, chunk.file, chunk.positions(), types, declared=types)
         elif chunk.is_pairs or not isinstance(chunk, RowChunk):
             yield with_rows(chunk, as_rows(chunk.exact_batch()))
         else:

@@ -12,7 +12,8 @@ from itertools import count
 from podreduce.formats.registry import format_named
 from podreduce.stages import operations as ops
 from podreduce.stages.declarations import Aggregate, Step
-from podreduce.stages.functions.user_code import is_batch
+from podreduce.stages.functions.marks import SIZE_MARK
+from podreduce.stages.functions.user_code import UserCode, is_batch
 from podreduce.stages.graph import Feed, Node
 from podreduce.stages.tables.filtering import read_columns
 from podreduce.stages.tables.joins import broadcastable
@@ -38,12 +39,29 @@ class TypedNames:
         has_union = any(not isinstance(node.step.reducer, ops.Join) for node in unions)
         self._is_all = has_union or ops.Distinct() in declared
         self._names = {name for each in declared for name in typed_columns(each)}
+        for chain in (each for each in declared if isinstance(each, ops.Chain)):
+            given = _given_as_batches(chain)
+            self._is_all |= ops.ALL_COLUMNS in given
+            self._names.update(given)
         for each in declared:
             if isinstance(each, ops.Join) and each.suffix:
                 self._names |= {name.removesuffix(each.suffix) for name in self._names}
 
     def __contains__(self, name: object) -> bool:
         return self._is_all or name in self._names
+
+
+def _given_as_batches(chain: ops.Chain) -> Sequence[str]:
+    """The columns of the chain's input that reach a batch function."""
+    names: Sequence[str] = (ops.ALL_COLUMNS,)
+    for each in chain.operations:
+        if isinstance(each, ops.MapBatches):
+            return names
+        if isinstance(each, ops.Map | ops.FlatMap):
+            break
+        if isinstance(each, ops.Select) and ops.ALL_COLUMNS in names:
+            names = each.names
+    return ()
 
 
 def _classic(node: Node) -> Iterator[Node]:
@@ -111,7 +129,7 @@ def _where_to_store(node: Node, feed: Feed) -> tuple[Feed, ops.Chain] | None:
     reducer, mapper = node.step.reducer, feed.mapper
     if not isinstance(mapper, ops.Chain):
         return feed, ops.Chain()
-    place, typed = _first_untyped(mapper, _typed_in(feed))
+    place, typed = _first_untyped(mapper, _typed_in(feed), is_read=True)
     if place is None:
         is_alone = len(node.feeds) == 1
         needed = typed_columns(reducer) if isinstance(reducer, Aggregate) and is_alone else None
@@ -141,15 +159,26 @@ def _before_after(node: Node) -> Typed:
     reducer = node.step.reducer
     if isinstance(reducer, ops.Reduce):
         return frozenset(reducer.types or ())
-    each = [_first_untyped(feed.chain, _typed_in(feed))[1] for feed in node.feeds]
+    each = [_first_untyped(feed.chain, _typed_in(feed), is_read=True)[1] for feed in node.feeds]
     if reducer is None and len(each) == 1:
         return each[0]
     return None if reducer or all(typed is None for typed in each) else frozenset()
 
 
-def _first_untyped(chain: ops.Chain, typed: Typed) -> tuple[int | None, Typed]:
-    """The place of the first operation that lacks a type, or else what the chain gives."""
+def _first_untyped(
+    chain: ops.Chain, typed: Typed, is_read: bool = False
+) -> tuple[int | None, Typed]:
+    """The place of the first operation that lacks a type, or else what the chain gives.
+
+    A batch function can do without if it gets the batches as a reader or another batch function
+    made them. Any other batch's columns would depend on which rows share it.
+    """
     for place, each in enumerate(chain.operations):
+        if isinstance(each, ops.MapBatches) and typed is not None:
+            has_size = each.size or UserCode("map_batches", each.function).mark(SIZE_MARK)
+            follows_batches = place and isinstance(chain.operations[place - 1], ops.MapBatches)
+            if not (follows_batches or (is_read and not place and not has_size)):
+                return place, typed
         if isinstance(each, ops.Where | ops.Select) and not _has(typed, columns_read(each)):
             return place, typed
         if isinstance(each, ops.Select):

@@ -20,7 +20,8 @@ from podreduce.records.types.declared import arrow_types
 from podreduce.shuffle.groups import Groups
 from podreduce.stages import operations as ops
 from podreduce.stages.declarations import Aggregate
-from podreduce.stages.functions.rows import as_batches, as_chunks, reduce_rows
+from podreduce.stages.functions.row_chunks import as_batches, as_chunks
+from podreduce.stages.functions.rows import reduce_rows
 from podreduce.stages.graph import Feed, Node
 from podreduce.stages.stage import Batches, TaskContext
 from podreduce.stages.tables.aggregates import Aggregator
@@ -74,6 +75,12 @@ class StepSchemas:
     """They follow from the schemas of the step's inputs. Raises JobError for any mistake."""
 
     def __init__(self, node: Node, inputs: Sequence[pa.Schema]) -> None:
+        try:
+            self._derive(node, inputs)
+        except JobError as error:
+            raise JobError(error.reason, f"in the step {node.name}, {error}") from None
+
+    def _derive(self, node: Node, inputs: Sequence[pa.Schema]) -> None:
         reducer = node.side_of or node.step.reducer
         self.inputs = inputs
         self.mapped = [schema_after(f.chain, s) for f, s in zip(node.feeds, inputs, strict=True)]
