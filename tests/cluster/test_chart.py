@@ -62,7 +62,7 @@ def test_values_cover_the_operators_settings(testbed):
     values = {"image": {"tag": 20270102, "pullSecrets": ["key"]}, "workers": {"budget": 2_000_000}}
     variables = {each["name"]: each.get("value") for each in operator_container(values)["env"]}
     settings = Settings.model_validate_json(variables["PODREDUCE_SETTINGS"])
-    assert set(Settings.model_fields) - settings.model_fields_set == {"metrics_port", "ui_port"}
+    assert set(Settings.model_fields) - settings.model_fields_set == {"metrics_port"}
     assert (settings.worker_image, settings.worker_budget) == ("podreduce:20270102", 2_000_000)
     assert [secret.name for secret in settings.image_pull_secrets] == ["key"]
 

@@ -7,11 +7,13 @@ import string
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
+from itertools import permutations
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 from urllib.request import urlopen
 
 import pytest
+import urllib3
 from playwright.sync_api import expect
 
 from tests.cluster.faults import leader
@@ -76,8 +78,16 @@ def prometheus(target, folder):
 
 
 @contextmanager
-def ui(namespace, name):
-    command = CONTROL.on_network(PROGRAM, "ui", name, "-n", namespace.name)
+def ui(namespace, folder, *arguments):
+    """As a user whose only right is to view this namespace's jobs."""
+    namespace.kubectl("create", "serviceaccount", "viewer")
+    role = ("--clusterrole=podreduce-view", f"--serviceaccount={namespace.name}:viewer")
+    namespace.kubectl("create", "rolebinding", "viewer", *role)
+    config = json.loads(kube.kubectl("config", "view", "--minify", "--flatten", "--output=json"))
+    config["users"][0]["user"] = {"token": namespace.kubectl("create", "token", "viewer").strip()}
+    kubeconfig = shell.write(folder / namespace.name, json.dumps(config))
+    options = ("-n", namespace.name, "--kubeconfig", kubeconfig)
+    command = CONTROL.on_network(PROGRAM, "ui", *arguments, *options)
     with running(*command, stdout=subprocess.PIPE) as process:
         url = urlsplit(process.stdout.readline().strip())
         with network.forward(url.hostname, url.port) as address:
@@ -140,26 +150,38 @@ def test_the_dashboard_has_data_and_a_jobs_series_end_with_it(namespace, volume,
         assert query('increase(podreduce_retries_total{cause="failed"}[5m])')[0] >= 1
 
 
-def test_a_jobs_page_is_live_and_outlasts_its_pods_and_the_operator(namespace, volume, spec):
-    with pytest.raises(ConnectionRefusedError):
-        network.connect(operator_address(), 8080)
+def test_a_tenant_sees_the_jobs_of_their_own_namespace_and_no_others(new_namespace, tmp_path):
+    tenants = {"red-job": new_namespace(), "blue-job": new_namespace()}
+    for name, namespace in tenants.items():
+        namespace.submit(word_count("/data/in", "/data/out", suspend=True), name)
+
+    for (name, own), (others_name, other) in permutations(tenants.items()):
+        with ui(own, tmp_path) as url:
+            listed = urllib3.request("GET", url).data.decode()
+            assert name in listed and others_name not in listed
+            assert urllib3.request("GET", f"{url}jobs/{own.name}/{name}").status == 200
+            for path in (other.name, f"{other.name}/{others_name}"):
+                assert urllib3.request("GET", f"{url}jobs/{path}").status == 403
+
+
+def test_a_jobs_page_is_live_and_outlasts_the_operator_and_its_pods(
+    namespace, volume, spec, tmp_path
+):
     job = namespace.submit(spec)
 
-    with ui(namespace, job.name) as url, open_page() as page:
+    with ui(namespace, tmp_path, job.name) as url, open_page() as page:
         page.goto(url)
         expect(page.locator(".bar.reduce.running").first).to_be_attached(timeout=90_000)
+        expect(page.locator(".bar.map.accepted")).to_have_count(4, timeout=90_000)
+        kube.kubectl("delete", "pods", "-n", release.NAMESPACE, "-l", OPERATOR)
         (volume / "gate").touch()
         expect(page.locator("h1")).to_contain_text("Succeeded", timeout=90_000)
 
         assert namespace.leftovers() == []
-        kube.kubectl("delete", "pods", "-n", release.NAMESPACE, "-l", OPERATOR)
-        shell.wait_for("the next operator", lambda: urlopen(url, timeout=10).close() is None)
-        page.reload()
-
         expect(page.locator(".bar.map.accepted")).to_have_count(4)
         expect(page.locator(".bar.failed")).to_have_count(1)
-        expect(page.locator("#partitions rect")).to_have_count(2)
+        expect(page.locator(".partitions rect")).to_have_count(2)
         expect(page.locator("#datanodes")).to_contain_text("MiB")
         expect(page.locator("#counters")).to_contain_text("40,000")
-        page.locator("summary").click()
+        page.locator("#errors summary").click()
         expect(page.get_by_text('raise ValueError("<b>only once</b>")')).to_be_visible()

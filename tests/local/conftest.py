@@ -30,11 +30,12 @@ class Laptop:
         manifest = kind | {"metadata": {"name": "job"}, "spec": spec | fields}
         (self.folder / "job.yaml").write_text(yaml.safe_dump(manifest))
 
-    def start(self, *arguments):
+    def start(self, *arguments, stdout=None):
         return subprocess.Popen(
             [Path(sys.executable).with_name("podreduce"), "run", *(arguments or ["job.yaml"])],
             cwd=self.folder,
             env=os.environ | {"TMPDIR": str(self.scratch), "HERE": str(self.folder)},
+            stdout=stdout,
             stderr=subprocess.PIPE,
             text=True,
             start_new_session=True,

@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from podreduce.model.status import HotKey, JobStatus, StepStatus
-from podreduce_operator.monitor.findings import hot_keys
+from podreduce.model.status import HotKey, StepStatus
+from podreduce_operator.monitor.findings import hot_key
 from podreduce_operator.monitor.progress import describe_step
 
 SKEWED = """
@@ -40,7 +40,7 @@ def test_a_key_is_judged_by_its_share_of_the_records_and_of_the_time(records, se
         stats={"shuffleRecordsWritten": 1000},
         hot_key=HotKey(key="7", records=records, seconds=seconds),
     )
-    assert any(hot_keys(JobStatus(steps=[step]))) == is_named
+    assert bool(hot_key(step)) == is_named
 
 
 def test_a_running_step_shows_its_rate_and_the_time_left(monkeypatch):

@@ -16,7 +16,7 @@ from podreduce.tracker import channel
 from podreduce.tracker.kube import BlockingApi
 from podreduce_operator.cluster import watches
 from podreduce_operator.cluster.api import Api
-from podreduce_operator.monitor.server import listen
+from podreduce_operator.monitor.listening import listen
 
 EMPTY = {"metadata": {"resourceVersion": "1"}, "items": []}
 JOB = {"metadata": {"namespace": "team", "name": "count", "uid": "uid", "resourceVersion": "2"}}

@@ -36,7 +36,6 @@ spec:
             - name: POD_NAMESPACE
               valueFrom:
                 fieldRef: {fieldPath: metadata.namespace}
-          # The web UI listens on loopback only, so that reaching it takes a port-forward.
           ports:
             - name: metrics
               containerPort: 9090

@@ -1,13 +1,18 @@
 """`podreduce report`."""
 
+from collections import defaultdict
 from pathlib import Path
 
 import click
 
+from podreduce.storage.staging.logs import AttemptLog
 from podreduce_operator.cli.options import cluster_options
-from podreduce_operator.client.results import find_results
-from podreduce_operator.monitor.pages import job_file
-from podreduce_operator.monitor.view import read_history
+from podreduce_operator.cli.waiting import notify
+from podreduce_operator.client.kept_logs import stored_logs, title_of
+from podreduce_operator.client.results import is_path
+from podreduce_operator.local.results import Results
+from podreduce_operator.monitor.pages import job_page
+from podreduce_operator.monitor.view import JobView, read_history
 
 
 @click.command()
@@ -15,12 +20,33 @@ from podreduce_operator.monitor.view import read_history
 @click.argument("html", type=click.Path(dir_okay=False, path_type=Path))
 @cluster_options
 def report(source: str, html: Path, **connection: str | None) -> None:
-    """Write a finished job's web page to the file HTML.
+    """Write a job's web page to the file HTML, with the logs that were kept.
 
     SOURCE is the job's output folder, its _history.json, or its name.
     """
     try:
-        page = job_file(*read_history(find_results(source, connection).history()))
-    except (ValueError, ArithmeticError) as error:
+        view, logs = (
+            _from_output(source)
+            if is_path(source, connection)
+            else _from_cluster(source, connection)
+        )
+        by_step = defaultdict(list)
+        for log in logs:
+            by_step[log.step].append((title_of(log), log.text))
+        page = job_page(view, logs=by_step)
+    except (ValueError, TypeError, ArithmeticError) as error:
         raise click.ClickException(f"the history in {source} can't be read: {error}") from None
     html.write_bytes(page)
+
+
+def _from_output(path: str) -> tuple[JobView, list[AttemptLog]]:
+    document = Results(path).history()
+    return read_history(document), [AttemptLog(*log) for log in document.get("logs", ())]
+
+
+def _from_cluster(name: str, connection: dict[str, str | None]) -> tuple[JobView, list[AttemptLog]]:
+    from podreduce_operator.client.kube import Cluster
+
+    job = Cluster(**connection).job(name)
+    view = JobView.of(job)
+    return view, stored_logs(job, notify) if view.status.phase.finished else []

@@ -1,5 +1,6 @@
 """`podreduce run`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from podreduce_operator.cli.options import job_options
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
     help="Write the job's web page to this HTML file, whether it succeeds or fails.",
 )
+@click.option("--ui", is_flag=True, help="Serve the job's live web page, until Ctrl-C.")
 @click.option(
     "--debug",
     is_flag=True,
@@ -37,6 +39,7 @@ def run(
     job: Path,
     slots: int | None,
     report: Path | None,
+    ui: bool,
     debug: bool,
     sample: float | None,
     profile: Path | None,
@@ -59,9 +62,17 @@ def run(
     if (debug or profile) and job.suffix == ".py":  # An IDE knows a breakpoint by its file.
         origin = spec.origin.model_copy(update={"file": str(job.absolute())})
         spec = spec.model_copy(update={"origin": origin})
-    view = run_here(spec, loaded.name, slots, debug=debug, sample=sample, profile=profile)
-    if report:
-        from podreduce_operator.monitor.pages import job_file
+    with ExitStack() as exits:
+        watchers = []
+        if ui:
+            from podreduce_operator.cli.ui import local_page
 
-        report.write_bytes(job_file(view, view.record()))
+            watchers.append(exits.enter_context(local_page()))
+        view = run_here(
+            spec, loaded.name, slots, *watchers, debug=debug, sample=sample, profile=profile
+        )
+        if report:
+            from podreduce_operator.monitor.pages import job_page
+
+            report.write_bytes(job_page(view))
     raise SystemExit(exit_code(view.status))

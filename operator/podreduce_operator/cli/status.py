@@ -12,8 +12,9 @@ from podreduce_operator.cli.printing import print_object
 from podreduce_operator.client.activity import running_attempts, warning_events
 from podreduce_operator.client.kube import Cluster
 from podreduce_operator.cluster.names import JobRef
+from podreduce_operator.monitor.facts import JobFacts
 from podreduce_operator.monitor.findings import findings
-from podreduce_operator.monitor.progress import describe_failure, figures, step_rows
+from podreduce_operator.monitor.progress import describe_failure, describe_times, figures, step_rows
 from podreduce_operator.monitor.view import JobView
 from podreduce_operator.monitor.wording import describe_seconds
 
@@ -59,8 +60,8 @@ def _table(jobs: list[Body], all_namespaces: bool) -> list[str]:
 
 def _describe(cluster: Cluster, job: Body) -> Iterator[str]:
     view = JobView.of(job)
-    now, workers = view.status, view.status.workers
-    yield f"{view.name}: {now.phase} after {describe_seconds(view.seconds)}"
+    facts, now, workers = JobFacts(view), view.status, view.status.workers
+    yield f"{view.name}: {now.phase} after {describe_seconds(facts.seconds)}"
     if now.message:
         yield f"  {plain(now.message)}"
     rows: list[tuple[str, ...]] = []
@@ -68,10 +69,10 @@ def _describe(cluster: Cluster, job: Body) -> Iterator[str]:
         slots = f"{workers.busy_slots} of {workers.slots} slots busy"
         rows.append(("workers", f"{workers.ready} ready, {workers.starting} starting; {slots}"))
     if now.maps.total:
-        rows += step_rows(now)
+        rows += [("time", ", ".join(describe_times(facts.times))), *step_rows(now)]
         rows += [("maps", now.maps.summary), ("reduces", now.reduces.summary), *figures(now)]
     yield from aligned(rows, "  ")
-    yield from _section("Findings", [(finding,) for finding in findings(view, view.record())])
+    yield from _section("Findings", [(str(finding),) for finding in findings(facts)])
     if not now.phase.finished:
         yield from _section("Longest running attempts", _running(cluster, JobRef.of(job)))
     yield from _section("Latest warnings", _warnings(cluster, JobRef.of(job)))

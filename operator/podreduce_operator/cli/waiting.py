@@ -6,7 +6,7 @@ import click
 
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.terminal import plain
-from podreduce_operator.monitor.progress import closing_summary, show_progress
+from podreduce_operator.monitor.progress import OnProgress, closing_summary, show_progress
 from podreduce_operator.monitor.view import JobView
 
 if TYPE_CHECKING:
@@ -17,10 +17,12 @@ def notify(line: str) -> None:
     click.echo(plain(line), err=True)
 
 
-def run_here(spec: JobSpec, name: str, slots: int | None, **debugging: Any) -> JobView:
+def run_here(
+    spec: JobSpec, name: str, slots: int | None, *watchers: OnProgress, **debugging: Any
+) -> JobView:
     from podreduce_operator.local.debugging import Debugging, run_locally
 
-    finished = run_locally(spec, name, slots, Debugging(**debugging))
+    finished = run_locally(spec, name, slots, Debugging(**debugging), *watchers)
     click.echo(closing_summary(finished.view), err=True)
     if finished.profile:
         notify(finished.profile)

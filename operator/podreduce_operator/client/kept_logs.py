@@ -25,17 +25,25 @@ def kept_logs(
     steps = [each.name for each in view.status.steps]
     if step and step not in steps:
         raise ClientError(f"{view.name} has no step {step!r}. It has {', '.join(steps) or 'none'}")
-    try:
-        stored = _stored(view, JobSpec.model_validate(job["spec"]))
-    except (AttemptError, OSError, ValueError) as error:
-        notify(f"The logs in the job's storage can't be read: {error}")
-        stored = []
+    stored = stored_logs(job, notify)
     chosen = [
-        (f"{log.step}: {log.attempt}{', which failed' * log.has_failed}", log.text)
+        (title_of(log), log.text)
         for log in stored
         if step in (None, log.step) and (not attempt or f"{log.attempt}-".startswith(f"{attempt}-"))
     ]
     return chosen if step or attempt else chosen + _errors(view, with_logs=not stored)
+
+
+def title_of(log: logs.AttemptLog) -> str:
+    return f"{log.step}: {log.attempt}{', which failed' * log.has_failed}"
+
+
+def stored_logs(job: Body, notify: Notify) -> list[logs.AttemptLog]:
+    try:
+        return _stored(JobView.of(job), JobSpec.model_validate(job["spec"]))
+    except (AttemptError, OSError, ValueError) as error:
+        notify(f"The logs in the job's storage can't be read: {error}")
+        return []
 
 
 def _stored(view: JobView, spec: JobSpec) -> list[logs.AttemptLog]:

@@ -2,14 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 import yaml
-from kubernetes.client import ApiClient, ApiException, Configuration
+from kubernetes.client import Configuration
 from kubernetes.config import ConfigException
 from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
-from podreduce.model.kube import JOBS, ApiError, Body
+from podreduce.model.kube import JOBS, Body
 from podreduce.tracker.kube import BlockingApi, in_cluster_configuration
 from podreduce_operator.client.errors import ClientError
 
@@ -24,8 +23,8 @@ class Cluster(BlockingApi):
         context: str | None = None,
         kubeconfig: str | None = None,
     ) -> None:
-        self._configuration, default_namespace = _sign_in(context, kubeconfig)
-        super().__init__(self._configuration, REQUEST_SECONDS)
+        configuration, default_namespace = _sign_in(context, kubeconfig)
+        super().__init__(configuration, REQUEST_SECONDS)
         self.namespace = namespace or default_namespace
 
     def job(self, name: str) -> Body:
@@ -35,20 +34,6 @@ class Cluster(BlockingApi):
         if job is None:
             raise ClientError(f"there is no job {name!r} in namespace {self.namespace}")
         return job
-
-    def forward(self, namespace: str, pod: str, port: int) -> Any:
-        """A socket that leads to the port on the pod's loopback."""
-        # Imported here, since they take half a second to load.
-        from kubernetes.client import CoreV1Api
-        from kubernetes.stream import portforward
-
-        # `portforward` changes the client that it is given, so it gets its own.
-        connect = CoreV1Api(ApiClient(self._configuration)).connect_get_namespaced_pod_portforward
-        try:
-            return portforward(connect, pod, namespace, ports=str(port)).socket(port)
-        except ApiException as error:
-            why = str(error.reason).partition(" -+-+- ")[0]
-            raise ApiError(0, "", f"can't port-forward to {namespace}/{pod}: {why}") from None
 
 
 def _sign_in(context: str | None, kubeconfig: str | None) -> tuple[Configuration, str]:

@@ -69,7 +69,7 @@ class WorkerLogs:
         return new
 
     def _read(self, pod: str, **query: str) -> None:
-        path, worker = PODS.at(self._cluster.namespace, pod, "log"), pod.rpartition("-")[2]
+        path, worker = PODS.at(JobRef.of(self._job).namespace, pod, "log"), pod.rpartition("-")[2]
         try:
             for line in self._cluster.lines(path, None, **self._query, **query):
                 text = line.decode(errors="replace").removesuffix("\n")

@@ -14,12 +14,14 @@ from podreduce_operator.local.results import Results, table_content
 from podreduce_operator.monitor.view import JobView
 
 
-def find_results(source: str, connection: dict[str, str | None]) -> Results:
+def is_path(source: str, connection: dict[str, str | None]) -> bool:
     """A bare word is a path if it exists here, and no cluster option says otherwise."""
     is_here = Path(source).exists() and not any(connection.values())
-    if not source.startswith("mapreducejob/") and ("/" in source or is_here):
-        return Results(source)
-    return _results_of_job(source, connection)
+    return not source.startswith("mapreducejob/") and ("/" in source or is_here)
+
+
+def find_results(source: str, connection: dict[str, str | None]) -> Results:
+    return Results(source) if is_path(source, connection) else _results_of_job(source, connection)
 
 
 def catalog_table(name: str, catalog: str) -> Iterator[bytes]:

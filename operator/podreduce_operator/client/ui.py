@@ -1,74 +1,163 @@
-"""Reaches the leading operator's web pages, through the API server."""
+"""A cluster's jobs for the web pages. Every read uses the viewer's own credentials."""
 
-import select
-import socket
-import socketserver
-from contextlib import closing, suppress
+import json
+import re
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from http import HTTPStatus
-from typing import Any, NamedTuple
 
-from podreduce.model.kube import LEASES, PODS, ApiError
+from podreduce.model.kube import JOBS, NAMESPACES, PAGE_SIZE, ApiError, Body
 from podreduce_operator.client.errors import ClientError
-from podreduce_operator.client.following import Notify
+from podreduce_operator.client.following import WATCH_SECONDS
 from podreduce_operator.client.kube import Cluster
-from podreduce_operator.cluster.settings import UI_PORT
+from podreduce_operator.client.logs import WorkerLogs
+from podreduce_operator.monitor.pages import Logs
+from podreduce_operator.monitor.server import Jobs, PageError, no_such_job
+from podreduce_operator.monitor.view import JobView
 
-_OPERATORS = "app.kubernetes.io/name=podreduce,app.kubernetes.io/component=operator"
-
-
-class _Pod(NamedTuple):
-    namespace: str
-    name: str
-
-
-def relay_server(
-    cluster: Cluster, operator_namespace: str | None, port: int, notify: Notify
-) -> socketserver.TCPServer:
-    """It listens on loopback. Raises at once if the operator can't be reached."""
-    leader = _find_leader(cluster, operator_namespace)
-    cluster.forward(*leader, UI_PORT).close()
-
-    class Relay(socketserver.BaseRequestHandler):
-        def handle(self) -> None:
-            # Looked up each time, so that the pages outlive a change of leader.
-            try:
-                far = cluster.forward(*_find_leader(cluster, leader.namespace), UI_PORT)
-            except (ApiError, ClientError) as error:
-                notify(f"Error: {error}")
-                return
-            with closing(far), suppress(OSError):
-                _relay(self.request, far)
-
-    return _Server(("127.0.0.1", port), Relay)
+LOG_LINES = 200
+_NAME = re.compile(r"[a-z0-9][-a-z0-9.]*")
+_EVERY_NAMESPACE = ""
 
 
-class _Server(socketserver.ThreadingTCPServer):
-    allow_reuse_address = True
-    daemon_threads = True
+class ClusterJobs(Jobs):
+    def __init__(self, cluster: Cluster) -> None:
+        """Raises an ApiError if the cluster can't be asked at all."""
+        self._cluster = cluster
+        self._lock = threading.Lock()
+        scopes = [_EVERY_NAMESPACE] if self._may_list(_EVERY_NAMESPACE) else self._own_namespaces()
+        self._watches = {scope: _Watch(cluster, scope) for scope in scopes}
+
+    def _own_namespaces(self) -> Iterable[str]:
+        """Kubernetes can't say where a user has rights, so each known namespace is tried."""
+        names = {self._cluster.namespace}
+        with suppress(ApiError):
+            names |= {each["metadata"]["name"] for each in self._cluster.list(NAMESPACES.at(None))}
+        return filter(self._may_list, names)
+
+    def _may_list(self, namespace: str) -> bool:
+        try:
+            self._cluster.request("GET", JOBS.at(namespace), limit="1")
+        except ApiError as error:
+            if error.code != HTTPStatus.FORBIDDEN:
+                raise
+            return False
+        return True
+
+    def list(self, namespace: str) -> Iterable[JobView]:
+        if namespace and not _NAME.fullmatch(namespace):
+            raise _no_such_namespace(namespace)
+        with self._lock, _as_page():
+            wanted = namespace or ("" if self._watches else self._cluster.namespace)
+            watches = dict(self._watches)
+            if wanted and _EVERY_NAMESPACE not in watches:
+                watches.setdefault(wanted, _Watch(self._cluster, wanted))
+            views: list[JobView] = []
+            for scope, watch in watches.items():
+                try:
+                    views += watch.views()
+                    self._watches[scope] = watch
+                except ApiError as error:
+                    if error.code == HTTPStatus.FORBIDDEN:
+                        self._watches.pop(scope, None)
+                    if error.code != HTTPStatus.FORBIDDEN or scope in (wanted, _EVERY_NAMESPACE):
+                        raise
+        if namespace and not any(view.namespace == namespace for view in views):
+            with suppress(ApiError):  # Few users may read namespaces.
+                if self._cluster.get(NAMESPACES.at(None, namespace)) is None:
+                    raise _no_such_namespace(namespace)
+        return views
+
+    def find(self, namespace: str, name: str) -> JobView:
+        return JobView.of(self._job(namespace, name))
+
+    def _job(self, namespace: str, name: str) -> Body:
+        if _NAME.fullmatch(namespace) and _NAME.fullmatch(name):
+            with _as_page():
+                if job := self._cluster.get(JOBS.at(namespace, name)):
+                    return job
+        raise no_such_job(namespace, name)
+
+    def logs(self, view: JobView, step: str | None) -> Logs:
+        from podreduce_operator.client.kept_logs import kept_logs
+
+        job, problems = self._job(view.namespace, view.name), list[str]()
+        with _as_page():
+            if view.status.phase.finished:
+                logs = kept_logs(job, step, None, problems.append)
+            else:
+                lines = list[str]()
+                WorkerLogs(self._cluster, job, LOG_LINES, lines.append, problems.append).read()
+                logs = [
+                    (f"The last {LOG_LINES} lines of each worker, of any step", "\n".join(lines))
+                ]
+        return [*(("Not everything could be read", text) for text in problems), *logs]
 
 
-def _find_leader(cluster: Cluster, namespace: str | None) -> _Pod:
+class _Watch:
+    """The jobs of one namespace, or of all. After any trouble they are listed again."""
+
+    def __init__(self, cluster: Cluster, namespace: str) -> None:
+        self._cluster, self._path = cluster, JOBS.at(namespace)
+        self._views: dict[str, JobView] = {}
+        self._follower = threading.Thread()
+
+    def views(self) -> list[JobView]:
+        if not self._follower.is_alive():
+            self._views, more = {}, dict[str, str]()
+            while True:
+                page = self._cluster.request("GET", self._path, limit=str(PAGE_SIZE), **more)
+                for job in page["items"] or ():
+                    self._keep(job)
+                if not page["metadata"].get("continue"):
+                    break
+                more = {"continue": page["metadata"]["continue"]}
+            since = page["metadata"]["resourceVersion"]
+            self._follower = threading.Thread(target=self._follow, args=(since,), daemon=True)
+            self._follower.start()
+        return list(self._views.values())
+
+    def _follow(self, since: str) -> None:
+        """Each watch is short, so that a right that is withdrawn soon takes effect."""
+        query = {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": str(WATCH_SECONDS),
+        }
+        with suppress(ApiError):
+            while True:
+                lines = self._cluster.lines(
+                    self._path, 1.2 * WATCH_SECONDS, resourceVersion=since, **query
+                )
+                for event in map(json.loads, lines):
+                    job = event["object"]
+                    if event["type"] == "ERROR":
+                        return
+                    since = job["metadata"]["resourceVersion"]
+                    if event["type"] == "DELETED":
+                        self._views.pop(job["metadata"]["uid"], None)
+                    elif event["type"] != "BOOKMARK":
+                        self._keep(job)
+
+    def _keep(self, job: Body) -> None:
+        """Without what the list doesn't show, which is most of a job."""
+        status = job.get("status", {}) | {"history": "", "checkpoint": ""}
+        self._views[job["metadata"]["uid"]] = JobView.of(job | {"status": status})
+
+
+@contextmanager
+def _as_page() -> Iterator[None]:
     try:
-        found = cluster.list(PODS.at(namespace), labelSelector=_OPERATORS)
+        yield
     except ApiError as error:
-        if namespace or error.code != HTTPStatus.FORBIDDEN:
-            raise
-        message = "you may not search every namespace for the operator: pass --operator-namespace"
-        raise ClientError(message) from None
-    pods = {_Pod(pod["metadata"]["namespace"], pod["metadata"]["name"]) for pod in found}
-    namespaces = sorted({pod.namespace for pod in pods})
-    if len(namespaces) != 1:
-        choice = f"choose among {', '.join(namespaces)} with --operator-namespace"
-        raise ClientError(choice if namespaces else "no podreduce operator was found")
-    for lease in cluster.list(LEASES.at(namespaces[0])):
-        if (holder := _Pod(namespaces[0], lease["spec"].get("holderIdentity"))) in pods:
-            return holder
-    raise ClientError(f"no operator in namespace {namespaces[0]} is leading yet")
+        if error.code == HTTPStatus.FORBIDDEN:
+            text = f"Kubernetes doesn't let you read this, or the namespace is mistyped: {error}"
+            raise PageError(HTTPStatus.FORBIDDEN, "Not allowed", text) from None
+        raise PageError(HTTPStatus.BAD_GATEWAY, "No contact with the cluster", str(error)) from None
+    except ClientError as error:
+        raise PageError(HTTPStatus.NOT_FOUND, "Not found", str(error)) from None
 
 
-def _relay(near: socket.socket, far: Any) -> None:
-    while True:
-        for source in select.select([near, far], [], [])[0]:
-            if not (data := source.recv(2**16)):
-                return
-            (far if source is near else near).sendall(data)
+def _no_such_namespace(name: str) -> PageError:
+    return PageError(HTTPStatus.NOT_FOUND, "No such namespace", f"There is no namespace {name}.")

@@ -14,8 +14,8 @@ from podreduce_operator.cluster.controller import Controller
 from podreduce_operator.cluster.lease import Lease
 from podreduce_operator.cluster.settings import Settings
 from podreduce_operator.cluster.watches import await_definitions, watch
+from podreduce_operator.monitor.listening import serve_metrics
 from podreduce_operator.monitor.metrics import Metrics
-from podreduce_operator.monitor.server import serve
 
 log = logging.getLogger("podreduce_operator")
 
@@ -38,8 +38,7 @@ async def operate(settings: Settings, namespace: str, identity: str) -> None:
         api = Api(client, metrics.record_request)
         controller: Controller = Controller(api, settings, metrics)
         lease = Lease(api, namespace, settings.lease_name, identity)
-        ports = {"metrics_port": settings.metrics_port, "ui_port": settings.ui_port}
-        async with serve(metrics, controller.views, **ports):
+        async with serve_metrics(metrics, settings.metrics_port):
             await await_definitions(api)
             log.info("Standing by")
             await lease.acquire()

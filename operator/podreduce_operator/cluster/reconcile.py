@@ -222,10 +222,10 @@ class Reconciler:
     def _status(self, scheduler: JobScheduler) -> JobStatus:
         state, status, written = scheduler.state, summarise(scheduler), self.view.status
         has_ended, history = state.ended_at is not None, written.history
-        if has_ended or (self._history_has_grown and time.monotonic() >= self._history_due):
-            assert self.view.history
+        has_changed = self._history_has_grown or state.round.runs
+        if has_ended or (has_changed and time.monotonic() >= self._history_due):
             started = time.monotonic()
-            history, self._history_has_grown = self.view.history.pack_summary(), False
+            history, self._history_has_grown = self.view.pack_summary(), False
             self._history_due = started + (time.monotonic() - started) / HISTORY_SHARE
         is_needed = not has_ended or state.checkpoint.needs_cleanup
         return status.model_copy(

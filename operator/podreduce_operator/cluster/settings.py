@@ -8,15 +8,12 @@ from podreduce.model.base import Model
 from podreduce.model.spec.workers import Reference, Resources
 from podreduce_operator.cluster.template import ANY, Permitted, template_refusal
 
-UI_PORT = 8080
-
 
 class Settings(Model):
     namespaces: tuple[str, ...] = ()
     """Where jobs are watched for. Empty means everywhere."""
     lease_name: str = "podreduce"
     metrics_port: int = 9090
-    ui_port: int = UI_PORT
 
     worker_image: str
     image_pull_policy: str = "IfNotPresent"

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from podreduce.model.errors import JobError, Reason
@@ -13,7 +14,7 @@ from podreduce.model.spec.job import JobSpec
 from podreduce.model.status import FailedTask
 from podreduce.tasks.host import Sample
 from podreduce_operator.local.runner import LocalRun
-from podreduce_operator.monitor.progress import show_progress
+from podreduce_operator.monitor.progress import OnProgress, show_progress
 from podreduce_operator.monitor.view import JobView
 
 _UNDER_DEBUGGER = {
@@ -56,7 +57,12 @@ def run_locally(
     name: str,
     slots: int | None,
     debugging: Debugging,
+    *watchers: OnProgress,
 ) -> Finished:
+    def tell_watchers(view: JobView) -> None:
+        for watcher in watchers:
+            watcher(view)
+
     with ExitStack() as exits:
         sample = profiles = None
         if debugging.sample or debugging.task:
@@ -72,10 +78,13 @@ def run_locally(
             from podreduce.tracker.debugger import DebugSlot
 
             slot, spec = DebugSlot(), spec.model_copy(update=_UNDER_DEBUGGER)
-            view = slot.serve_during(LocalRun(spec, name, 1, sample, slot).run)
+            view = slot.serve_during(
+                partial(LocalRun(spec, name, 1, sample, slot).run, tell_watchers)
+            )
         else:
             with show_progress() as on_progress:
-                view = LocalRun(spec, name, slots, sample).run(on_progress)
+                watchers += (on_progress,)
+                view = LocalRun(spec, name, slots, sample).run(tell_watchers)
         finished = Finished(view, sample and _marked_as_sample(view, sample))
         if debugging.profile and profiles:
             stacks = merge_profiles(map(Path.read_bytes, Path(profiles).glob(f"*{SUFFIX}")))

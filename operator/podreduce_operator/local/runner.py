@@ -41,7 +41,7 @@ class LocalRun:
         spec = spec.model_copy(update={"workers": one_worker, "suspend": False})
         self._spec = anchor_paths(spec, Path.cwd())
         self._size = size_machine(spec, slots)
-        self._view = JobView(name=name, uid=str(uuid.uuid4()), created_at=time.time())
+        self._view = JobView(name, str(uuid.uuid4()), time.time()).with_paths(self._spec.to_json())
         history = self._view.history = History(self._view.created_at)
         self._scheduler = self._view.scheduler = JobScheduler(
             self._spec,

@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
+from heapq import nlargest
 from itertools import islice
 from typing import Any
 
@@ -10,6 +12,7 @@ from podreduce.model.quantity import KIB
 from podreduce.model.reports import MAX_MESSAGE, Failure, Outcome
 from podreduce.model.totals import Stat
 from podreduce_operator.monitor.record import (
+    RUNNING,
     Bar,
     DatanodeBytes,
     Error,
@@ -24,6 +27,9 @@ from podreduce_operator.scheduler.instructions import AttemptEnded, Verdict
 
 MAX_BARS = 4000
 MAX_ERRORS = 24
+MAX_VARIANTS = 3
+MAX_DESCRIBED_BARS = 40
+"""Once packed, only the longest attempts keep their file and status text."""
 MAX_HOSTS = 1000
 MAX_ROUNDS = 8
 MAX_PARTITION_SIZES = 128
@@ -34,6 +40,7 @@ SUMMARY_BYTES = 24 * KIB
 _SHRINKABLE = ("timeline", "errors", "partitions", "nodes", "datanodes")
 _DETAILS = re.compile(r"\d+|'[^']*'|\"[^\"]*\"")
 """What differs between errors that have one cause: offsets and values."""
+_FRAME = re.compile(r'File "(?:[^"]*/)?([^"/]*)", line (\d+)')
 
 
 class History:
@@ -47,20 +54,34 @@ class History:
         self._datanode_hosts: dict[str, str] = {}
         self._earlier_partitions: list[Partitions] = []
         self._round = 0
+        self._step: int | None = None
+        self._restored: set[tuple[int, str, int, int]] = set()
+        """Their workers may report them once more, to this operator."""
+        self._tasks_run: dict[int, set[tuple[str, int]]] = {}
+        """In the latest round. A task that runs again after that is being redone."""
         self._partition_sizes: dict[int, int] = {}
 
     def restore(self, record: Record) -> None:
         """Goes on from what an earlier operator had saved."""
-        self._attempts, self._bars = record.attempts, list(record.timeline)
-        self._errors = {_cause_of(error.message): error for error in record.errors}
+        self._attempts = record.attempts
+        self._bars = [bar for bar in record.timeline if bar.outcome != RUNNING]
+        for bar in sorted(self._bars, key=lambda bar: bar.round):
+            self._note_run(bar)
+            self._restored.add((bar.round, bar.kind, bar.task, bar.number))
+        self._errors = {_cause_of(error.step, error.message): error for error in record.errors}
         self._nodes = {work.node: work for work in record.nodes}
         self._datanode_bytes = {served.datanode: served.bytes for served in record.datanodes}
         self._earlier_partitions = list(record.partitions)
+        for last in record.partitions[-1:]:
+            self._round, self._step = last.round, last.step
+            if last.per_size == 1:
+                self._partition_sizes = {task: size for task, size in enumerate(last.sizes) if size}
 
     def record(self, ended: AttemptEnded) -> None:
-        if not ended.has_run:
+        if not ended.has_run or ended.attempt in self._restored:
             return
-        result, bar = ended.result, self._bar_of(ended)
+        result, bar = ended.result, self.marked(self._bar_of(ended))
+        self._note_run(bar)
         self._attempts += 1
         self._bars.append(bar)
         if len(self._bars) > 2 * MAX_BARS:
@@ -83,7 +104,21 @@ class History:
             round(max(0, ended.ended_at - self._created_at), 3),
             ended.locality or "",
             ended.speculative,
+            step=ended.step,
+            file=ended.file,
+            status=ended.status,
         )
+
+    def marked(self, bar: Bar) -> Bar:
+        """Says whether the attempt repeats lost work."""
+        has_run = (bar.kind, bar.task) in self._tasks_run.get(bar.round, ())
+        return bar._replace(redone=True) if has_run and bar.outcome != Verdict.REVOKED else bar
+
+    def _note_run(self, bar: Bar) -> None:
+        if bar.outcome in (Verdict.ACCEPTED, Verdict.LOST):
+            if bar.round not in self._tasks_run:
+                self._tasks_run = {bar.round: set()}
+            self._tasks_run[bar.round].add((bar.kind, bar.task))
 
     def _count_work(self, bar: Bar, stats: dict[Stat, int]) -> None:
         work = self._nodes.get(bar.node)
@@ -110,18 +145,23 @@ class History:
             if bar.round != self._round:
                 self._earlier_partitions = self._partitions()
                 self._round, self._partition_sizes = bar.round, {}
+            self._step = bar.step
             self._partition_sizes[bar.task] = max(
                 0, outcome.totals.stats.get(Stat.SHUFFLE_BYTES, 0)
             )
 
     def _keep_error(self, ended: AttemptEnded, failure: Failure) -> None:
-        cause = _cause_of(failure.message)
+        cause = _cause_of(ended.step, failure.message)
         if error := self._errors.get(cause):
-            self._errors[cause] = error._replace(attempts=error.attempts + 1)
+            lines = [headline(error.message), *error.variants, headline(failure.message)]
+            variants = tuple(dict.fromkeys(lines))[1 : MAX_VARIANTS + 1]
+            self._errors[cause] = error._replace(attempts=error.attempts + 1, variants=variants)
             return
         if len(self._errors) == MAX_ERRORS:
             self._errors.popitem()  # The earliest stay, and the latest always has a place.
-        self._errors[cause] = Error(str(ended.attempt), ended.node, failure.message, failure.log)
+        self._errors[cause] = Error(
+            str(ended.attempt), ended.node, failure.message, failure.log, step=ended.step
+        )
 
     def _partitions(self) -> list[Partitions]:
         sizes = self._partition_sizes
@@ -134,41 +174,37 @@ class History:
         ranked = sorted(sizes, key=sizes.__getitem__)
         median, largest = sizes[ranked[(len(ranked) - 1) // 2]], ranked[-1]
         latest = Partitions(
-            self._round, len(sizes), median, sizes[largest], largest, peaks, per_size
+            self._round, len(sizes), median, sizes[largest], largest, peaks, per_size, self._step
         )
         earlier = [each for each in self._earlier_partitions if each.round != self._round]
         return [*earlier, latest][-MAX_ROUNDS:]
 
-    def snapshot(self) -> Record:
+    def snapshot(self, running: Sequence[Bar] = ()) -> Record:
         """Everything that is kept, with the busiest nodes and datanodes first."""
         by_host: Counter[str] = Counter()
         for address, size in self._datanode_bytes.items():
             by_host[self._datanode_hosts.get(address) or address] += size
         return Record(
             self._attempts,
-            tuple(self._bars),
+            (*self._bars, *running),
             tuple(self._errors.values()),
             tuple(self._partitions()),
             tuple(sorted(self._nodes.values(), key=lambda work: -work.seconds)),
             tuple(DatanodeBytes(*served) for served in by_host.most_common()),
         )
 
-    def pack_full(self, **about_the_job: Any) -> str:
-        """For the file beside the output."""
-        return _pack_within(FULL_BYTES, self.snapshot(), about_the_job)
 
-    def pack_summary(self) -> str:
-        """For the job's status."""
-        return _pack_within(SUMMARY_BYTES, self.snapshot(), {})
+def _cause_of(step: int | None, message: str) -> str:
+    """Errors are alike if one line of code raised them, with the same words."""
+    return f"{step} {_DETAILS.sub('', headline(message))} {_FRAME.findall(message)[-1:]}"
 
 
-def _cause_of(message: str) -> str:
-    return _DETAILS.sub("", headline(message))
-
-
-def _pack_within(size: int, record: Record, about_the_job: dict[str, Any]) -> str:
+def pack_within(size: int, record: Record, **about_the_job: Any) -> str:
     """Cuts whichever part takes the most room, so that no part can crowd out the others."""
-    record = record._replace(timeline=_in_order(thin(record.timeline, size // 32)))
+    bars = thin(record.timeline, size // 32)
+    described = set(nlargest(MAX_DESCRIBED_BARS, bars, key=lambda bar: bar.seconds / bar.attempts))
+    bars = [bar if bar in described else bar._replace(file="", status="") for bar in bars]
+    record = record._replace(timeline=_in_order(bars))
     while len(packed := pack(record, **about_the_job)) > size:
         parts: dict[str, Any] = {name: getattr(record, name) for name in _SHRINKABLE}
         sizes = {

@@ -2,8 +2,7 @@
 
 import base64
 import hashlib
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
 from typing import Any
 
@@ -11,15 +10,24 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from podreduce.model.quantity import describe_bytes
+from podreduce_operator.monitor import graph
+from podreduce_operator.monitor.facts import JobFacts, median_seconds
 from podreduce_operator.monitor.findings import findings
-from podreduce_operator.monitor.record import Record
+from podreduce_operator.monitor.listing import Query, select
+from podreduce_operator.monitor.progress import describe_step, describe_times, usage_rows
 from podreduce_operator.monitor.timeline import lay_out
 from podreduce_operator.monitor.view import JobView
-from podreduce_operator.monitor.wording import count_of, describe_seconds, flows, headline
-from podreduce_operator.scheduler.instructions import Verdict
+from podreduce_operator.monitor.wording import (
+    count_of,
+    describe_seconds,
+    flows,
+    headline,
+    step_figures,
+)
 from podreduce_operator.scheduler.summary import timestamp
 
-MAX_JOBS_LISTED = 300
+Logs = Sequence[tuple[str, str]]
+"""Titles and texts."""
 
 _STYLE, _SCRIPT = (
     files(__package__).joinpath("templates", name).read_text("utf-8")
@@ -33,7 +41,7 @@ def _hash(source: str) -> str:
 
 POLICY = (
     f"default-src 'none'; style-src {_hash(_STYLE)}; script-src {_hash(_SCRIPT)}; "
-    "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'"
+    "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'self'"
 )
 """Admits this style and this script alone. So charts are SVG, whose sizes need no style."""
 
@@ -51,56 +59,48 @@ _templates.filters |= {
     "seconds": describe_seconds,
     "count_of": count_of,
     "headline": headline,
+    "progress": describe_step,
+    "figures": step_figures,
+    "flows": flows,
+    "times": describe_times,
+    "usage": usage_rows,
+    "median": median_seconds,
     "number": "{:,}".format,
     "time": lambda seconds: timestamp(seconds).replace("T", " ").replace("Z", " UTC"),
     "percent_of": lambda part, whole: round(100 * part / whole, 2) if whole else 0,
 }
 
 
-def job_list(views: Iterable[JobView], namespace: str | None = None) -> bytes:
-    jobs = [view for view in views if namespace in (None, view.namespace)]
-    jobs.sort(key=lambda view: (view.status.phase.finished, -view.created_at))
-    return _render(
-        "jobs.html",
-        served=True,
-        live=True,
-        namespace=namespace,
-        jobs=jobs[:MAX_JOBS_LISTED],
-        phases=Counter(view.status.phase.value for view in jobs),
-    )
+def job_list(views: Iterable[JobView], query: Query) -> bytes:
+    return _render("jobs.html", served=True, query=query, listing=select(views, query))
 
 
-def job_page(view: JobView) -> bytes:
-    return _job(view, view.record(), served=True, live=not view.status.phase.finished)
-
-
-def job_file(view: JobView, record: Record) -> bytes:
-    return _job(view, record, served=False, live=False)
-
-
-def notice(title: str, text: str) -> bytes:
-    return _render("notice.html", served=True, live=True, title=title, text=text)
-
-
-def _job(view: JobView, record: Record, *, served: bool, live: bool) -> bytes:
-    status = view.status
-    accepted = sum(bar.attempts for bar in record.timeline if bar.outcome == Verdict.ACCEPTED)
-    is_whole = sum(bar.attempts for bar in record.timeline) >= record.attempts
+def job_page(
+    view: JobView, *, served: bool = False, logs: Mapping[str, Logs] | None = None
+) -> bytes:
+    """A page that is served keeps itself up to date. A file can hold its steps' `logs`."""
+    job = JobFacts(view)
     return _render(
         "job.html",
         served=served,
-        live=live,
-        job=view,
-        status=status,
-        record=record,
-        # A status gives its times in whole seconds.
-        seconds=max([view.seconds, *(bar.end for bar in record.timeline)]),
-        flows=flows(status),
-        findings=findings(view, record),
-        timeline=lay_out(record.timeline),
-        # The history lives in the operator's memory until the job ends.
-        was_restarted=is_whole and accepted < status.maps.succeeded + status.reduces.succeeded,
+        job=job,
+        view=view,
+        status=job.status,
+        record=job.record,
+        findings=findings(job),
+        graph=graph.lay_out_graph(view),
+        box_size=(graph.WIDTH, graph.HEIGHT),
+        timeline=lay_out(job.record.timeline),
+        logs=logs or {},
     )
+
+
+def logs_page(view: JobView, step: str | None, logs: Logs) -> bytes:
+    return _render("logs.html", served=True, view=view, step=step, logs=logs)
+
+
+def notice(title: str, text: str) -> bytes:
+    return _render("notice.html", served=True, title=title, text=text)
 
 
 def _render(template: str, **values: Any) -> bytes:

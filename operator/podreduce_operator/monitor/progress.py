@@ -10,9 +10,17 @@ from podreduce.model.status import JobStatus, StepState, StepStatus
 from podreduce.model.terminal import aligned, plain
 from podreduce.model.totals import Stat
 from podreduce.model.usage import Usage
-from podreduce_operator.monitor.findings import hot_keys
+from podreduce_operator.monitor.facts import JobFacts, Times
+from podreduce_operator.monitor.findings import findings
 from podreduce_operator.monitor.view import JobView
-from podreduce_operator.monitor.wording import count_of, describe_seconds, flows, step_seconds
+from podreduce_operator.monitor.wording import (
+    count_of,
+    describe_seconds,
+    flows,
+    had_no_tasks,
+    step_figures,
+    step_seconds,
+)
 
 OnProgress = Callable[[JobView], None]
 
@@ -72,11 +80,12 @@ def describe_step(step: StepStatus) -> str:
     if step.state in (StepState.WAITING, StepState.KEPT):
         return "waiting" if step.state is StepState.WAITING else "kept from an earlier run"
     seconds, records = step_seconds(step), step.stats.get(Stat.INPUT_RECORDS, 0)
+    if had_no_tasks(step):
+        return "had nothing to do"
     if step.state is not StepState.RUNNING:
         ending = "failed after" if step.state is StepState.FAILED else "took"
         runs = f"{step.runs} runs" if step.runs > 1 else ""
-        notes = [f"{ending} {describe_seconds(seconds)}", f"read {count_of(records, 'record')}"]
-        return ", ".join(filter(None, [*notes, runs, plain(step.strategy)]))
+        return ", ".join(filter(None, [f"{ending} {describe_seconds(seconds)}", runs]))
     notes = [f"{step.progress:.0%}" + (f" of run {step.runs}" if step.runs > 1 else "")]
     if records and seconds > 0:
         notes.append(f"{records / seconds:,.0f} records/s")
@@ -89,19 +98,30 @@ def describe_step(step: StepStatus) -> str:
 def step_rows(status: JobStatus) -> list[tuple[str, ...]]:
     """None for a job of one step, whose figures are the job's."""
     steps = status.steps if len(status.steps) > 1 else ()
-    return [(f"step {step.name}", describe_step(step)) for step in steps]
+    return [(f"step {step.name}", "; ".join(_step_notes(step))) for step in steps]
+
+
+def _step_notes(step: StepStatus) -> Iterator[str]:
+    yield describe_step(step)
+    yield from (f"{name} {figure}" for name, figure in step_figures(step).items())
+    yield from filter(None, [step.strategy])
+
+
+def describe_times(times: Times) -> list[str]:
+    parts = {name: seconds for name, seconds in times._asdict().items() if seconds >= 0.05}
+    return [f"{describe_seconds(seconds)} {name}" for name, seconds in parts.items()]
 
 
 def closing_summary(view: JobView) -> str:
     status = view.status
     if status.failure:
         return f"{plain(view.name)} {describe_failure(view)}"
-    ending = f"{view.name} succeeded in {describe_seconds(view.seconds)}"
+    job = JobFacts(view)
+    ending = f"{view.name} succeeded in {describe_seconds(job.seconds)}"
     tasks = ("tasks", f"{status.maps.total:,} map, {status.reduces.total:,} reduce")
     lines = aligned([*step_rows(status), tasks, *figures(status)], "  ")
-    warnings = [plain(f"Warning: {warning}") for warning in status.warnings]
-    warnings += map(plain, hot_keys(status))
-    return "\n".join([plain(f"{ending}. {status.conditions[0].message}"), *lines, *warnings])
+    lines += [plain(str(finding)) for finding in findings(job)]
+    return "\n".join([plain(f"{ending}. {status.conditions[0].message}"), *lines])
 
 
 def describe_failure(view: JobView) -> str:
@@ -115,7 +135,9 @@ def describe_failure(view: JobView) -> str:
 
 
 def figures(status: JobStatus) -> list[tuple[str, ...]]:
-    rows: list[tuple[str, ...]] = [(flow, ", ".join(sums)) for flow, sums in flows(status).items()]
+    rows: list[tuple[str, ...]] = [
+        (flow, ", ".join(sums)) for flow, sums in flows(status.stats).items()
+    ]
     if status.locality.summary:
         rows.append(("locality", f"{status.locality.summary} of the bytes were read on their node"))
     if bad := status.stats.get(Stat.BAD_RECORDS):
@@ -126,11 +148,13 @@ def figures(status: JobStatus) -> list[tuple[str, ...]]:
         rows.append(("evicted", count_of(status.evictions, "worker")))
     if status.redone_attempts:
         rows.append(("redone", f"{count_of(status.redone_attempts, 'attempt')} lost with a worker"))
-    rows += _usage_rows(status.usage) if status.usage.worker_seconds else ()
+    rows += usage_rows(status.usage)
     return rows + [(name, f"{count:,}") for name, count in status.counters.items()]
 
 
-def _usage_rows(usage: Usage) -> list[tuple[str, ...]]:
+def usage_rows(usage: Usage) -> list[tuple[str, ...]]:
+    if not usage.worker_seconds:
+        return []
     cpu = f"{usage.cpu_seconds_used:,.0f} s used of {usage.cpu_seconds_reserved:,.0f} reserved"
     used, reserved = usage.memory_byte_seconds_used / GIB, usage.memory_byte_seconds_reserved / GIB
     peak = f"a slot peaked at {describe_bytes(usage.peak_slot_memory)}"

@@ -12,6 +12,8 @@ from pydantic import TypeAdapter
 from pydantic.alias_generators import to_camel
 
 VERSION = 1
+RUNNING = "running"
+"""The outcome of a bar whose attempt has none yet."""
 
 
 class Bar(NamedTuple):
@@ -31,6 +33,16 @@ class Bar(NamedTuple):
     locality: str = ""
     speculative: bool = False
     attempts: int = 1
+    step: int | None = None
+    """Its place in `status.steps`. None for the commit, and in the first release's histories."""
+    redone: bool = False
+    """It repeats work that was lost with a worker."""
+    file: str = ""
+    status: str = ""
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
 
 
 class Error(NamedTuple):
@@ -42,6 +54,9 @@ class Error(NamedTuple):
     log: str
     attempts: int = 1
     """How many failed in that way."""
+    step: int | None = None
+    variants: tuple[str, ...] = ()
+    """The first lines of a few of the others, where they differ."""
 
 
 class Partitions(NamedTuple):
@@ -55,6 +70,7 @@ class Partitions(NamedTuple):
     sizes: list[int]
     """In order of task. Each is the largest of `per_size` neighbours."""
     per_size: int = 1
+    step: int | None = None
 
 
 class NodeWork(NamedTuple):

@@ -1,19 +1,20 @@
-"""The operator's HTTP endpoints: metrics for the cluster, and pages for a port-forward alone."""
+"""Serves the web pages on the user's own machine, for a cluster's jobs or for a local run."""
 
+import asyncio
 import re
-from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import asynccontextmanager
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AsyncExitStack, ExitStack, contextmanager
 from http import HTTPStatus
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from prometheus_client.aiohttp import make_aiohttp_handler
+from pydantic import ValidationError
 
 from podreduce_operator.monitor import pages
-from podreduce_operator.monitor.metrics import Metrics
+from podreduce_operator.monitor.listening import listen
+from podreduce_operator.monitor.listing import Query
 from podreduce_operator.monitor.view import JobView
-
-Views = Callable[[], Iterable[JobView]]
 
 _LOOPBACK = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", re.IGNORECASE)
 _HEADERS = {
@@ -26,65 +27,111 @@ _HEADERS = {
 }
 
 
-@asynccontextmanager
-async def serve(
-    metrics: Metrics, views: Views, *, metrics_port: int, ui_port: int
-) -> AsyncIterator[None]:
-    async with (
-        listen(_metrics_app(metrics), None, metrics_port),
-        listen(pages_app(views), "127.0.0.1", ui_port),
-    ):
-        yield
+class PageError(Exception):
+    """It is shown in place of the page."""
+
+    def __init__(self, status: HTTPStatus, title: str, text: str) -> None:
+        super().__init__(text)
+        self.status, self.title = status, title
 
 
-@asynccontextmanager
-async def listen(app: web.Application, host: str | None, port: int) -> AsyncIterator[int]:
-    """Yields the port, which is of use when 0 was asked for."""
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    try:
-        await web.TCPSite(runner, host, port).start()
-        yield runner.addresses[0][1]
-    finally:
-        await runner.cleanup()
+class Jobs:
+    """Where the pages get their jobs. This one holds them itself, as for a local run."""
+
+    def __init__(self, *views: JobView) -> None:
+        self.views = views
+
+    def list(self, namespace: str) -> Iterable[JobView]:
+        """Those of every namespace. Raises a PageError if the given one can't be listed."""
+        return self.views
+
+    def find(self, namespace: str, name: str) -> JobView:
+        for view in self.views:
+            if (view.namespace or "-", view.name) == (namespace, name):
+                return view
+        raise no_such_job(namespace, name)
+
+    def logs(self, view: JobView, step: str | None) -> pages.Logs:
+        return []
 
 
-def _metrics_app(metrics: Metrics) -> web.Application:
-    async def health(_: web.Request) -> web.Response:
-        return web.Response(text="ok")
-
-    app = web.Application()
-    app.router.add_get("/metrics", make_aiohttp_handler(metrics.registry))
-    app.router.add_get("/healthz", health)
-    return app
+def no_such_job(namespace: str, name: str) -> PageError:
+    text = f"There is no job {name} in namespace {namespace}. It may have been deleted."
+    return PageError(HTTPStatus.NOT_FOUND, "No such job", text)
 
 
-def pages_app(views: Views) -> web.Application:
-    async def job_list(request: web.Request) -> web.Response:
-        return _page(pages.job_list(views(), request.match_info.get("namespace")))
+@contextmanager
+def serving(jobs: Jobs, port: int = 0) -> Iterator[str]:
+    """Yields the address. The server has a thread of its own."""
+    loop, server = asyncio.new_event_loop(), AsyncExitStack()
+    thread = threading.Thread(target=loop.run_forever, daemon=True)
+    thread.start()
+    with ExitStack() as exits:
+        exits.callback(loop.close)
+        exits.callback(thread.join)
+        exits.callback(loop.call_soon_threadsafe, loop.stop)
+        exits.callback(lambda: asyncio.run_coroutine_threadsafe(server.aclose(), loop).result())
+        start = server.enter_async_context(listen(_app(jobs), "127.0.0.1", port))
+        yield f"http://127.0.0.1:{asyncio.run_coroutine_threadsafe(start, loop).result()}"
 
-    async def job(request: web.Request) -> web.Response:
-        namespace, name = request.match_info["namespace"], request.match_info["name"]
-        named = [view for view in views() if (view.namespace, view.name) == (namespace, name)]
-        if named:
-            return _page(pages.job_page(named[-1]))
-        text = f"There is no job {name} in namespace {namespace}. It may have been deleted."
-        return _page(pages.notice("No such job", text), HTTPStatus.NOT_FOUND)
+
+def _app(jobs: Jobs) -> web.Application:
+    def job_list(request: web.Request) -> bytes:
+        given = {name: value for name, value in request.query.items() if value}
+        try:
+            query = Query.model_validate(given | request.match_info)
+        except ValidationError as error:
+            first = error.errors()[0]
+            text = f"The address has a wrong value for {first['loc'][0]}. {first['msg']}."
+            raise PageError(HTTPStatus.BAD_REQUEST, "No such list", text) from None
+        return pages.job_list(jobs.list(query.namespace), query)
+
+    def job(request: web.Request) -> bytes:
+        return pages.job_page(jobs.find(**request.match_info), served=True)
+
+    def logs(request: web.Request) -> bytes:
+        # Reading them uses the viewer's storage credentials, which no other site may set off.
+        if request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site"):
+            raise PageError(
+                HTTPStatus.FORBIDDEN, "Not allowed", "Open the logs from the job's page."
+            )
+        view, step = jobs.find(**request.match_info), request.query.get("step")
+        return pages.logs_page(view, step, jobs.logs(view, step))
+
+    def unknown(request: web.Request) -> bytes:
+        raise PageError(
+            HTTPStatus.NOT_FOUND, "No such page", f"There is no page at {request.path}."
+        )
 
     app = web.Application(middlewares=[_refuse_other_hosts])
-    app.router.add_get("/", job_list)
-    app.router.add_get("/jobs/{namespace}", job_list)
-    app.router.add_get("/jobs/{namespace}/{name}", job)
+    routes = {
+        "": job_list,
+        "/jobs": job_list,
+        "/jobs/{namespace}": job_list,
+        "/jobs/{namespace}/{name}": job,
+        "/jobs/{namespace}/{name}/logs": logs,
+    }
+    for path, page in routes.items():
+        for spelling in {path or "/", f"{path}/"}:
+            app.router.add_get(spelling, _handler(page))
+    app.router.add_get("/{rest:.+}", _handler(unknown))
     return app
+
+
+def _handler(page: Callable[[web.Request], bytes]) -> Handler:
+    async def handle(request: web.Request) -> web.Response:
+        try:
+            html, status = await asyncio.to_thread(page, request), HTTPStatus.OK
+        except PageError as error:
+            html, status = pages.notice(error.title, str(error)), error.status
+        return web.Response(body=html, status=status, headers=_HEADERS)
+
+    return handle
 
 
 @web.middleware
 async def _refuse_other_hosts(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """A web site can point its own name at 127.0.0.1, and would then read the user's forward."""
+    """A web site can point its own name at 127.0.0.1, and would then read the user's pages."""
     if not _LOOPBACK.fullmatch(request.headers.get("Host", "")):
         raise web.HTTPMisdirectedRequest(text="These pages are served only as localhost.")
     return await handler(request)
-
-
-def _page(html: bytes, status: int = HTTPStatus.OK) -> web.Response:
-    return web.Response(body=html, status=status, headers=_HEADERS)

@@ -30,14 +30,17 @@ def thin(bars: Sequence[Bar], limit: int) -> list[Bar]:
 
 
 def _is_ordinary(bar: Bar) -> bool:
-    return not bar.speculative and bar.outcome in (Verdict.ACCEPTED, Verdict.REVOKED)
+    return not (bar.speculative or bar.redone) and bar.outcome in (
+        Verdict.ACCEPTED,
+        Verdict.REVOKED,
+    )
 
 
 def _join(bars: list[Bar], window: float) -> list[Bar]:
     groups: dict[tuple[object, ...], list[Bar]] = {}
     for bar in bars:
-        alike = (bar.worker, bar.slot, bar.round, bar.kind, bar.outcome, bar.start // window)
-        groups.setdefault(alike, []).append(bar)
+        alike = (bar.worker, bar.slot, bar.round, bar.kind, bar.outcome, bar.redone)
+        groups.setdefault((*alike, bar.start // window), []).append(bar)
     return [group[0] if len(group) == 1 else _spanning(group) for group in groups.values()]
 
 
@@ -48,4 +51,6 @@ def _spanning(group: list[Bar]) -> Bar:
         attempts=sum(bar.attempts for bar in group),
         locality="",
         speculative=False,
+        file="",
+        status="",
     )

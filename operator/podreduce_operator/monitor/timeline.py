@@ -10,10 +10,10 @@ from podreduce_operator.monitor.thinning import thin
 from podreduce_operator.monitor.wording import describe_seconds
 from podreduce_operator.scheduler.instructions import Verdict
 
-# A page is drawn between two scheduling passes, and a screen has no room for more.
+# A screen has no room for more.
 MAX_BARS = 2000
 MAX_LANES = 400
-MAX_TICKS = 9
+MAX_TICKS = 8
 MIN_WIDTH_PERCENT = 0.15
 _TALLEST_LANE, _LABELLED_LANE, _FLATTEST_LANE, _HEIGHT = 26, 14, 3, 640
 _STEPS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800)
@@ -35,7 +35,16 @@ class Band(NamedTuple):
     boxes: list[Box]
 
 
+class Span(NamedTuple):
+    """A stretch of time that one step had, in percent."""
+
+    step: int
+    left: float
+    width: float
+
+
 class Timeline(NamedTuple):
+    spans: list[Span]
     bands: list[Band]
     ticks: list[tuple[float, str]]
     lane_height: int
@@ -76,7 +85,15 @@ def lay_out(bars: Sequence[Bar]) -> Timeline | None:
         labels = [f"worker {worker} · slot {slot}" for worker, slot, _ in slots]
         bands.append(Band(node, labels, boxes))
     offsets = (count * step for count in range(math.ceil(0.96 * span / step)))
+    spans = []
+    in_order = sorted(bars, key=lambda bar: bar.round)
+    for number, of_step in groupby((b for b in in_order if b.step is not None), lambda b: b.step):
+        times = [time for bar in of_step for time in (bar.start, bar.end)]
+        spans.append(
+            Span(number or 0, percent(min(times) - start), percent(max(times) - min(times)))
+        )
     return Timeline(
+        spans,
         bands,
         [(percent(offset), describe_seconds(start + offset)) for offset in offsets],
         max(_FLATTEST_LANE, min(_TALLEST_LANE, _HEIGHT // len(lanes))),

@@ -1,17 +1,17 @@
 """One view of a job, from which its metrics, progress bars and pages are made."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from podreduce.model.status import JobPhase, JobStatus
-from podreduce_operator.monitor.history import History
-from podreduce_operator.monitor.record import Bar, Record, read_record, unpack
+from podreduce.model.attempts import Kind
+from podreduce.model.status import JobStatus
+from podreduce_operator.monitor.history import FULL_BYTES, SUMMARY_BYTES, History, pack_within
+from podreduce_operator.monitor.record import RUNNING, Bar, Record, read_record, unpack
+from podreduce_operator.scheduler.fleet import Run
+from podreduce_operator.scheduler.instructions import Verdict
 from podreduce_operator.scheduler.job import JobScheduler
-from podreduce_operator.scheduler.summary import seconds_of, summarise, timestamp
-
-RUNNING = "running"
-"""The outcome of a bar whose attempt has none yet."""
+from podreduce_operator.scheduler.summary import seconds_of, summarise_as_committed
 
 
 @dataclass
@@ -24,6 +24,11 @@ class JobView:
     history: History | None = None
     """While the job runs in this process, as is the scheduler. Both are only to be read."""
     scheduler: JobScheduler | None = None
+    saved: Record | None = None
+    """The history, if it comes from neither this process nor the status."""
+    inputs: tuple[str, ...] = ()
+    """This and `outputs` are the spec's paths, for a job that has not been planned."""
+    outputs: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, job: dict[str, Any]) -> Self:
@@ -31,7 +36,14 @@ class JobView:
         metadata = job["metadata"]
         created_at = seconds_of(metadata["creationTimestamp"])
         status = _read_status(job.get("status", {}))
-        return cls(metadata["name"], metadata["uid"], created_at, metadata["namespace"], status)
+        view = cls(metadata["name"], metadata["uid"], created_at, metadata["namespace"], status)
+        return view.with_paths(job.get("spec", {}))
+
+    def with_paths(self, spec: dict[str, Any]) -> Self:
+        """Takes the spec as JSON, since an invalid job has a page too."""
+        ends = (spec.get("inputs", ()), [spec.get("output") or {}, *spec.get("outputs", ())])
+        inputs, outputs = (tuple(end["path"] for end in some if end.get("path")) for some in ends)
+        return replace(self, inputs=inputs, outputs=outputs)
 
     @property
     def seconds(self) -> float:
@@ -48,49 +60,58 @@ class JobView:
         return time.time() - started_at if started_at else 0
 
     def record(self) -> Record:
-        if self.history is None:
-            return unpack(self.status.history) if self.status.history else Record()
-        record = self.history.snapshot()
-        return record._replace(timeline=(*record.timeline, *self._running()))
+        if self.history:
+            return self.history.snapshot([self._bar(run) for run in self._runs() if run.progress])
+        return self.saved or (unpack(self.status.history) if self.status.history else Record())
 
-    def _running(self) -> list[Bar]:
+    def snapshot(self) -> Self:
+        """A copy that another thread may read."""
+        return replace(self, saved=self.record(), history=None, scheduler=None)
+
+    def _runs(self) -> list[Run]:
         workers = self.scheduler.state.fleet.live if self.scheduler else ()
-        return [
-            Bar(
-                worker.node,
-                worker.number,
-                run.progress.slot,
-                *run.attempt,
-                RUNNING,
-                max(run.assigned_at, worker.heard_at - run.progress.seconds) - self.created_at,
-                self.seconds,
-                run.locality or "",
-                run.speculative,
-            )
-            for worker in workers
-            for run in worker.runs.values()
-            if run.progress
-        ]
+        return [run for worker in workers for run in worker.runs.values()]
+
+    def _bar(self, run: Run) -> Bar:
+        assert self.history and self.scheduler
+        state, worker, seen = self.scheduler.state, run.worker, run.progress
+        started_at = max(run.assigned_at, worker.heard_at - seen.seconds) if seen else state.now
+        bar = Bar(
+            worker.node,
+            worker.number,
+            seen.slot if seen else 0,
+            *run.attempt,
+            RUNNING,
+            round(max(0, started_at - self.created_at), 3),
+            round(max(0, state.now - self.created_at), 3),
+            run.locality or "",
+            run.speculative,
+            step=state.round.step,
+            file=seen.file if seen else "",
+            status=seen.status if seen else "",
+        )
+        return bar if run.speculative else self.history.marked(bar)
+
+    def pack_summary(self) -> str:
+        """For the job's status, from which anyone who may read the job gets its page."""
+        return pack_within(SUMMARY_BYTES, self.record())
 
     def pack_full(self) -> str:
-        """The history that the commit publishes, with the status that the commit brings about."""
+        """The history that the commit publishes, as it will be once that commit has succeeded."""
         assert self.history and self.scheduler
-        status = summarise(self.scheduler).model_dump(
-            mode="json", exclude_defaults=True, exclude={"message", "workers"}
-        )
-        ending = {
-            "phase": JobPhase.SUCCEEDED,
-            "completionTime": timestamp(self.scheduler.state.now),
-        }
-        return self.history.pack_full(
+        commits = [self._bar(run) for run in self._runs() if run.task.kind is Kind.COMMIT]
+        record = self.history.snapshot([bar._replace(outcome=Verdict.ACCEPTED) for bar in commits])
+        return pack_within(
+            FULL_BYTES,
+            record._replace(attempts=record.attempts + len(commits)),
             name=self.name,
             namespace=self.namespace,
             createdAt=self.created_at,
-            status=status | ending,
+            status=summarise_as_committed(self.scheduler).to_json(),
         )
 
 
-def read_history(document: Any) -> tuple[JobView, Record]:
+def read_history(document: Any) -> JobView:
     """A job from its `_history.json`. Raises a ValueError for any other document."""
     record = read_record(document)
     try:
@@ -99,7 +120,7 @@ def read_history(document: Any) -> tuple[JobView, Record]:
     except (KeyError, TypeError) as error:
         raise ValueError(f"it is incomplete or damaged: {error}") from None
     name, uid, namespace = names
-    return JobView(name, uid, created_at, namespace, _read_status(status)), record
+    return JobView(name, uid, created_at, namespace, _read_status(status), saved=record)
 
 
 def _read_status(status: object) -> JobStatus:

@@ -1,16 +1,14 @@
 """A job's figures in words, the same on a terminal and on a page."""
 
 import time
+from collections import Counter
+from collections.abc import Mapping
 
 from podreduce.model.quantity import describe_bytes
-from podreduce.model.status import JobStatus, StepState, StepStatus
+from podreduce.model.status import StepState, StepStatus
 from podreduce.model.totals import Stat
 
-_FLOWS = {
-    "read": (Stat.INPUT_RECORDS, Stat.INPUT_BYTES),
-    "shuffled": (Stat.SHUFFLE_RECORDS_READ, Stat.SHUFFLE_BYTES),
-    "written": (Stat.OUTPUT_RECORDS, Stat.OUTPUT_BYTES),
-}
+Stats = Mapping[str, int]
 
 
 def describe_seconds(seconds: float) -> str:
@@ -28,20 +26,70 @@ def step_seconds(step: StepStatus) -> float:
     if step.started_at is None:
         return 0
     is_running = step.state is StepState.RUNNING or step.ended_at is None
-    return (time.time() if is_running else step.ended_at or 0) - step.started_at
+    return (
+        (time.time() if is_running else step.ended_at or 0)
+        - step.started_at
+        - step.suspended_seconds
+    )
+
+
+def had_no_tasks(step: StepStatus) -> bool:
+    return step.state is StepState.SUCCEEDED and not (step.maps or step.reduces)
 
 
 def count_of(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
-def flows(status: JobStatus) -> dict[str, tuple[str, str]]:
-    """The records and the bytes that were read, shuffled and written."""
-    stats = status.stats
-    return {
-        flow: (count_of(stats.get(records, 0), "record"), describe_bytes(stats.get(size, 0)))
-        for flow, (records, size) in _FLOWS.items()
+def flows(stats: Stats) -> dict[str, tuple[str, str]]:
+    """A job's records and bytes. What its steps pass to each other is neither read nor written."""
+    count = Counter(stats)
+    amounts = {
+        "read": (
+            count[Stat.INPUT_RECORDS] - count[Stat.INTERMEDIATE_RECORDS_READ],
+            count[Stat.INPUT_BYTES] - count[Stat.INTERMEDIATE_BYTES_READ],
+        ),
+        "shuffled": (count[Stat.SHUFFLE_RECORDS_READ], count[Stat.SHUFFLE_BYTES]),
+        "between steps": (
+            count[Stat.INTERMEDIATE_RECORDS_WRITTEN],
+            count[Stat.INTERMEDIATE_BYTES_WRITTEN],
+        ),
+        "written": (count[Stat.OUTPUT_RECORDS], count[Stat.OUTPUT_BYTES]),
     }
+    if not any(amounts["between steps"]):
+        del amounts["between steps"]
+    return {flow: _amount(*amount) for flow, amount in amounts.items()}
+
+
+def step_figures(step: StepStatus) -> dict[str, str]:
+    """Those that it has, by name."""
+    count, figures = Counter(step.stats), {}
+    if not step.maps:
+        return {}
+    out = (
+        (Stat.OUTPUT_RECORDS, Stat.OUTPUT_BYTES)
+        if step.output
+        else (Stat.INTERMEDIATE_RECORDS_WRITTEN, Stat.INTERMEDIATE_BYTES_WRITTEN)
+    )
+    shuffled = (Stat.SHUFFLE_RECORDS_READ, Stat.SHUFFLE_BYTES)
+    for name, (records, size) in {
+        "in": (Stat.INPUT_RECORDS, Stat.INPUT_BYTES),
+        "shuffled": shuffled,
+        "out": out,
+    }.items():
+        if name != "shuffled" or step.reduces:
+            figures[name] = ", ".join(_amount(count[records], count[size]))
+    if count[Stat.SPILLED_BYTES]:
+        figures["spilled"] = describe_bytes(count[Stat.SPILLED_BYTES])
+    if from_hdfs := count[Stat.LOCAL_BYTES] + count[Stat.REMOTE_BYTES]:
+        figures["locality"] = f"{100 * count[Stat.LOCAL_BYTES] // from_hdfs}%"
+    if count[Stat.BAD_RECORDS]:
+        figures["set aside"] = count_of(count[Stat.BAD_RECORDS], "bad record")
+    return figures
+
+
+def _amount(records: int, size: int) -> tuple[str, str]:
+    return count_of(records, "record"), describe_bytes(size)
 
 
 def headline(message: str) -> str:

@@ -48,6 +48,7 @@ def summarise(scheduler: JobScheduler) -> JobStatus:
         start_time=None if checkpoint.started_at is None else timestamp(checkpoint.started_at),
         completion_time=None if state.ended_at is None else timestamp(state.ended_at),
         suspended_seconds=checkpoint.suspended_seconds,
+        outputs=checkpoint.outputs,
         step=checkpoint.last_step + 1,
         steps=_steps(state, current, maps, reduces),
         maps=maps,
@@ -76,6 +77,18 @@ def summarise(scheduler: JobScheduler) -> JobStatus:
         warnings=checkpoint.warnings,
         failure=checkpoint.failure,
     )
+
+
+def summarise_as_committed(scheduler: JobScheduler) -> JobStatus:
+    """The status that the commit which is about to start brings about."""
+    ending = {
+        "phase": JobPhase.SUCCEEDED,
+        "message": "",
+        "conditions": _conditions(scheduler.state, JobPhase.SUCCEEDED),
+        "completion_time": timestamp(scheduler.state.now),
+        "workers": WorkerCounts(),
+    }
+    return summarise(scheduler).model_copy(update=ending)
 
 
 def timestamp(seconds: float) -> str:

@@ -25,6 +25,7 @@ class Resource(NamedTuple):
 JOBS = Resource(f"/apis/{pod.API_VERSION}", pod.JOBS)
 TRACKERS = Resource(f"/apis/{pod.API_VERSION}", pod.TRACKERS)
 PODS = Resource("/api/v1", "pods")
+NAMESPACES = Resource("/api/v1", "namespaces")
 NODES = Resource("/api/v1", "nodes")
 EVENTS = Resource("/api/v1", "events")
 CONFIG_MAPS = Resource("/api/v1", "configmaps")

@@ -168,6 +168,8 @@ class JobStatus(Model):
     """When it succeeded or failed."""
     suspended_seconds: float = 0
     """How long it was suspended in all, until it was last resumed."""
+    outputs: tuple[str, ...] = ()
+    """The paths that it writes, once it is planned. The first also gets the bad records."""
     step: int = 0
     """The step that is running, counted from 1."""
     steps: tuple[StepStatus, ...] = ()

@@ -1884,6 +1884,12 @@ spec:
               suspendedSeconds:
                 type: number
                 description: How long it was suspended in all, until it was last resumed.
+              outputs:
+                type: array
+                description: The paths that it writes, once it is planned. The first also gets the bad
+                  records.
+                items:
+                  type: string
               step:
                 type: integer
                 description: The step that is running, counted from 1.
