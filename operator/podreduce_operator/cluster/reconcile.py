@@ -55,7 +55,7 @@ class Reconciler:
         self.demand = self._demand_for(wanted=held, held=held) if held else None
         self._granted: int | None = None
         self._progress_due = 0.0
-        self._history_due = 0.0
+        self._history_due = self._running_due = 0.0
         self._history_has_grown = False
         self._edited = asyncio.Event()
         self._unwritten: set[Attempt] = set()
@@ -222,11 +222,13 @@ class Reconciler:
     def _status(self, scheduler: JobScheduler) -> JobStatus:
         state, status, written = scheduler.state, summarise(scheduler), self.view.status
         has_ended, history = state.ended_at is not None, written.history
-        has_changed = self._history_has_grown or state.round.runs
-        if has_ended or (has_changed and time.monotonic() >= self._history_due):
-            started = time.monotonic()
+        started = time.monotonic()
+        has_grown = self._history_has_grown and started >= self._history_due
+        if has_ended or has_grown or (state.round.runs and started >= self._running_due):
             history, self._history_has_grown = self.view.pack_summary(), False
-            self._history_due = started + (time.monotonic() - started) / HISTORY_SHARE
+            self._running_due = started + (time.monotonic() - started) / HISTORY_SHARE
+            if has_grown:  # Showing the running attempts never delays saving those that ended.
+                self._history_due = self._running_due
         is_needed = not has_ended or state.checkpoint.needs_cleanup
         return status.model_copy(
             update={
