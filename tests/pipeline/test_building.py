@@ -68,6 +68,22 @@ def test_a_mistake_names_its_line(build, said):
     assert "(lambda: " in str(raised.value) or "named" in said
 
 
+def test_functions_that_would_share_a_loops_last_value_are_refused():
+    late, bound = [], []
+    for least in (6, 12):
+        late.append(items().filter(lambda row: row["price"] > least))  # noqa: B023
+        bound.append(items().filter(lambda row, least=least: row["price"] > least))
+    with pytest.raises(PipelineError, match="uses least, which has changed"):
+        explain(*late)
+    assert len(collect(bound[0].union(bound[1]))) == 6
+
+
+def test_a_path_that_names_a_format_does_not_silently_get_text():
+    with pytest.raises(PipelineError, match='Add format="parquet"'):
+        items().write("sales.parquet")
+    assert "write sales.txt (text)" in Job(items().write("sales.txt")).explain()
+
+
 def test_a_mix_of_formats_or_an_unknown_one_is_refused():
     write("mixed/a.csv", "a\n1\n")
     write("mixed/b.jsonl", '{"a": 1}\n')

@@ -49,7 +49,7 @@ def test_declared_types_hold_even_for_a_column_of_nulls():
 )
 def test_every_batch_has_the_same_columns_and_types(batched):
     together = lines(batched(drifting()))
-    assert together == lines(batched(drifting(files=3)), split_size=8)
+    assert together == lines(batched(drifting(files=3)), split_size=64)
     assert together[0] == '{"a": 1.0, "id": 2, "n": {"x": null, "y": 2.5}}'
 
 

@@ -1,4 +1,4 @@
-"""Compiles a pipeline's vertices to steps. Row-wise operations join the step that is at hand."""
+"""Compiles a pipeline's vertices to steps. Row-wise operations are fused into the open step."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,11 +19,11 @@ class _Draft:
     """A step that has not been ended yet."""
 
     feeds: tuple[Feed, ...]
-    """One without a mapper gives its records as they are, which may be pairs."""
+    """A feed without a mapper gives its records as they are, which may be pairs."""
     step: Step | None = None
     after: tuple[RowOperation, ...] = ()
     name: str = ""
-    """From the reducer, or else from the vertex that ends the step."""
+    """The name of the reducer's vertex. Without one, the vertex that ends the step names it."""
 
 
 def compile_steps(
@@ -85,7 +85,7 @@ class _Compiler:
         return _Draft((replace(feed, mapper=Chain((*earlier, operation))),))
 
     def _feeds(self, vertex: Vertex, only_one: bool = False) -> list[Feed]:
-        """The vertex's rows, for a step that maps them in no other way."""
+        """The vertex's rows as a table step's inputs. They are stored first if that is needed."""
         draft = self._drafts[vertex]
         if draft.step or draft.after or (only_one and len(draft.feeds) > 1):
             draft = self._stored(vertex)

@@ -27,9 +27,9 @@ def all_of(conditions: list[str]) -> str:
 
 
 def cannot_fail(condition: str, schema: pa.Schema) -> bool:
-    """Whether it may also see the rows that a join or an earlier filter would have dropped.
+    """Whether it is safe to run on rows that a join or an earlier filter would have dropped.
 
-    It only compares columns, and no text in them is cast to another type.
+    It is, if it only compares columns and casts none of their text to another type.
     """
     types = {field.name: field.type for field in schema}
     used = [types.get(name, pa.null()) for name in columns_in(condition)]

@@ -9,16 +9,17 @@ from typing import Any, ParamSpec, TypeVar, get_args
 
 import pyarrow as pa
 
-from podreduce.formats.registry import COLLECTED
+from podreduce.formats.registry import COLLECTED, FORMATS
 from podreduce.model.spec.output import OutputSpec
 from podreduce.pipeline.errors import CallSite
 from podreduce.pipeline.fields import input_spec, job_settings, validated
 from podreduce.pipeline.inspection import ClientInspector
 from podreduce.pipeline.job import Job, Output
+from podreduce.pipeline.loop_variables import note_variables
 from podreduce.pipeline.vertex import Named, Operation, Scan, Union, Vertex
 from podreduce.records.shape import KEY, VALUE
 from podreduce.stages import operations as ops
-from podreduce.stages.code import is_loading
+from podreduce.stages.code import is_loading, stop_loading
 from podreduce.stages.declarations import Step, table_aggregate
 from podreduce.stages.functions.marks import check_positive
 from podreduce.stages.tables.schemas import is_open
@@ -74,6 +75,7 @@ class Dataset:
         )
         if not is_loading.get():
             _disk_inspector().check(self._vertex)
+        note_variables(self._vertex)
 
     def __repr__(self) -> str:
         columns = ", ".join(f"{f.name}: {f.type}" for f in self.schema or ()) or "columns unknown"
@@ -236,10 +238,17 @@ class Dataset:
         sink = fields["sink"] if isinstance(fields.get("sink"), type) else None
         fields |= {"sink": sink.__name__} if sink else {}
         spec = validated(OutputSpec, {"path": _path(path), **fields}, refused=("step",))
+        named = [form.name for form in FORMATS.values() if spec.path.endswith(form.extensions)]
+        if named and not (fields.get("format") or sink):
+            raise ValueError(
+                f"the path looks like {named[0]}, but an output is a folder of text files by "
+                f'default. Add format="{named[0]}", or format="text"'
+            )
         return Output(Dataset(spec, self)._vertex, sink)
 
     def collect(self, *, slots: int | None = None, **fields: Any) -> pa.Table:
         """Runs on this machine, and returns all of the rows. `fields` are as for `Job`."""
+        stop_loading("collect()")
         return collect_with(lambda job: job.run(slots=slots), self, fields)
 
     @property
@@ -251,7 +260,7 @@ class Dataset:
 
 @cache
 def _disk_inspector() -> ClientInspector:
-    """How to reach HDFS and S3 is a field of the job, so those inputs wait until `Job(...)`."""
+    """Checks only local inputs. The settings for HDFS and S3 aren't known until `Job(...)`."""
     return ClientInspector(job_settings({}), remote=False)
 
 
@@ -261,7 +270,7 @@ def collect_with(run: Callable[[Job], object], rows: Dataset, fields: dict[str, 
         run(Job(Output(Dataset(spec, rows)._vertex), **{"name": "collect", **fields}))
         parts = sorted(Path(folder).glob("rows/part-*"))
         table = pa.concat_tables(pa.ipc.open_stream(part).read_all() for part in parts)
-    # An output without rows, whose columns nothing declares, has those of pairs.
+    # An empty output whose columns are unknown is written with the columns key and value.
     is_unknown = not len(table) and table.schema.names == [KEY, VALUE] and rows.schema is None
     return pa.table({}) if is_unknown else table
 

@@ -35,16 +35,16 @@ CLIENT_SECONDS = 5
 
 
 class Inspector:
-    """As the first plan task looks at the inputs: whatever it can't read fails the job."""
+    """For the first plan task, where an input that can't be read fails the job."""
 
     def __init__(self, spec: JobSpec, storage: Storage) -> None:
         self._spec, self._storage = spec, storage
         self._schemas: WeakKeyDictionary[Vertex, pa.Schema] = WeakKeyDictionary()
         self.sources: WeakKeyDictionary[Vertex, InputSpec] = WeakKeyDictionary()
-        """Those of the scans, with their formats."""
+        """Each scan's input, with its format filled in."""
 
     def check(self, vertex: Vertex) -> None:
-        """Its inputs have been checked."""
+        """The vertex's inputs must have been checked already."""
         operation = vertex.operation
         with vertex.site.blamed():
             if isinstance(operation, Scan):
@@ -56,7 +56,7 @@ class Inspector:
                 self._schemas[vertex] = as_known(schema_after(own, *inputs))
 
     def schema(self, vertex: Vertex, condition: str | None = None) -> pa.Schema:
-        """Open if only the data can tell. A `condition` spares listing the partitions it drops."""
+        """It is open if only the data can tell. Partitions that fail `condition` aren't listed."""
         if vertex in self.sources and vertex not in self._schemas:
             source = self.sources[vertex]
             if condition and not source.where and format_named(source.format).has_schema:

@@ -18,13 +18,14 @@ from podreduce.pipeline.explaining import explain
 from podreduce.pipeline.fields import job_settings
 from podreduce.pipeline.imports import name_from_file
 from podreduce.pipeline.inspection import ClientInspector, Inspector, is_remote
+from podreduce.pipeline.loop_variables import check_variables
 from podreduce.pipeline.pushdown import Rewrite, push_down
 from podreduce.pipeline.results import JobResult, SubmittedJob
 from podreduce.pipeline.source_file import SourceFile
 from podreduce.pipeline.specs import check_agrees, sources_of, with_paths
 from podreduce.pipeline.vertex import Vertex, in_order, with_branches
 from podreduce.stages import context
-from podreduce.stages.code import MODULE_NAME, RUNS_AGAIN, EndOfDefinition, is_loading, resolve
+from podreduce.stages.code import MODULE_NAME, RUNS_AGAIN, is_loading, resolve, stop_loading
 from podreduce.stages.fingerprint import fingerprint
 from podreduce.stages.graph import Feed, Node, Pipeline, connect
 from podreduce.stages.tables.extra_steps import with_extra_steps
@@ -42,7 +43,7 @@ class Output:
 class _Inspected(NamedTuple):
     rewrites: list[Rewrite]
     digest: str
-    """Without the values that a task may change."""
+    """Of the pipeline, so that later tasks can check that they have built the same one."""
 
 
 class Job(Pipeline):
@@ -67,8 +68,9 @@ class Job(Pipeline):
         self.name = name
         self._fields = fields
         self._outputs = [output.vertex for output in outputs]
+        check_variables(in_order(self._outputs))
         self._params = dict(context.params)
-        """Those that the pipeline may have been built from."""
+        """The params that the file's top level could read while it built the pipeline."""
         self._is_unpickled = False
         self._file = None if is_loading.get() else SourceFile.being_run()
         if not is_loading.get():
@@ -113,7 +115,7 @@ class Job(Pipeline):
 
         Raises JobFailed. The other arguments are as the options of `podreduce run`.
         """
-        _stop_loading("job.run()")
+        stop_loading("job.run()")
         settings = self._with(resumable=resumable, redo=redo, keep_finished=keep_finished)
         with self._packed(settings, is_local=True) as spec:
             result: JobResult = _client().run(self._name, spec, slots, debug, sample, profile)
@@ -137,7 +139,7 @@ class Job(Pipeline):
         Call `wait()` on the result. Submitting the same job again attaches to the first, and
         `replace` runs a failed one again.
         """
-        _stop_loading("job.submit()")
+        stop_loading("job.submit()")
         settings = self._with(resumable=resumable, redo=redo, keep_finished=keep_finished)
         cluster = {"namespace": namespace, "context": context, "kubeconfig": kubeconfig}
         with self._packed(settings, is_local=False) as spec:
@@ -148,7 +150,7 @@ class Job(Pipeline):
 
     def manifest(self) -> dict[str, Any]:
         """The MapReduceJob, which `kubectl apply` runs. Only for a job that a file defines."""
-        _stop_loading("job.manifest()")
+        stop_loading("job.manifest()")
         manifest: dict[str, Any] = _client().manifest(self._name, self.spec())
         return manifest
 
@@ -204,7 +206,7 @@ class Job(Pipeline):
 
     @property
     def _name(self) -> str:
-        """One that ends in a dash gets a random ending on the cluster."""
+        """A name that ends in a dash gets a random ending on the cluster."""
         return self.name or (name_from_file(self._file.path) if self._file else "pipeline-")
 
     @property
@@ -244,7 +246,7 @@ class Job(Pipeline):
         return self._with_digest(self._file.added_to(with_paths(settings, self._outputs)))
 
     def _with_digest(self, spec: JobSpec) -> JobSpec:
-        """Needed if the workers will run the top level of any of the job's own files again."""
+        """Lets workers that run the job's files again check that they build the same pipeline."""
         if not spec.origin.modules:
             return spec
         origin = spec.origin.model_copy(update={"digest": self._digest(spec.origin.modules)})
@@ -260,7 +262,7 @@ class Job(Pipeline):
         return self._rewrites(self.settings, ClientInspector(self.settings, remote=True))
 
     def _digest(self, modules: Sequence[str] | None) -> str:
-        """Without `modules`, of only what no task can have changed."""
+        """With `modules` None, it leaves out mutable values, which a task may have changed."""
         if self._is_unpickled and modules is None:
             return ""
         order = in_order(self._outputs)
@@ -274,11 +276,6 @@ def _with_reader(feed: Feed) -> Feed:
     if feed.reader or not (feed.external and feed.external.reader):
         return feed
     return replace(feed, reader=resolve(sys.modules[MODULE_NAME], feed.external.reader))
-
-
-def _stop_loading(call: str) -> None:
-    if is_loading.get():
-        raise EndOfDefinition(call)
 
 
 def _client() -> Any:

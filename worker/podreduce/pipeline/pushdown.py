@@ -37,14 +37,14 @@ class Rewrite(NamedTuple):
     """What becomes of one vertex. It holds none of the job's code, so a plan can keep it."""
 
     source: InputSpec | None = None
-    """In place of a scan's own."""
+    """A scan's input, with the filters and columns that have been pushed into it."""
     is_replaced: bool = False
     """A `where` or `select` that is done elsewhere, or as part of `then`."""
     then: tuple[Where | Select, ...] = ()
 
 
 def push_down(order: Sequence[Vertex], inspector: Inspector) -> list[Rewrite]:
-    """Only branches read a vertex that has several readers, as `with_branches` leaves it."""
+    """`order` comes from `with_branches`, so a shared vertex is read only by branches."""
     pushdown = _Pushdown(inspector)
     return [pushdown.rewrite(vertex) for vertex in reversed(order)][::-1]
 
@@ -53,12 +53,12 @@ class _Pushdown:
     def __init__(self, inspector: Inspector) -> None:
         self._sources, self._schema = inspector.sources, inspector.schema
         self._conditions: dict[Vertex, list[str]] = defaultdict(list)
-        """Those that the vertex's reader has handed down."""
+        """The conditions that each vertex's reader has pushed down to it."""
         self._needed: dict[Vertex, Columns] = {}
         self._carried: set[Vertex] = set()
 
     def rewrite(self, vertex: Vertex) -> Rewrite:
-        """Its readers have had their turn."""
+        """The vertex's readers must have been rewritten already."""
         operation, needed = vertex.operation, self._needed.get(vertex)
         if isinstance(operation, Scan):
             return self._scan(vertex, needed)
@@ -70,7 +70,7 @@ class _Pushdown:
         made = _plus(needed, (name for own in kept for name in columns_in(own)))
         then: list[Where | Select] = [*map(Where, kept)]
         if isinstance(operation, Select):
-            # On columns that only the data can tell, the whole of it is left to find mistakes.
+            # If the columns are unknown, the select stays whole, so that a misspelt one is found.
             if not is_open(self._schema(vertex)):
                 operation = _narrowed(operation, made)
             then.insert(0, operation)
@@ -170,7 +170,7 @@ def _narrowed(select: Select, needed: Columns) -> Select:
 
 
 def _chosen(schema: pa.Schema, needed: Columns) -> tuple[str, ...]:
-    """The names to keep, or none if it takes all. Even counting rows takes one column."""
+    """The columns to keep, or () for all of them. Even counting rows needs one column."""
     if needed is None or not schema or (is_open(schema) and not needed <= set(schema.names)):
         return ()
     narrow = min(schema, key=lambda field: not pa.types.is_primitive(field.type))

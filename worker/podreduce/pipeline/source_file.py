@@ -64,7 +64,7 @@ class SourceFile(NamedTuple):
         return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:32]
 
     def added_to(self, spec: JobSpec) -> JobSpec:
-        """As its code, with the file's own modules."""
+        """The spec with this file as its code, and the modules that it imports among its files."""
         if self.names.get("__package__"):
             name = self.names["__spec__"].name
             code, file = f"from {name} import job\n", None

@@ -20,7 +20,7 @@ def sources_of(outputs: Sequence[Vertex]) -> list[InputSpec]:
 
 
 def with_paths(spec: JobSpec, outputs: Sequence[Vertex]) -> JobSpec:
-    """For the job's pages, and for the checks that come before its code is loaded."""
+    """Adds the pipeline's inputs and outputs, for pages and for checks that load no code."""
     inputs: list[InputSpec] = []
     for source in sources_of(outputs):
         # A manifest's input that names no format is text, which takes few other fields.
@@ -40,7 +40,7 @@ def with_paths(spec: JobSpec, outputs: Sequence[Vertex]) -> JobSpec:
 def check_agrees(
     spec: JobSpec, outputs: Sequence[Vertex], settings: JobSpec, given: Collection[str]
 ) -> None:
-    """A client has put the job's paths and settings in the spec. A manifest's author has not."""
+    """Refuses a spec whose paths or settings differ from those that the code gives its Job."""
     if spec.inputs:
         own = with_paths(spec, outputs)
         if (own.inputs, own.outputs) != (spec.inputs, spec.all_outputs):

@@ -34,8 +34,14 @@ pickled_modules: set[str] = set()
 """The job's own modules that have come to this process in a pickle, and not as files."""
 
 
-class EndOfDefinition(BaseException):
-    """The code that is being loaded has come to `job.run()` or the like."""
+class _EndOfDefinition(BaseException):
+    pass
+
+
+def stop_loading(call: str) -> None:
+    """Ends the top level of code that is being loaded, when it comes to `job.run()` or the like."""
+    if is_loading.get():
+        raise _EndOfDefinition(call)
 
 
 @contextmanager
@@ -56,11 +62,12 @@ def _run_top_level(source: str, file: str | None, module: ModuleType) -> None:
         module.__file__, sys.argv = file, [file]
     try:
         exec(_compiled(source, file or _FILE_NAME), vars(module))
-    except EndOfDefinition as end:
+    except _EndOfDefinition as end:
         if "job" not in vars(module):
             raise invalid_job(
-                f"{end}: the code runs a job before it has defined `job`, and every task would do "
-                'so again. Move that under `if __name__ == "__main__":`'
+                f"the code calls {end} before it has defined `job`, and every task would call it "
+                'again. Move that under `if __name__ == "__main__":`. If the job needs its result, '
+                "build the job there too, and start the file with `python`"
             ) from None
     finally:
         sys.argv = arguments
@@ -70,9 +77,8 @@ def _run_top_level(source: str, file: str | None, module: ModuleType) -> None:
 @contextmanager
 def importable_by_children(source: str, folder: Path) -> Iterator[None]:
     """Lets the job's code hand its own functions to `multiprocessing`, by any start method."""
-    if (
-        multiprocessing.parent_process()
-    ):  # A slot inherits `forkserver`, which its code never chose.
+    # A slot inherits the start method `forkserver`, which the job's code didn't choose.
+    if multiprocessing.parent_process():
         multiprocessing.set_start_method("fork", force=True)
     folder.mkdir(exist_ok=True)
     (folder / f"{MODULE_NAME}.py").write_text(source, encoding="utf-8")

@@ -16,7 +16,10 @@ log = logging.getLogger(__name__)
 
 
 def logs_for_history(assignment: Assignment, home: Staging, job: JobPlan) -> dict[str, Any]:
-    """One of several outputs may be more open than another, and an append has no one history."""
+    """The logs go into the history only if the job wrote one new folder, and otherwise beside it.
+
+    Several outputs may have different permissions, and an append has no history of its own.
+    """
     if not assignment.worker.in_pod:
         return {}
     with _best_effort():

@@ -21,7 +21,7 @@ from podreduce.tasks.storage import staging_for
 
 
 def kept_key(worker: Worker, job: JobPlan) -> str:
-    """A job is known by its first output. Several may add to one, so then its name counts too."""
+    """Identifies a job by its first output, and by its name too if it appends."""
     outputs = list(job.outputs.values())
     name = worker.job_name if any(output.append for output in outputs) else ""
     return fingerprint([outputs[0].path.rstrip("/"), name])[:16]
@@ -70,7 +70,7 @@ class KeptWork:
         return self._with_step(job, step.model_copy(update=changes))
 
     def keep_tasks(self, job: JobPlan, name: str, tasks: RoundTasks) -> tuple[JobPlan, RoundTasks]:
-        """Has a map-only round's tasks recorded one by one."""
+        """Stores a map-only round's splits, so that each of its tasks can be kept as it ends."""
         if tasks.reducers:
             return job, tasks
         unfinished = f"{self._worker.job_uid}-{self._assignment.attempt}"

@@ -24,7 +24,7 @@ _WATCH_SECONDS = 0.2
 
 
 class Calls:
-    """One life of a function or class. `function` may be wrapped before the first call.
+    """A function or class from setup to teardown. `function` may be wrapped before the first call.
 
     The loop over the records counts and times nothing. Within the `with` block, a thread looks at
     how far it has got, and reports progress whenever that has changed.
@@ -37,7 +37,7 @@ class Calls:
         self._exits = ExitStack()
         self._concurrent = None
         self.records: Chunk | None = None
-        """Those that the function is working through."""
+        """The records that the function is working through."""
         if code.is_async:
             from podreduce.stages.functions.concurrent_calls import ConcurrentCalls
 

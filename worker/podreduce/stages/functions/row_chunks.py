@@ -67,14 +67,14 @@ class PythonRows(Chunk):
         like = self.like.get(name, column.type)
         with suppress(ValueError):
             if like != column.type and (typed := convert(column, None, name, like)).type == like:
-                # Unlike values have been widened, which would depend on who shares their batch.
+                # Widening mixed values would make each depend on the others in its batch.
                 is_mixed = holds_pickles(column.type)
                 if not is_mixed or _is_alike(to_python(column), to_python(typed)):
                     return typed
         return column
 
     def dense_batches(self) -> Batches:
-        """They are small even if every row has fields of its own."""
+        """The rows as batches that stay small even if every row has different fields."""
         if self.table is not None:
             yield self.table
             return

@@ -113,10 +113,9 @@ def reduce_rows(
     *,
     by: str | Sequence[str],
     types: DeclaredTypes = None,
-    concurrency: int | None = None,
 ) -> Chunks:
     """The groups' column `value` holds whole rows. The key is taken from a group's first row."""
-    code = UserCode("reduce", function, concurrency)
+    code = UserCode("reduce", function)
     key_of = itemgetter(by) if isinstance(by, str) else lambda row: tuple(map(row.get, by))
     like: dict[str, pa.DataType] = {}
 

@@ -101,7 +101,7 @@ def is_batch(stage: Declared | None, role: Role) -> bool:
 
 
 def calls_model_or_service(mapper: Declared | None) -> bool:
-    """As a batch size or an async function declares."""
+    """It is taken to, if it has a batch size or is async."""
     if not isinstance(mapper, Chain):
         return callable(mapper) and _is_slow(UserCode("mapper", mapper))
     return any(
