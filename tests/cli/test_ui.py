@@ -2,10 +2,13 @@
 
 import json
 import queue
+import re
 import threading
 import time
 from contextlib import ExitStack
+from html import unescape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -15,6 +18,7 @@ from podreduce_operator.client.kube import Cluster
 from podreduce_operator.client.ui import ClusterJobs
 from podreduce_operator.monitor.server import serving
 from tests.cli.api_server import kubeconfig
+from tests.monitor.samples import hostile_job
 
 NAMESPACES = {"red", "blue", "green"}
 
@@ -38,6 +42,8 @@ class ApiServer(BaseHTTPRequestHandler):
             self.answer(403, {"reason": "Forbidden", "message": "access is forbidden"})
         elif "watch" in parse_qs(url.query):
             self.answer(200, server.events.get())
+        elif rest.startswith("events"):
+            self.answer(200, {"items": [], "metadata": {}})
         elif "mapreducejobs" in url.path and not name:
             self.answer(200, {"items": jobs, "metadata": {"resourceVersion": "1"}})
         elif found := [job for job in jobs if job["metadata"]["name"] == name]:
@@ -113,6 +119,35 @@ def test_a_mistyped_namespace_is_named_as_the_cause(pages_of):
     assert "There is no namespace rde." in admin("/jobs/rde")
     assert "There is no namespace ../x." in admin("/?namespace=../x")
     assert "the namespace is mistyped" in bob("/")
+
+
+def test_the_page_the_report_and_the_status_say_the_same(api, pages_of, podreduce):
+    view = hostile_job()
+    api.jobs = [job_object("red", "job") | {"status": view.status.to_json()}]
+    read = pages_of("admin", "red")
+    options = "--namespace red --kubeconfig admin"
+    assert podreduce(f"report job page.html {options}").exit_code == 0
+
+    printed = podreduce(f"status job {options}").stdout
+    for page in (read("/jobs/red/job"), Path("page.html").read_text()):
+        section = re.search(r'id="findings">.*?</section>', page, re.DOTALL)[0]
+        shown = [unescape(re.sub("<[^>]+>", "", text)) for text in re.findall("<p>.*", section)]
+        assert len(shown) == 3
+        assert all(finding.strip() in printed for finding in shown)
+
+
+def test_a_steps_kept_logs_are_read_from_the_viewers_own_storage(api, pages_of, tmp_path):
+    logs = [["0-map-0-0", "parse", False, "<b>hello"], ["1-map-0-0", "sum", False, "goodbye"]]
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/_history.json").write_text(json.dumps({"uid": "red-job", "logs": logs}))
+    status = {"phase": "Succeeded", "steps": [{"name": "parse"}, {"name": "sum"}]}
+    api.jobs = [job_object("red", "job") | {"status": status}]
+    api.jobs[0]["spec"]["output"]["path"] = str(tmp_path / "out")
+    read = pages_of("ann", "red")
+
+    page = read(re.search(r'href="([^"]+)">Logs', read("/jobs/red/job"))[1])
+
+    assert "&lt;b&gt;hello" in page and "goodbye" not in page
 
 
 def test_the_list_follows_the_cluster_and_ends_with_the_users_rights(api, pages_of):
