@@ -139,7 +139,7 @@ class Numbers:
 
 
 def test_a_job_s_own_reader():
-    source = ReaderSource(Numbers, InputSpec(path="2500"), 0, Storage())
+    source = ReaderSource(Numbers, InputSpec(path="2500"), 0, Storage(), dict)
     splits = plan_splits([source], None, slots=1, job_slots=1)
     pairs, batches, wrong = (source.read(split, None, ReadOptions()) for split in splits)
     assert [value for chunk in pairs for value in chunk.values()] == list(range(0, -2500, -1))
@@ -153,6 +153,6 @@ def test_a_reader_s_large_values_come_in_small_chunks():
         def read(self, split):
             return ((n, {"text": "x" * 2**20 * (n > 50)}) for n in range(100))
 
-    source = ReaderSource(Documents, InputSpec(path="0"), 0, Storage())
+    source = ReaderSource(Documents, InputSpec(path="0"), 0, Storage(), dict)
     split, *_ = plan_splits([source], None, slots=1, job_slots=1)
     assert [len(chunk) for chunk in source.read(split, None, ReadOptions())][1:3] == [8, 8]

@@ -48,7 +48,7 @@ class Lines(podreduce.Source):
 
 
 def splits_of(reader, path, **fields):
-    source = ReaderSource(reader, InputSpec(path=str(path), **fields), 0, Storage())
+    source = ReaderSource(reader, InputSpec(path=str(path), **fields), 0, Storage(), dict)
     return plan_splits([source], None, slots=1, job_slots=1)
 
 
@@ -99,3 +99,18 @@ def test_the_warc_example(tmp_path, monkeypatch):
     (part,) = (tmp_path / "hosts").glob("*.csv")
     lines = ["a.example,2,20", "b.example,2,20", "host,pages,bytes"]
     assert sorted(part.read_text().split()) == lines
+
+
+class Reusing(podreduce.Source):
+    def splits(self):
+        return [0]
+
+    def read(self, split):
+        tags = []
+        for number in range(2):
+            tags[:] = [number]
+            yield {"tags": tags}
+
+
+def test_a_row_stays_as_it_was_when_yielded():
+    assert collect(podreduce.read("tags", reader=Reusing))["tags"].to_pylist() == [[0], [1]]

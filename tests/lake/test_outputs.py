@@ -124,6 +124,12 @@ def test_no_output_goes_inside_a_table(lake):
     assert list(Path(lake.path).rglob("*.parquet")) == [part]
 
 
+def test_a_job_that_lacks_its_partition_column_is_refused(lake):
+    lake.write(days((1, 1)), partitionBy=["day"])
+    with pytest.raises(JobError, match="'day', which no record has a value for"):
+        lake.write({"id": [2]}, overwrite=True, partitionBy=["day"])
+
+
 def test_narrow_decimals_are_stored(lake):
     lake.write({"id": pa.array([Decimal("1.5")], pa.decimal32(4, 1))})
     assert ids_of(lake.read_by_library()) == [Decimal("1.5")]

@@ -71,6 +71,15 @@ def test_a_day_that_was_appended_to_by_its_folder_is_replaced(write, source, out
     assert ids(out) == [2]
 
 
+@pytest.mark.parametrize(("value", "by_spark"), [("a|b", "a|b"), (True, "true"), (1, "01")])
+def test_a_partition_under_another_spelling_is_not_left_beside_the_new(write, out, value, by_spark):
+    (out / f"kind={by_spark}").mkdir(parents=True)
+    pq.write_table(pa.table({"id": [1]}), out / f"kind={by_spark}/part-00000.parquet")
+    with pytest.raises(JobError, match="Remove the old folder"):
+        write({"id": 2, "kind": value}, format="parquet", partition_by="kind", overwrite=True)
+    assert ids(out) == [1]
+
+
 def test_a_day_of_only_nulls_gets_the_other_days_type(write, out):
     by_day = {"format": "parquet", "partition_by": "day", "overwrite": True}
     write({"id": 1, "size": 5, "day": "mon"}, **by_day)

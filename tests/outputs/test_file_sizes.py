@@ -35,6 +35,7 @@ def ids(path):
     "fields",
     [
         {"format": "parquet"},
+        {"format": "orc"},
         {"format": "csv"},
         {"format": "jsonl", "partition_by": "day"},
         {"format": "parquet", "partition_by": "day"},

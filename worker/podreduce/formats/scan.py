@@ -57,6 +57,13 @@ class FileScan(NamedTuple):
     """Values for columns that the file lacks. By default, those of its `column=value` folders."""
 
 
+def whole_scan(
+    file: InputFile, options: ReadOptions | None = None, spec: InputSpec | None = None
+) -> FileScan:
+    piece = Piece(file.info, 0, file.size)
+    return FileScan(spec or InputSpec(path=file.url), file, piece, options or ReadOptions())
+
+
 class StoredSchema(NamedTuple):
     schema: pa.Schema
     is_empty: bool = False

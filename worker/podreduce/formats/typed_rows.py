@@ -10,10 +10,8 @@ from podreduce.formats.chunks import Chunk, not_utf8
 from podreduce.formats.columns import InputColumns
 from podreduce.formats.faults import BadRecord, MalformedError, TooLongError, named_faults
 from podreduce.formats.input_file import InputFile
-from podreduce.formats.pieces import Piece
 from podreduce.formats.registry import Format, load
-from podreduce.formats.scan import FileScan, ReadOptions, good_runs
-from podreduce.model.spec.inputs import InputSpec
+from podreduce.formats.scan import FileScan, good_runs, whole_scan
 from podreduce.records.arrays import is_text
 from podreduce.records.types.rendering import contents
 
@@ -42,7 +40,7 @@ def typed_chunks(
 
 def whole_file_schema(form: Format, file: InputFile) -> pa.Schema:
     with named_faults(file.url):
-        return load(form.schema_reader or "")(_whole(file)).schema
+        return load(form.schema_reader or "")(whole_scan(file)).schema
 
 
 def read_whole_file(
@@ -52,12 +50,10 @@ def read_whole_file(
     stored = whole_file_schema(form, file)
     added = [pa.field(name, pa.string()) for name in partitions if name not in stored.names]
     with named_faults(file.url):
-        for chunk in load(form.reader)(_whole(file)._replace(schema=pa.schema([*stored, *added]))):
+        for chunk in load(form.reader)(
+            whole_scan(file)._replace(schema=pa.schema([*stored, *added]))
+        ):
             yield chunk.batch()
-
-
-def _whole(file: InputFile) -> FileScan:
-    return FileScan(InputSpec(path=file.url), file, Piece(file.info, 0, file.size), ReadOptions())
 
 
 @contextmanager

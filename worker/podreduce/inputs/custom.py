@@ -34,8 +34,15 @@ OBJECT_BYTES_PER_BYTE = 8
 
 class ReaderSource(Source):
     def __init__(
-        self, reader: Callable[[str], Any], given: InputSpec, index: int, storage: Storage
+        self,
+        reader: Callable[[str], Any],
+        given: InputSpec,
+        index: int,
+        storage: Storage,
+        snapshot: Callable[[Any], Any],
     ) -> None:
+        """`snapshot` copies a row, since the source may change it after yielding it."""
+        self._snapshot = snapshot
         self._class, self._given, self._index, self._storage = reader, given, index, storage
 
     def shape(self) -> Shape | None:
@@ -110,7 +117,7 @@ class ReaderSource(Source):
                 for batch in pa.table(item).to_batches():
                     yield from resized([batch], chunk_bytes)
             elif isinstance(item, dict) if has_rows else isinstance(item, tuple) and len(item) == 2:
-                records.append(dict(item) if has_rows else item)
+                records.append(self._snapshot(dict(item)) if has_rows else item)
                 size += _size_of(item)
             else:
                 wanted = "dicts" if has_rows else "(key, value) pairs"

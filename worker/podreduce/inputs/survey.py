@@ -10,9 +10,8 @@ import pyarrow as pa
 from podreduce.formats.columns import partition_values
 from podreduce.formats.faults import MalformedError, bad_input, named_faults
 from podreduce.formats.input_file import InputFile
-from podreduce.formats.pieces import Piece
 from podreduce.formats.registry import format_by_extension, format_named, load
-from podreduce.formats.scan import FileScan, ReadOptions, StoredSchema
+from podreduce.formats.scan import FileScan, ReadOptions, StoredSchema, whole_scan
 from podreduce.formats.text.content import check_encoding
 from podreduce.inputs.listing import list_files
 from podreduce.inputs.partitions import evenly_spaced, list_matching, matching_files
@@ -50,7 +49,7 @@ class Surveyor:
 
     def whole(self, file: InputFile, chunk_bytes: int = MIB) -> FileScan:
         options = ReadOptions(max_record_size=self._limit, chunk_bytes=chunk_bytes)
-        return FileScan(self._given, file, Piece(file.info, 0, file.size), options)
+        return whole_scan(file, options, self._given)
 
     def survey(self) -> Survey:
         given = self._given

@@ -212,7 +212,7 @@ class PartFiles:
         write: Callable[..., None],
         most: int = sys.maxsize,
     ) -> int:
-        """Returns how many it took. None is opened before its first bytes, lest it time out."""
+        """Returns the number of files. Each opens only once it has data, or it might time out."""
         files = 0
         while first := list(islice(items, 1)):
             self._write_file(

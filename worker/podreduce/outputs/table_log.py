@@ -115,7 +115,8 @@ class TableLog:
             problem = f"table {self._address.path} already exists: set output.append or overwrite"
             raise JobError(Reason.OUTPUT_EXISTS, problem)
         layout = Layout(table.columns, self._committer.check(table))
-        names, columns = ({field[n] for field in layout.partitioning} for n in (0, 1))
+        names = {field.name for field in layout.partitioning}
+        columns = {field.column for field in layout.partitioning}
         if spec.partition_by and set(spec.partition_by) not in (names, columns):
             own = ", ".join(sorted(names)) or "nothing"
             raise ValueError(f"it is partitioned by {own}, not by {', '.join(spec.partition_by)}")

@@ -12,6 +12,7 @@ from podreduce.formats.lake.writer import DataFileWriter, new_columns
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.spec.output import OutputSpec
 from podreduce.outputs.files import FileSink
+from podreduce.outputs.partitions import check_have_values
 from podreduce.outputs.sink import Decided, PublishRefusedError, Resources
 from podreduce.outputs.table_log import TableLog, Target
 from podreduce.records.shape import Shape
@@ -44,6 +45,9 @@ class TableSink(FileSink):
 
     def finish(self, shape: Shape, parts: Mapping[str, FileInfo], folder: AttemptFolder) -> bytes:
         layout = self._layout
+        if self._given.partition_by and not self._given.columns:
+            with self._refusing():
+                check_have_values([field.name for field in layout.partitioning], parts)
         if not layout.columns:
             schema = self.reconcile(shape, parts, folder) or self._empty_schema(shape)
             types = self._known_types(shape)

@@ -21,6 +21,7 @@ from podreduce.stages.bad_records import BadRecords
 from podreduce.stages.blame import blaming
 from podreduce.stages.building import chunk_bytes_for, input_for, takes_dictionaries, takes_records
 from podreduce.stages.declarations import Aggregate
+from podreduce.stages.functions.collector import snapshot
 from podreduce.stages.functions.user_code import is_batch, is_per_record
 from podreduce.stages.graph import Graph, Node
 from podreduce.stages.operations import Chain
@@ -42,7 +43,7 @@ def source_of(spec: JobSpec, graph: Graph, node: Node, index: int, storage: Stor
     if not feed.external:
         return PartsSource(storage)
     if feed.reader:
-        return ReaderSource(feed.reader, feed.external, index, storage)
+        return ReaderSource(feed.reader, feed.external, index, storage, snapshot)
     given = input_for(node.step, mapper, feed.external)
     if format_named(given.format).table:
         from podreduce.inputs.tables import TableSource  # Other jobs shouldn't pay for it.

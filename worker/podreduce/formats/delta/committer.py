@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+import re
 import time
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from datetime import datetime
@@ -49,17 +50,7 @@ _WRITER_FEATURES = {
     "materializePartitionColumns",
 }
 _COLUMNS_WITH_STATISTICS = 32
-_STORABLE = (
-    "bool",
-    "int",
-    "float",
-    "double",
-    "string",
-    "binary",
-    "date",
-    "timestamp",
-    "decimal128",
-)
+_STORABLE = re.compile("bool|int|float|double|string|binary|date|timestamp|decimal128")
 
 
 class DeltaCommitter(Committer[DeltaSnapshot]):
@@ -79,7 +70,7 @@ class DeltaCommitter(Committer[DeltaSnapshot]):
 
     def check_new(self, columns: Sequence[Column]) -> None:
         for column in flattened(columns):
-            if not (column.children or str(column.type).startswith(_STORABLE)):
+            if not (column.children or _STORABLE.match(str(column.type))):
                 problem = f"Delta has no type for {column.name!r}, which is {column.type}"
                 raise ValueError(f"{problem}. Declare another in `output.types`")
         for fields in (columns, *(column.children for column in flattened(columns))):
@@ -186,20 +177,23 @@ def _partition_text(value: Any) -> str | None:
 
 
 def _stats(file: NewFile, layout: Layout) -> str:
-    stats: dict[str, Any] = {"minValues": {}, "maxValues": {}, "nullCount": {}}
+    lows, highs, nulls = {}, {}, {}
     for column in layout.columns[:_COLUMNS_WITH_STATISTICS]:
         name, kind = column.stored_name, column.type
         if (own := file.statistics.get(name)) and column.name not in file.first_row:
-            # The file may hold NaN, which Spark takes for the largest float.
+            nulls[name] = own.nulls
+            if (low := _bound(own.low, kind)) is not None:
+                lows[name] = low
+            # A float has no upper bound: the file may hold NaN, which Spark takes for the largest.
             high = None if pa.types.is_floating(kind) else _bound(own.high, kind, round_up=True)
-            for values, value in zip(
-                stats.values(), (_bound(own.low, kind), high, own.nulls), strict=True
-            ):
-                values |= {} if value is None else {name: value}
-    return json.dumps({"numRecords": file.rows, **stats})
+            if high is not None:
+                highs[name] = high
+    stats = {"numRecords": file.rows, "minValues": lows, "maxValues": highs, "nullCount": nulls}
+    return json.dumps(stats)
 
 
 def _bound(value: Any, kind: pa.DataType, round_up: bool = False) -> Any:
+    """The value as Delta's statistics spell it, or None if they can't hold it exactly."""
     if value is None or isinstance(value, bool | Decimal) or value in (math.inf, -math.inf):
         return None
     if pa.types.is_timestamp(kind):
@@ -208,4 +202,4 @@ def _bound(value: Any, kind: pa.DataType, round_up: bool = False) -> Any:
         text = str(np.datetime64(value, "D"))
     else:
         return value
-    return text if text[4] == "-" and text > "0001" else None
+    return text if text[4] == "-" and text > "0001" else None  # The years 1 to 9999.

@@ -49,7 +49,7 @@ def load_table(storage: Storage, address: TableAddress) -> Table:
 
 
 def without_retries(table: Table) -> Table:
-    """pyiceberg's own wouldn't look for the commit id. This makes a copy without them."""
+    """A copy whose commits pyiceberg doesn't retry, since it wouldn't look for the commit id."""
     settings = table.properties | {TableProperties.COMMIT_NUM_RETRIES: "0"}
     copied = copy(table)
     copied.metadata = table.metadata.model_copy(update={"properties": settings})

@@ -113,7 +113,7 @@ class IcebergCommitter(Committer[IcebergSnapshot]):
                             snapshot.append_data_file(file)
                 return
             except _RACES:
-                pass
+                pass  # Raised below, where `named_errors` won't take it for a catalog's error.
         raise LostRaceError
 
     def after_commit(self) -> None:
@@ -122,13 +122,10 @@ class IcebergCommitter(Committer[IcebergSnapshot]):
 
     def _creation(self, layout: Layout) -> Transaction:
         schema, url = _schema_of(layout.columns), parse(self._spec.path)
+        sources = (schema.find_field(field.column) for field in layout.partitioning)
         fields = (
-            partitioning.PartitionField(
-                schema.find_field(name).field_id, n, IdentityTransform(), name
-            )
-            for n, (name, *_) in enumerate(
-                layout.partitioning, partitioning.PARTITION_FIELD_ID_START
-            )
+            partitioning.PartitionField(source.field_id, number, IdentityTransform(), source.name)
+            for number, source in enumerate(sources, partitioning.PARTITION_FIELD_ID_START)
         )
         return catalog_of(self._storage, self._spec.catalog).create_table_transaction(
             self._spec.table or str(url),

@@ -18,7 +18,7 @@ class Column(NamedTuple):
     name: str
     type: pa.DataType
     stored_name: str
-    """In new files."""
+    """The name that it has in new files."""
     known_as: tuple[str, ...]
     """The names that identify it in a file where ids don't."""
     id: int | None = None

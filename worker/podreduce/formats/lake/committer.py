@@ -35,7 +35,7 @@ class NewFile(NamedTuple):
     info: FileInfo
     rows: int
     first_row: Mapping[str, pa.Scalar]
-    """Of the columns that decide the file's partition."""
+    """Its values in the columns that decide the file's partition."""
     statistics: Mapping[str, ColumnStatistics]
 
 
@@ -75,4 +75,4 @@ class Committer(ABC, Generic[Snapshot]):
         """Makes the version that follows `table`, or the first one. May raise LostRaceError."""
 
     def after_commit(self) -> None:
-        """It is also called when a repeat finds the commit made."""
+        """Runs after the commit, and again whenever a repeat finds the commit already made."""

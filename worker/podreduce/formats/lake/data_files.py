@@ -23,12 +23,10 @@ from podreduce.formats.lake.columns import (
     repeated,
 )
 from podreduce.formats.lake.table import Deletes, DeletionVector, EqualityDeletes, PositionDeletes
-from podreduce.formats.pieces import Piece
 from podreduce.formats.pruning import Bounds, Statistics, exactly
 from podreduce.formats.registry import format_named, load
-from podreduce.formats.scan import FileScan, ReadOptions, StoredSchema, good_runs
+from podreduce.formats.scan import FileScan, ReadOptions, StoredSchema, good_runs, whole_scan
 from podreduce.model.quantity import describe_bytes
-from podreduce.model.spec.inputs import InputSpec
 from podreduce.records.arrays import from_numpy, to_numpy
 from podreduce.storage import FileInfo, Storage
 from podreduce.storage.urls import parse
@@ -96,7 +94,7 @@ class DataFileReader:
         return numbers
 
     def _read_vector(self, vector: DeletionVector) -> BitMap64:
-        """Delta and Iceberg store them alike."""
+        """Delta and Iceberg store deletion vectors in the same format."""
         data, is_whole = vector.inline, True
         if vector.url:
             with InputFile(self._storage, listed(self._storage, vector.url)) as file:
@@ -139,7 +137,7 @@ class DataFileReader:
         # To skip a part of a delete file would bring deleted rows back.
         options = replace(self._options, reject=fail_job, is_sample=False, keeps_dictionaries=False)
         with named_faults(url), InputFile(self._storage, info) as file:
-            scan = _whole(file, options)
+            scan = whole_scan(file, options)
             for _, column_of in _read_columns(scan, FileDetail(columns, form), columns, info.size):
                 yield list(map(column_of, columns))
 
@@ -151,8 +149,8 @@ def listed(storage: Storage, url: str) -> FileInfo:
 
 
 def statistics_of(file: InputFile, detail: FileDetail, columns: Sequence[Column]) -> Statistics:
-    """Of each row group or stripe, under the table's names."""
-    scan = _whole(file, ReadOptions())
+    """The bounds of each row group or stripe, under the table's column names."""
+    scan = whole_scan(file)
     _, fields = _stored_fields(scan, detail, columns)
     known = {name: exactly(value) for name, value in detail.constants.items()}
     read = load(format_named(detail.format).statistics_reader or "")
@@ -160,10 +158,6 @@ def statistics_of(file: InputFile, detail: FileDetail, columns: Sequence[Column]
         (span, known | {own.name: bounds.get(f.name, Bounds()) for own, f in fields.items()})
         for span, bounds in read(scan._replace(schema=pa.schema(fields.values())))
     ]
-
-
-def _whole(file: InputFile, options: ReadOptions) -> FileScan:
-    return FileScan(InputSpec(path=file.url), file, Piece(file.info, 0, file.size), options)
 
 
 def _stored_fields(

@@ -80,7 +80,7 @@ class Table(ABC):
         """Leaves out files whose statistics prove that no row of theirs meets the condition."""
 
     def columns_in(self, where: str) -> list[Column]:
-        """Those that can have statistics."""
+        """The condition's columns, except for nested ones, which have no statistics."""
         names = {name.lower() for name in columns_in(where)}
         return [own for own in self.columns if own.name.lower() in names and not own.children]
 
@@ -98,7 +98,7 @@ class Table(ABC):
 
 
 def snapshot_of(storage: Storage, form: str | None, address: TableAddress) -> Table:
-    """The same one for as long as the storage lives, so that all of a job's steps agree."""
+    """The snapshot is cached in the storage, so that all of a job's steps read the same one."""
     if address.catalog is None:
         address = address._replace(path=str(parse(address.path)))
     if (form, address) not in storage.snapshots:

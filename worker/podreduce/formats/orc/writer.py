@@ -1,6 +1,7 @@
 """Writes `format: orc`."""
 
 import io
+import sys
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -19,6 +20,7 @@ from podreduce.records.types.times import TICKS_A_DAY
 from podreduce.storage import Writer
 
 _CODECS = {"none": "uncompressed", "gzip": "zlib"}
+_STRIPE_BYTES = 32 * MIB
 _GREGORIAN = b"\x58\x02"
 """The footer's field `calendar`."""
 _PLAIN_BLOCK = (2 * len(_GREGORIAN) + 1).to_bytes(3, "little")
@@ -44,8 +46,10 @@ class OrcWriter(ConvertingWriter):
         schema = schema.set(0, schema.field(0).with_metadata(attributes))
         codec = self.spec.compression or "snappy"
         stream = _WithCalendar(file, is_compressed=codec != "none")
+        # A file grows by whole stripes, so they must be small beside `fileSize`.
+        stripe = min(_STRIPE_BYTES, (self.spec.file_size or sys.maxsize) // 4)
         with pyarrow.orc.ORCWriter(
-            stream, compression=_CODECS.get(codec, codec), stripe_size=32 * MIB, batch_size=8 * KIB
+            stream, compression=_CODECS.get(codec, codec), stripe_size=stripe, batch_size=8 * KIB
         ) as writer:
             writer.write(schema.empty_table())
             for batch in batches:

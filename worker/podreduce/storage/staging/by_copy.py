@@ -143,7 +143,10 @@ class CopyPublisher:
         old = list(output.replaceable_files(layout, commit.spec) or ())
         if old:
             self._rehearse_delete(join(layout.folder, f"rehearsal-{number}"))
-        replaced = output.replaced_paths(old, files) if commit.spec.partition_by else old
+        replaced = old
+        if commit.spec.partition_by:
+            output.refuse_other_spellings(layout, old, files)
+            replaced = output.replaced_paths(old, files)
         self._refuse_other_keys(replaced)
         journal = Journal(
             incoming={path: file.name for path, file in files.items()},

@@ -197,7 +197,7 @@ class RenamePublisher:
         filesystem.each(filesystem.make_folders, [join(new, folder) for folder in folders])
         if commit.spec.partition_by and commit.spec.overwrite:
             filesystem.make_folders(join(held, COMMITTING))
-        # If that brought a taken folder back, it came back empty, and this fails.
+        # If someone else has taken `held`, that made it again, but without FINISHED.
         needs_proof = folders and (commit.record.kept or not files)  # Else the renames are proof.
         if needs_proof and not filesystem.status(join(held, FINISHED)):
             raise FileNotFoundError(held)
@@ -218,6 +218,7 @@ class RenamePublisher:
             return Journal([], [WHOLE])
         journal = Journal([WHOLE], [WHOLE])
         if spec.partition_by:
+            output.refuse_other_spellings(self._layout, old, paths)
             journal = plan_partition_swap(self._layout, old, paths)
             self._filesystem.write_bytes(join(held, self._layout.marker), b"")
         self._same_access(held, spec, old).give(journal.incoming, paths)

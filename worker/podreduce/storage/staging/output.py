@@ -117,6 +117,22 @@ def replaced_paths(old: Iterable[str], new: Iterable[str]) -> list[str]:
     ]
 
 
+def refuse_other_spellings(layout: Layout, old: Iterable[str], new: Iterable[str]) -> None:
+    """A partition that another tool has named differently would stay beside its replacement."""
+
+    def meaning(folder: str) -> tuple[str, ...]:
+        """Without escapes, the case of a boolean, or the leading zeros of an integer."""
+        names = (re.sub(r"=0+(?=\d+$)", "=", unquote(name)) for name in folder.split("/"))
+        return tuple(re.sub(r"=(True|False)$", lambda found: found[0].lower(), n) for n in names)
+
+    written = set(map(posixpath.dirname, new))
+    by_meaning = {meaning(folder): folder for folder in written}
+    for folder in sorted(set(map(posixpath.dirname, old)) - written):
+        if ours := by_meaning.get(meaning(folder)):
+            problem = f"it has the partition {folder}, which this job names {ours}"
+            raise _refusal(layout, f"{problem}. Remove the old folder, or rename it to that")
+
+
 def _holds_files(layout: Layout) -> bool:
     """An object store may go on showing a folder whose files were all deleted."""
     return bool(layout.filesystem.walk(layout.output))

@@ -22,7 +22,7 @@ What it returns is kept as a note for whoever publishes them."""
 class Commit:
     layout: Layout
     record: Prepared
-    """So far with the files under the paths that their tasks gave them."""
+    """Until `finished`, its files have the paths that their tasks gave them."""
     history: bytes
     finish: Finish | None
     data_folder: str

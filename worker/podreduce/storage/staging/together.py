@@ -27,7 +27,7 @@ def refuse_overlaps(stagings: Sequence[Staging]) -> None:
 
 
 def needs_decision(stagings: Sequence[Staging]) -> bool:
-    """Otherwise the one folder is replaced by a commit that is its own decision."""
+    """A job that only replaces one folder needs no decision file: its swap is the decision."""
     home = stagings[0]
     return len(stagings) > 1 or home.spec.adds or bool(home.kept.key)
 
@@ -80,8 +80,8 @@ def discard(stagings: Sequence[Staging]) -> None:
     try:
         _for_each(stagings, Staging.discard)
     except AttemptError:
-        # A table that is the only output has none of the rows. Giving them up is all or nothing
-        # too, and no later job then publishes the rows of one that has failed.
+        # If the only output is a table whose commit keeps failing, the rows are given up. That is
+        # still all or nothing, and no later job then publishes the rows of a job that has failed.
         if len(stagings) > 1 or not (decided := home.decided()) or decided.spec.is_folder:
             raise
         home.clear()
