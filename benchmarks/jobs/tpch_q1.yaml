@@ -1,4 +1,23 @@
-# The filter is a batch mapper in both. They differ in who multiplies the decimals.
+where:
+  inputs:
+    - format: parquet
+      where: l_shipdate <= date '1998-09-02'
+  code: |
+    import podreduce
+
+    reducer = podreduce.aggregate(
+        sum_qty="sum(l_quantity)",
+        sum_base_price="sum(l_extendedprice)",
+        sum_disc_price="sum(l_extendedprice * (1 - l_discount))",
+        sum_charge="sum(l_extendedprice * (1 - l_discount) * (1 + l_tax))",
+        avg_qty="mean(l_quantity)",
+        avg_price="mean(l_extendedprice)",
+        avg_disc="mean(l_discount)",
+        count_order="count(*)",
+        by=["l_returnflag", "l_linestatus"],
+    )
+
+# In these two the filter is a batch mapper. They differ in who multiplies the decimals.
 expressions:
   inputs: &inputs
     - format: parquet
