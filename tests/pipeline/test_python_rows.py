@@ -45,7 +45,11 @@ def test_declared_types_hold_even_for_a_column_of_nulls():
 
 @pytest.mark.parametrize(
     "batched",
-    [lambda rows: rows.map(same).map_batches(same), lambda rows: rows.map_batches(same, size=2)],
+    [
+        lambda rows: rows.map(same).map_batches(same),
+        lambda rows: rows.map_batches(same, size=2),
+        lambda rows: rows.map_batches(same).map_batches(same, size=2),
+    ],
 )
 def test_every_batch_has_the_same_columns_and_types(batched):
     together = lines(batched(drifting()))

@@ -177,7 +177,7 @@ def _first_untyped(
         if isinstance(each, ops.MapBatches) and typed is not None:
             has_size = each.size or UserCode("map_batches", each.function).mark(SIZE_MARK)
             follows_batches = place and isinstance(chain.operations[place - 1], ops.MapBatches)
-            if not (follows_batches or (is_read and not place and not has_size)):
+            if has_size or not (follows_batches or (is_read and not place)):
                 return place, typed
         if isinstance(each, ops.Where | ops.Select) and not _has(typed, columns_read(each)):
             return place, typed
