@@ -176,6 +176,22 @@ job = podreduce.Job(dear.select("%s").write("out", format="parquet"), params={"l
     assert rows_in("out") == [{"price": 17}]
 
 
+def test_a_small_stored_result_is_spread_over_the_slots_of_a_model():
+    class Model:
+        def setup(self):
+            self.rows = 0
+
+        def __call__(self, batch):
+            self.rows += len(batch)
+
+        def teardown(self):
+            return {"rows": [self.rows]}
+
+    write("texts.jsonl", f'{{"text": "{"x" * 400}"}}\n' * 1500)
+    shares = read("texts.jsonl").map_batches(Model, size=32).collect(slots=2)["rows"].to_pylist()
+    assert shares == pytest.approx([750, 750], abs=100)
+
+
 def test_a_pickled_jobs_own_modules_count_as_its_steps_code(monkeypatch, folder):
     write("factor.py", "TIMES = 2\ndef of(n): return TIMES * n")
     monkeypatch.syspath_prepend(folder)

@@ -12,9 +12,11 @@ from typing import Any
 from podreduce.formats.intermediate import Written, write_intermediate
 from podreduce.formats.registry import format_named
 from podreduce.inputs.parts import write_typed_part
+from podreduce.inputs.source import SHARE_OF_A_SLOW_SLOT
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.reports import Outcome
 from podreduce.model.totals import Stat, Totals, exceeds_limits
+from podreduce.records.batches import cut
 from podreduce.records.no_pandas import forgo_pandas
 from podreduce.shuffle.budget import shuffle_memory
 from podreduce.sql.engine import ENGINE_OVERHEAD, set_up_engine
@@ -22,6 +24,7 @@ from podreduce.stages import context as job_context
 from podreduce.stages.code import importable_by_children, job_module
 from podreduce.stages.commands.lines import as_text
 from podreduce.stages.declarations import Step
+from podreduce.stages.functions.user_code import calls_model_or_service
 from podreduce.stages.graph import Graph, Node
 from podreduce.stages.loading import enter_job
 from podreduce.stages.program import normalise
@@ -157,7 +160,13 @@ class TaskRun:
 
     def _store(self, task: TaskContext, batches: Batches) -> Written:
         """Table operations need the rows' types, which cost too much to find for other steps."""
-        later = self.graph.downstream(self.node.name)
+        later, readers = (
+            self.graph.downstream(self.node.name),
+            self.graph.readers_of(self.node.name),
+        )
+        if any(calls_model_or_service(node.mapper_of(feed)) for node, feed in readers):
+            # A split is whole frames, and even a small result should fill the slots.
+            batches = (own for batch in batches for own in cut(batch, SHARE_OF_A_SLOW_SLOT // 4))
         if not any(node.needs_types for node in later):
             return write_intermediate(self.folder, task.attempt.task, batches)
         feed, known = task.split.input if task.split else 0, UNKNOWN
