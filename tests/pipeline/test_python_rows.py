@@ -63,6 +63,11 @@ def test_a_value_is_not_widened_to_its_neighbours_type():
     assert lines(rows.named("stored").map(same))[0] == '{"f": 0, "n": {"x": 1}}'
 
 
+def test_a_result_without_rows_has_the_declared_columns():
+    nothing = read("items.parquet").flat_map(lambda _: [], types={"day": "date"})
+    assert collect(nothing).schema == pa.schema({"day": pa.date32()})
+
+
 def test_an_instance_is_torn_down_even_if_it_has_no_setup():
     class Last:
         def __call__(self, row):

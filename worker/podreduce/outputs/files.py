@@ -161,6 +161,7 @@ class FileSink(Sink):
         return batch
 
     def _empty_schema(self, shape: Shape) -> pa.Schema:
-        names = self.spec.columns or (shape.schema.names if shape.schema else (KEY, VALUE))
+        known = shape.schema.names if shape.schema else shape.declared
+        names = self.spec.columns or known or (KEY, VALUE)
         nulls = pa.schema((name, pa.null()) for name in names)
         return without_null_types(nulls, self._known_types(shape))

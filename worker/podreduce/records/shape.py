@@ -25,6 +25,8 @@ class Shape(NamedTuple):
     input_types: Mapping[str, pa.DataType] = {}
     """For records that went through Python, which has one `int` and one `float`: the types of
     the columns that they were made from. A column of the same name keeps its type if it can."""
+    declared: tuple[str, ...] = ()
+    """With no schema, the columns that the rows are known to have, among any others."""
 
     @property
     def types(self) -> dict[str, pa.DataType]:

@@ -57,7 +57,8 @@ def result_shapes(graph: Graph, inputs: Mapping[str, Mapping[int, Shape]]) -> di
 def table_shape(schema: pa.Schema, input_types: Mapping[str, pa.DataType]) -> Shape:
     """It has a schema only if all of the columns and their types are known."""
     if is_open(known := as_known(schema)):
-        return Shape(False, None, {**input_types, **{field.name: field.type for field in known}})
+        types = {**input_types, **{field.name: field.type for field in known}}
+        return Shape(False, None, types, tuple(known.names))
     return Shape(False, known)
 
 
