@@ -31,7 +31,7 @@ generate: .venv/podreduce.installed
 test-cluster: .venv/dev.installed
 	$(TESTBED) install
 	$(BIN)/pip install --quiet --editable '.[kerberos,services]'
-	$(BIN)/pytest tests/services
+	$(BIN)/pytest -n 2 --dist loadgroup tests/services
 	trap '$(TESTBED) down' EXIT; trap 'exit 130' INT TERM; \
 	$(TESTBED) up && $(TESTBED) deploy && $(BIN)/pytest tests/cluster
 

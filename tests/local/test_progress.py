@@ -25,7 +25,7 @@ def test_the_summary_names_a_hot_key_and_a_piped_run_prints_plain_lines(laptop):
     code, printed = laptop.run()
     assert code == 0
     assert "One key held up step count: '<null>' has 75% of its shuffled records" in printed
-    assert "Reducing count: " in printed
+    assert "Reducing, step count: " in printed
     assert "\x1b" not in printed
 
 

@@ -86,5 +86,5 @@ def test_text_is_not_taken_for_a_column_of_letters():
 
 
 def test_a_mistake_that_only_the_data_shows_names_its_step():
-    with pytest.raises(JobError, match=r"in the step late, there is no column 'idd'. Did you"):
+    with pytest.raises(JobError, match=r"in step late, there is no column 'idd'. Did you"):
         collect(drifting().where("idd > 1").named("late"))

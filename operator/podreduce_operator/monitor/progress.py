@@ -69,7 +69,7 @@ def _lines(quiet_seconds: float) -> OnProgress:
         now = (activity, step and (step.name, step.runs, int(10 * step.progress)))
         if now != last and view.seconds >= quiet_seconds:
             last = now
-            line = f"{activity} {step.name}: {describe_step(step)}" if step else activity
+            line = f"{activity}, step {step.name}: {describe_step(step)}" if step else activity
             print(plain(line), file=sys.stderr)
 
     return update

@@ -49,7 +49,7 @@ def _nodes(spec: JobSpec, module: ModuleType) -> list[Node]:
     inputs = [_feed(module, source) for source in spec.inputs]
     steps = _steps(spec, module)
     specs = spec.steps if len(spec.steps) == len(steps) else [StepSpec()] * len(steps)
-    names = [given.name or f"steps[{index}]" for index, given in enumerate(specs)]
+    names = [given.name or str(number) for number, given in enumerate(specs, 1)]
     _refuse_repeated([*filter(None, (source.name for source in spec.inputs)), *names])
     known = {
         source.name: feed for source, feed in zip(spec.inputs, inputs, strict=True) if source.name

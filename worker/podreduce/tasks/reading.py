@@ -110,10 +110,15 @@ def read_chunks(
             wanted = filtered(given, wanted)
         for chunk in wanted:
             if not given:  # A staging file's name would mean nothing to the user.
-                chunk.file = f"the input of {node.name}"
+                chunk.file = f"the input of {_step_label(node)}"
             context.current.input_file = chunk.file
             yield chunk
             del chunk  # It may be a huge record, and the next one is about to be read.
+
+
+def _step_label(node: Node) -> str:
+    """A step with no name is known by its place in the spec."""
+    return f"steps[{int(node.name) - 1}]" if node.name.isdecimal() else f"step {node.name}"
 
 
 def _record_copies(node: Node, index: int) -> int:

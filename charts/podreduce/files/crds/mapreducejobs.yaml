@@ -929,8 +929,8 @@ spec:
                   properties:
                     name:
                       type: string
-                      description: What later steps, outputs and `redo` call it. By default `steps[0]`
-                        and so on.
+                      description: What later steps, outputs and `redo` call it. By default its number,
+                        from `"1"`.
                       minLength: 1
                       maxLength: 253
                     inputs:

@@ -80,7 +80,7 @@ class RepeatSpec(Model):
 
 class StepSpec(Model):
     name: Name | None = None
-    """What later steps, outputs and `redo` call it. By default `steps[0]` and so on."""
+    """What later steps, outputs and `redo` call it. By default its number, from `"1"`."""
     inputs: tuple[Name, ...] | None = Field(default=None, min_length=1, max_length=256)
     """The names of the job's inputs and the earlier steps that it reads. By default the first
     step reads all of the job's inputs, and each other step reads the one before."""

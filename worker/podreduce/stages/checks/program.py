@@ -54,7 +54,7 @@ def check_program(spec: JobSpec, module: ModuleType, graph: Graph) -> None:
     for output in graph.outputs.values():
         arrow_types(output.types)
     for node in graph.nodes:
-        step, where = node.step, f"{node.name}: " if len(graph.nodes) > 1 else ""
+        step, where = node.step, f"step {node.name}: " if len(graph.nodes) > 1 else ""
         for feed in node.feeds:
             _check_feed(spec, node, feed, where)
         if problem := step.contradiction():

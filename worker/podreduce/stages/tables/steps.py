@@ -78,7 +78,7 @@ class StepSchemas:
         try:
             self._derive(node, inputs)
         except JobError as error:
-            raise JobError(error.reason, f"in the step {node.name}, {error}") from None
+            raise JobError(error.reason, f"in step {node.name}, {error}") from None
 
     def _derive(self, node: Node, inputs: Sequence[pa.Schema]) -> None:
         reducer = node.side_of or node.step.reducer
