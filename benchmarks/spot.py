@@ -205,6 +205,10 @@ def locality(full_seconds, small):
         status = job.completes(timeout=GIVE_UP_SECONDS)
         received = sum(node.received_bytes() for node in NODES) - before
         assert parse_counts(job.output()).total() == size // 100
+    for bar in unpack(status["history"]).timeline:
+        if bar.kind in ("plan", "map"):
+            when = f"{bar.start:.0f} to {bar.end:.0f} s"
+            print(f"{bar.kind} {bar.task} on {bar.node}, {when}: {bar.outcome} {bar.locality}")
     print(f"{1 - received / size:.1%} local by the nodes' counters, and {status['locality']}")
 
 
