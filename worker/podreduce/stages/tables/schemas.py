@@ -47,12 +47,6 @@ def as_known(schema: pa.Schema) -> pa.Schema:
     return schema if len(typed) == len(schema) else opened(typed)
 
 
-def result_schema(declared: Operation, *inputs: pa.Schema | None) -> pa.Schema | None:
-    """None stands for columns that only the data can tell."""
-    result = as_known(schema_after(declared, *(UNKNOWN if s is None else s for s in inputs)))
-    return None if is_open(result) else result
-
-
 def columns_read(declared: Operation) -> tuple[str, ...] | None:
     """None if it needs whole rows."""
     takes_rows = ops.Map | ops.FlatMap | ops.Filter | ops.MapBatches | ops.Reduce | ops.Chain
