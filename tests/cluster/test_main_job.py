@@ -115,7 +115,8 @@ def test_jobs_that_cannot_succeed_say_why_and_change_nothing(namespace, tmp_path
         assert failures[name]["reason"] == reason
         assert named in failures[name]["message"]
     assert namespace.leftovers() == []
-    assert listing(root) == before
+    logs = {"/.podreduce_logs-out": "drwx------", "/.podreduce_logs-out/logs.json": "-rw-r--r--"}
+    assert listing(root) == before | logs
 
 
 def test_deleting_a_running_job_removes_its_pods_and_staging(namespace, tmp_path):

@@ -24,7 +24,9 @@ class Meter:
 
     def read(self) -> Usage:
         now = time.monotonic()
-        if (seconds := now - self._sampled_at) >= SAMPLE_SECONDS:
+        seconds = now - self._sampled_at
+        # A small job may be over before a second sample is due, and the first saw no slot.
+        if seconds >= SAMPLE_SECONDS or not self._usage.peak_slot_memory:
             self._sampled_at, self._usage = now, self._usage.at_least(self._sample(seconds))
         return self._usage
 
