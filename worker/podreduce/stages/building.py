@@ -64,9 +64,10 @@ def chunk_bytes_for(mapper: Declared | None, task: TaskContext) -> int:
     if takes_records(mapper):
         return 128 * KIB
     are_objects = task.source and format_named(task.source.format).has_objects
-    if are_objects or not (isinstance(mapper, Chain) or is_batch(mapper, "mapper")):
-        return MIB
     is_sql = isinstance(mapper, Chain) and not mapper.starts_in_python
+    is_sql |= mapper is None and bool(task.source and task.source.where)
+    if are_objects or not (is_sql or isinstance(mapper, Chain) or is_batch(mapper, "mapper")):
+        return MIB
     return min(max(task.memory // (128 if is_sql else 256), MIB), (8 if is_sql else 4) * MIB)
 
 

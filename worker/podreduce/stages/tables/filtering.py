@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk, RowChunk
 from podreduce.model.spec.inputs import InputSpec
-from podreduce.records.arrays import Flags, from_numpy
+from podreduce.records.arrays import Flags, Rows, from_numpy
 from podreduce.sql.evaluation import evaluate
 from podreduce.sql.expressions import columns_in
 from podreduce.stages.functions.batch_types import plain
@@ -55,7 +55,7 @@ def filtered(source: InputSpec, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         for name in {*columns_in(source.where)} - {*batch.schema.names}:
             batch = batch.append_column(name, pa.nulls(len(batch)))  # Another table's column.
         if len(rows := np.flatnonzero(are_true(evaluate(source.where, batch)))):
-            some = _SomeRecords(chunk, rows.tolist(), names)
+            some = _SomeRecords(chunk, rows, names)
             some.file, some.piece, some.fraction = chunk.file, chunk.piece, chunk.fraction
             yield some
 
@@ -63,7 +63,7 @@ def filtered(source: InputSpec, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
 @dataclass
 class _SomeRecords(Chunk):
     whole: Chunk
-    rows: list[int]
+    rows: Rows
     names: Sequence[str] | None
     """The columns to keep, if not all."""
 
@@ -75,14 +75,14 @@ class _SomeRecords(Chunk):
 
     def exact_batch(self) -> pa.RecordBatch:
         batch = self.whole.exact_batch()
-        return (batch.select(self.names) if self.names else batch).take(self.rows)
+        return (batch.select(self.names) if self.names else batch).take(from_numpy(self.rows))
 
     def positions(self) -> Sequence[int]:
-        return list(map(self.whole.positions().__getitem__, self.rows))
+        return list(map(self.whole.positions().__getitem__, self.rows.tolist()))
 
     def values(self) -> Sequence[Any]:
-        values = list(map(self.whole.values().__getitem__, self.rows))
+        values = list(map(self.whole.values().__getitem__, self.rows.tolist()))
         return [{n: row[n] for n in self.names} for row in values] if self.names else values
 
     def record(self, index: int) -> Any:
-        return self.whole.record(self.rows[index])
+        return self.whole.record(int(self.rows[index]))
