@@ -4,13 +4,15 @@ import os
 import random
 import tempfile
 from collections import Counter
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
 
 from podreduce.model.errors import JobError
 from podreduce.storage import Storage
+from podreduce_operator.monitor.server import Jobs, serving
 from tests.storage.jobs import Place
 from tests.testbed import shell
 
@@ -163,3 +165,12 @@ def test_a_group_that_decides_nothing_need_not_be_kept(top, mode):
     with acting_as(ETL):
         place.job("job", {"part-00000": "new"}, overwrite=True).commit()
     assert (top / "out").stat().st_mode & 0o777 == mode
+
+
+@pytest.mark.parametrize(("user", "status"), [(EVE, 403), (0, 200)])
+def test_the_web_pages_refuse_the_machines_other_users(user, status):
+    with serving(Jobs()) as address, closing(HTTPConnection(address.partition("//")[2])) as client:
+        with acting_as(user):
+            client.connect()
+        client.request("GET", "/")
+        assert client.getresponse().status == status

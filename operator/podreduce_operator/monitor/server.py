@@ -1,11 +1,13 @@
 """Serves the web pages on the user's own machine, for a cluster's jobs or for a local run."""
 
 import asyncio
+import os
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AsyncExitStack, ExitStack, contextmanager
 from http import HTTPStatus
+from pathlib import Path
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -17,6 +19,7 @@ from podreduce_operator.monitor.listing import Query
 from podreduce_operator.monitor.view import JobView
 
 _LOOPBACK = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", re.IGNORECASE)
+_SOCKETS = Path("/proc/net/tcp")
 _HEADERS = {
     "Content-Type": "text/html; charset=utf-8",
     "Content-Security-Policy": f"{pages.POLICY}; frame-ancestors 'none'",
@@ -103,7 +106,7 @@ def _app(jobs: Jobs) -> web.Application:
             HTTPStatus.NOT_FOUND, "No such page", f"There is no page at {request.path}."
         )
 
-    app = web.Application(middlewares=[_refuse_other_hosts])
+    app = web.Application(middlewares=[_refuse_other_hosts, _refuse_other_users])
     routes = {
         "": job_list,
         "/jobs": job_list,
@@ -134,4 +137,18 @@ async def _refuse_other_hosts(request: web.Request, handler: Handler) -> web.Str
     """A web site can point its own name at 127.0.0.1, and would then read the user's pages."""
     if not _LOOPBACK.fullmatch(request.headers.get("Host", "")):
         raise web.HTTPMisdirectedRequest(text="These pages are served only as localhost.")
+    return await handler(request)
+
+
+@web.middleware
+async def _refuse_other_users(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """The pages are read with this user's credentials. Only Linux says who owns a socket."""
+    if request.transport and _SOCKETS.exists():
+        ends = (request.transport.get_extra_info(end)[1] for end in ("peername", "sockname"))
+        theirs, ours = (f":{port:04X}" for port in ends)
+        for line in _SOCKETS.read_text().splitlines()[1:]:
+            _, local, remote, _, _, _, _, owner, *_ = line.split()
+            is_theirs = local.endswith(theirs) and remote.endswith(ours)
+            if is_theirs and int(owner) not in (0, os.geteuid()):
+                raise web.HTTPForbidden(text="These pages are only for the user who serves them.")
     return await handler(request)
