@@ -13,9 +13,9 @@ demo: .venv/podreduce.installed
 	$(BIN)/podreduce run examples/wordcount/wordcount.py --input LICENSE --output build/demo
 	@sort -k2,2nr build/demo/part-* | sed 10q
 
-# The tests that need neither root nor servers.
+# The tests that need neither root nor servers. Some wait, so there is one process more than cores.
 test: .venv/dev.installed
-	$(BIN)/pytest -n auto --ignore tests/cluster --ignore tests/services --ignore tests/deployments
+	$(BIN)/pytest -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --dist worksteal --ignore tests/cluster --ignore tests/services --ignore tests/deployments
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check

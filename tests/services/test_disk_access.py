@@ -2,6 +2,7 @@
 
 import os
 import random
+import socket
 import tempfile
 from collections import Counter
 from contextlib import closing, contextmanager, suppress
@@ -171,6 +172,7 @@ def test_a_group_that_decides_nothing_need_not_be_kept(top, mode):
 def test_the_web_pages_refuse_the_machines_other_users(user, status):
     with serving(Jobs()) as address, closing(HTTPConnection(address.partition("//")[2])) as client:
         with acting_as(user):
-            client.connect()
+            client.sock = socket.socket()
+        client.sock.connect((client.host, client.port))
         client.request("GET", "/")
         assert client.getresponse().status == status

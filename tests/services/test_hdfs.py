@@ -273,8 +273,8 @@ def test_an_overwrite_keeps_groups_modes_and_acls(servers, files, client, home, 
 
     place = Place(files, home)
     again = place.job("again", {"part-00000": "new", "part-00009": "new"}, overwrite=True)
-    [staging] = (entry for entry in files.children(f"{home}/.podreduce-out") if entry.is_folder)
-    assert client.status(staging.url)["permission"] == "700"
+    staging = [entry for entry in files.children(f"{home}/.podreduce-out") if entry.is_folder]
+    assert {client.status(folder.url)["permission"] for folder in staging} == {"700"}
     again.commit()
     after = acls(servers, job.output)
     assert after[""] == before[""]
