@@ -5,7 +5,6 @@ Columns are in the order in which they first appear, and have the widest of thei
 
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from difflib import get_close_matches
 from itertools import combinations
 
 import pyarrow as pa
@@ -13,6 +12,7 @@ import pyarrow as pa
 from podreduce.formats.columns import CONFLICT, SEVERAL_TABLES
 from podreduce.formats.faults import bad_input
 from podreduce.model.spec.inputs import InputSpec
+from podreduce.model.spelling import did_you_mean
 from podreduce.records.arrays import is_bytes, is_text
 from podreduce.records.types.declared import arrow_types
 from podreduce.records.types.widening import widest_type
@@ -47,9 +47,8 @@ def resolve_schema(
     declared, names = arrow_types(given.types), list(given.columns or holders)
     for name in (*names, *declared):
         if name not in holders:
-            folded = {own.casefold(): own for own in holders}
-            close = get_close_matches(name.casefold(), folded, 1)
-            near = f" Did you mean {folded[close[0]]!r}?" if close else ""
+            close = did_you_mean(name, holders, str.casefold)
+            near = close and f" {close}"
             raise bad_input(
                 next(iter(stored.values())) if len(stored) == 1 else given.path,
                 f"it has no column {name!r}; it has {list(holders)[:50]}.{near} {hint}".rstrip(),

@@ -1,11 +1,11 @@
 """Decides which kept steps a run may go on from. It touches no storage."""
 
-import difflib
 import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from podreduce.model.errors import JobError
+from podreduce.model.spelling import did_you_mean
 from podreduce.resuming.records import Fingerprints, KeptStep
 from podreduce.stages.blame import invalid_job
 
@@ -64,8 +64,7 @@ def usable_steps(
 def _check_names(redo: Collection[str], names: list[str]) -> None:
     for name in redo:
         if name not in names:
-            close = difflib.get_close_matches(name, names, n=1)
-            hint = f"Did you mean {close[0]!r}?" if close else f"Its steps are {names}"
+            hint = did_you_mean(name, names) or f"Its steps are {names}"
             raise invalid_job(f"redo names the step {name!r}, which the job doesn't have. {hint}")
 
 

@@ -1,6 +1,5 @@
 """Runs `spec.code` as a module, and finds what the spec names in it."""
 
-import difflib
 import functools
 import importlib
 import linecache
@@ -15,6 +14,7 @@ from typing import Any
 
 from podreduce.model.errors import JobError
 from podreduce.model.spec.shipping import OriginSpec
+from podreduce.model.spelling import did_you_mean
 from podreduce.stages.blame import headline, invalid_job, user_traceback
 from podreduce.stages.loading import loading
 
@@ -99,8 +99,8 @@ def resolve(module: ModuleType, name: str) -> Any:
             found = importlib.import_module(module_name)
     for attribute in attributes.split("."):
         if not hasattr(found, attribute):
-            close = difflib.get_close_matches(attribute, dir(found), n=1)
-            hint = f". Did you mean {close[0]!r}?" if close else ""
+            close = did_you_mean(attribute, dir(found))
+            hint = close and f". {close}"
             raise invalid_job(f"{module_name or 'the code'} has no {attributes!r}{hint}")
         found = getattr(found, attribute)
     return found

@@ -1,6 +1,5 @@
 """Normalises a spec and its code into a graph, so nothing later asks where a part came from."""
 
-import difflib
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from types import ModuleType
@@ -9,6 +8,7 @@ from typing import Any
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.steps import MAX_STEPS, StageSpec, StepSpec
+from podreduce.model.spelling import did_you_mean
 from podreduce.stages.blame import invalid_job, show
 from podreduce.stages.code import resolve
 from podreduce.stages.declarations import Aggregate, Command, Declared, Step, aggregate
@@ -84,8 +84,7 @@ def _refuse_repeated(names: Sequence[str]) -> None:
 
 def _known(name: str, known: Collection[str], user: str) -> str:
     if name not in known:
-        close = difflib.get_close_matches(name, list(known), n=1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"It can read {list(known)}"
+        hint = did_you_mean(name, known) or f"It can read {list(known)}"
         raise invalid_job(f"{user} reads {name!r}, but nothing before it has that name. {hint}")
     return name
 

@@ -5,11 +5,11 @@ of Python do. A column of the type UNTYPED holds Python values of any types.
 """
 
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
 from functools import reduce
 
 import pyarrow as pa
 
+from podreduce.model.spelling import did_you_mean
 from podreduce.records.arrays import is_bytes, is_text
 from podreduce.records.batches import decoded_type
 from podreduce.records.stored_types import UNTYPED
@@ -136,9 +136,8 @@ def _has_columns(schema: pa.Schema, names: Iterable[str], owner: str = "") -> bo
     """False if only the data can tell."""
     missing = [name for name in names if name not in schema.names]
     if missing and not is_open(schema):
-        folded = {name.casefold(): name for name in schema.names}
-        close = get_close_matches(missing[0].casefold(), folded, 1)
-        hint = f" Did you mean {folded[close[0]]!r}?" if close else ""
+        close = did_you_mean(missing[0], schema.names, str.casefold)
+        hint = close and f" {close}"
         raise invalid_job(
             f"there is no column {missing[0]!r}{owner}.{hint} The columns are {schema.names[:50]}"
         )
