@@ -1,19 +1,19 @@
 """What plan tasks do for the job's outputs: claim them, and plan the rewrites of their parts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from podreduce.inputs.custom import no_splits_error
 from podreduce.inputs.splits import Split
 from podreduce.outputs.bundles import is_bundle
 from podreduce.outputs.files import FileSink
+from podreduce.resuming.choice import WantedStep
 from podreduce.stages.fingerprint import fingerprint
 from podreduce.stages.graph import Graph
 from podreduce.storage import Staging, Storage
 from podreduce.storage.staging import decision, together
 from podreduce.storage.staging.layout import is_bad_records
 from podreduce.storage.staging.manifest import Manifest
-from podreduce.tasks.fingerprints import wanted_steps
 from podreduce.tasks.host import Assignment
 from podreduce.tasks.plans import JobPlan, Plan, RoundTasks
 from podreduce.tasks.result import sink_of, stagings_of
@@ -25,13 +25,19 @@ ALREADY_DECIDED = (
 )
 
 
-def claim_outputs(assignment: Assignment, storage: Storage, graph: Graph, job: JobPlan) -> JobPlan:
+def claim_outputs(
+    assignment: Assignment,
+    storage: Storage,
+    graph: Graph,
+    job: JobPlan,
+    wanted: Callable[[], list[WantedStep]],
+) -> JobPlan:
     """It first finishes what a dead job decided to commit. A rerun of that job takes its id."""
     outputs = list(job.outputs.values())
     stagings = stagings_of(assignment, storage, outputs, job.kept)
     together.refuse_overlaps(stagings)
     if together.needs_decision(stagings):
-        identity = fingerprint(wanted_steps(assignment.worker, graph, job))
+        identity = fingerprint(wanted())
         commit_id = decision.interrupted_commit(stagings[0].layout, identity)
         job = replace(job, identity=identity, commit_id=commit_id)
     stagings = stagings_of(assignment, storage, outputs, job.kept, job.commit_id)

@@ -7,6 +7,7 @@ import pickle
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 from podreduce.inputs.splits import Split
 from podreduce.model.orders import RoundResult
@@ -21,6 +22,7 @@ from podreduce.stages.shapes import result_shapes
 from podreduce.storage import Replica, Staging, Storage
 from podreduce.storage.staging.layout import is_bad_records
 from podreduce.tasks.failed_task import leading_to
+from podreduce.tasks.fingerprints import wanted_steps
 from podreduce.tasks.host import Assignment, Worker
 from podreduce.tasks.outputs import (
     ALREADY_DECIDED,
@@ -136,9 +138,11 @@ def _begin(assignment: Assignment, storage: Storage, graph: Graph, inspected: ob
     )
     if worker.spec.resumable:
         job = replace(job, kept=kept_key(worker, job))
-    job = claim_outputs(assignment, storage, graph, job)
+    # Fingerprinting reads every shipped file, so it is done once, and only for a job that needs it.
+    wanted = cache(partial(wanted_steps, worker, graph, job))
+    job = claim_outputs(assignment, storage, graph, job, wanted)
     if job.kept and not job.is_published:
-        return KeptWork(assignment, storage, job).resume(graph, job)
+        return KeptWork(assignment, storage, job).resume(wanted(), job)
     return job
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from podreduce.model.totals import Totals, add_totals
 from podreduce.resuming import records
-from podreduce.resuming.choice import Resumption, usable_steps
+from podreduce.resuming.choice import Resumption, WantedStep, usable_steps
 from podreduce.resuming.records import KeptJob, KeptStep, KeptTask
 from podreduce.stages.context import EarlierRound
 from podreduce.stages.fingerprint import fingerprint
@@ -13,7 +13,6 @@ from podreduce.stages.graph import Graph
 from podreduce.storage import Storage
 from podreduce.storage.staging.kept import RECORD
 from podreduce.storage.staging.manifest import Manifest
-from podreduce.tasks.fingerprints import wanted_steps
 from podreduce.tasks.host import Assignment, Worker
 from podreduce.tasks.plans import JobPlan, RoundTasks
 from podreduce.tasks.repeats import next_step
@@ -36,9 +35,9 @@ class KeptWork:
         }
         self._home = next(iter(self._folders.values()))
 
-    def resume(self, graph: Graph, job: JobPlan) -> JobPlan:
+    def resume(self, wanted: list[WantedStep], job: JobPlan) -> JobPlan:
         """Chooses what to go on from, and removes the rest. The outputs must be claimed."""
-        spec, wanted = self._worker.spec, wanted_steps(self._worker, graph, job)
+        spec = self._worker.spec
         found = records.read_steps(self._home)
         usable = usable_steps(wanted, found, self._is_whole, spec.redo, spec.keep_finished)
         for name, step in found.items():
