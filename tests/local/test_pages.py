@@ -63,6 +63,7 @@ def test_a_local_run_serves_its_page_and_its_output_gives_the_same_one(laptop):
     for text in (served, saved, printed):
         assert f"gave KeyError: 'price', in {laptop.folder}/part2 at offset 0" in text
         assert f"{laptop.folder}/out/_bad_records" in text
+        assert "4 records pickled for the shuffle, because" in text
         assert "part4. Its status was 'waiting for the gate'" in text
     for text in (served, saved):
         assert re.search(r"Read \d\d B 5 records", text) and "Between steps" in text

@@ -2,6 +2,7 @@ import pytest
 
 from podreduce.model.attempts import Kind
 from podreduce.model.quantity import GIB, MIB
+from podreduce.model.slow_paths import SlowPath
 from podreduce.model.status import HotKey, JobPhase, Locality, StepStatus, TaskCounts, WorkerCounts
 from podreduce.model.totals import Stat
 from podreduce_operator.monitor.facts import JobFacts
@@ -91,8 +92,8 @@ def found_in(view):
         (reducers(4, 7, 4), None),
         (hot(9000), "'the' has 90% of its shuffled records"),
         (hot(3000), None),
-        (step(*maps(10), stats={Stat.PICKLED_RECORDS: 10**6}), "had to be pickled"),
-        (step(*maps(1000), stats={Stat.PICKLED_RECORDS: 10**6}), None),
+        (step(*maps(10), stats={SlowPath.PICKLED_RECORDS: 10**6}), "1,000,000 records pickled"),
+        (step(*maps(1000), stats={SlowPath.PICKLED_RECORDS: 10**6}), None),
     ],
 )
 def test_each_cause_is_named_and_nothing_else(fields, expected):

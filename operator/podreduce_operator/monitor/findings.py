@@ -9,7 +9,13 @@ from podreduce.model.status import JobPhase, StepStatus
 from podreduce.model.totals import Stat
 from podreduce_operator.monitor.facts import JobFacts, StepFacts, median_seconds, slots_of
 from podreduce_operator.monitor.record import RUNNING
-from podreduce_operator.monitor.wording import count_of, describe_seconds, headline, step_seconds
+from podreduce_operator.monitor.wording import (
+    count_of,
+    describe_seconds,
+    headline,
+    slow_paths,
+    step_seconds,
+)
 from podreduce_operator.scheduler.instructions import Verdict
 
 UNCLAIMED_SECONDS = 10
@@ -23,7 +29,6 @@ LOW_LOCALITY = 0.8
 # These costs aren't timed, so they are estimated.
 NETWORK_BYTES_A_SECOND = 100 * MIB
 DISK_BYTES_A_SECOND = 100 * MIB
-SECONDS_A_PICKLE = 4e-6
 
 
 class Finding(NamedTuple):
@@ -164,15 +169,9 @@ def _repeats(job: JobFacts) -> Iterator[Finding]:
 
 def _slow_paths(job: JobFacts) -> Iterator[Finding]:
     for facts, step in zip(job.steps, job.status.steps, strict=True):
-        if pickled := step.stats.get(Stat.PICKLED_RECORDS):
-            yield Finding(
-                f"Step {step.name} is on a slow path",
-                f"{count_of(pickled, 'shuffled record')} had to be pickled, because no column "
-                "type holds their keys or values.",
-                "Yield numbers, text, tuples, lists or dicts, with one type in each place, "
-                "rather than objects or mixed types.",
-                pickled * SECONDS_A_PICKLE / slots_of(facts.bars),
-            )
+        for path, cause in slow_paths(step.stats).items():
+            lost = step.stats[path] * path.seconds / slots_of(facts.bars)
+            yield Finding(f"Step {step.name} is on a slow path", f"{cause}.", path.remedy, lost)
 
 
 def _traffic(job: JobFacts) -> Iterator[Finding]:

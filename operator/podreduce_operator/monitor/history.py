@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from heapq import nlargest
 from itertools import islice
 from typing import Any
@@ -120,7 +120,7 @@ class History:
                 self._tasks_run = {bar.round: set()}
             self._tasks_run[bar.round].add((bar.kind, bar.task))
 
-    def _count_work(self, bar: Bar, stats: dict[Stat, int]) -> None:
+    def _count_work(self, bar: Bar, stats: Mapping[Any, int]) -> None:
         work = self._nodes.get(bar.node)
         if work or len(self._nodes) < MAX_HOSTS:
             work = work or NodeWork(bar.node)

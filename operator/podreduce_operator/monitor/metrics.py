@@ -137,7 +137,7 @@ class Metrics:
         seconds = min(ended.ended_at - ended.started_at, view.seconds)
         self._attempt_seconds.labels(ended.attempt.kind).observe(seconds)
         stats = ended.result.outcome.totals.stats if ended.result else {}
-        for stat in stats.keys() & _FLOWS.keys():
+        for stat in _FLOWS.keys() & stats.keys():
             self._bytes.labels(_FLOWS[stat]).inc(min(max(0, stats[stat]), MAX_ATTEMPT_BYTES))
         if ended.locality and (stats.get(Stat.LOCAL_BYTES) or stats.get(Stat.REMOTE_BYTES)):
             self._maps.labels(_LOCALITIES[ended.locality]).inc()

@@ -22,6 +22,7 @@ from podreduce_operator.monitor.wording import (
     describe_seconds,
     flows,
     headline,
+    slow_paths,
     step_figures,
 )
 from podreduce_operator.scheduler.summary import timestamp
@@ -62,6 +63,7 @@ _templates.filters |= {
     "progress": describe_step,
     "figures": step_figures,
     "flows": flows,
+    "slow_paths": slow_paths,
     "times": describe_times,
     "usage": usage_rows,
     "median": median_seconds,

@@ -18,6 +18,7 @@ from podreduce_operator.monitor.wording import (
     describe_seconds,
     flows,
     had_no_tasks,
+    slow_paths,
     step_figures,
     step_seconds,
 )
@@ -142,6 +143,7 @@ def figures(status: JobStatus) -> list[tuple[str, ...]]:
         rows.append(("locality", f"{status.locality.summary} of the bytes were read on their node"))
     if bad := status.stats.get(Stat.BAD_RECORDS):
         rows.append(("set aside", f"{count_of(bad, 'bad record')}, in _bad_records"))
+    rows += [("slow path", text) for text in slow_paths(status.stats).values()]
     if status.failed_attempts:
         rows.append(("failed", count_of(status.failed_attempts, "attempt")))
     if status.evictions:

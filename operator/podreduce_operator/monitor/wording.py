@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from podreduce.model.quantity import describe_bytes
+from podreduce.model.slow_paths import SlowPath
 from podreduce.model.status import StepState, StepStatus
 from podreduce.model.totals import Stat
 
@@ -59,6 +60,12 @@ def flows(stats: Stats) -> dict[str, tuple[str, str]]:
     if not any(amounts["between steps"]):
         del amounts["between steps"]
     return {flow: _amount(*amount) for flow, amount in amounts.items()}
+
+
+def slow_paths(stats: Stats) -> dict[SlowPath, str]:
+    """Says how many records took each, and why."""
+    counts = {path: stats[path] for path in SlowPath if stats.get(path)}
+    return {path: f"{count_of(count, 'record')} {path.reason}" for path, count in counts.items()}
 
 
 def step_figures(step: StepStatus) -> dict[str, str]:

@@ -6,6 +6,7 @@ Only the job's public status is trusted to mean the same in every version.
 import json
 
 from podreduce.model import PROTOCOL
+from podreduce.model.slow_paths import SlowPath
 from podreduce.model.status import JobPhase, JobStatus
 from podreduce.model.totals import Stat, Totals
 from podreduce_operator.scheduler.checkpoint import Checkpoint
@@ -21,7 +22,7 @@ def restart_checkpoint(status: JobStatus) -> Checkpoint:
     started_at = seconds_of(status.start_time) if status.start_time else None
     if status.phase is not JobPhase.RUNNING:  # No commit has begun, and the plan sweeps the rest.
         return Checkpoint(started_at=started_at)
-    stats = {stat: status.stats[stat] for stat in Stat if stat in status.stats}
+    stats = {stat: status.stats[stat] for stat in (*Stat, *SlowPath) if stat in status.stats}
     stats |= {stat: getattr(status.locality, field) for stat, field in LOCALITY_FIELDS.items()}
     return Checkpoint(
         started_at=started_at,

@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic import Field
 
 from podreduce.model.base import Model
+from podreduce.model.slow_paths import SlowPath
 
 MAX_COUNTERS = 120
 MAX_COUNTER_NAME = 128
@@ -32,8 +33,6 @@ class Stat(StrEnum):
     INTERMEDIATE_BYTES_READ = "intermediateBytesRead"
     INTERMEDIATE_RECORDS_WRITTEN = "intermediateRecordsWritten"
     INTERMEDIATE_BYTES_WRITTEN = "intermediateBytesWritten"
-    PICKLED_RECORDS = "pickledRecords"
-    """Shuffled records with a key or a value that has no column type."""
     SPILLED_BYTES = "spilledBytes"
     SHUFFLE_RECORDS_WRITTEN = "shuffleRecordsWritten"
     SHUFFLE_RECORDS_READ = "shuffleRecordsRead"
@@ -50,13 +49,13 @@ class Stat(StrEnum):
 
 
 class Totals(Model):
-    stats: dict[Stat, Count] = Field(default={})
+    stats: dict[Stat | SlowPath, Count] = Field(default={})
     counters: dict[CounterName, Count] = Field(default={}, max_length=MAX_COUNTERS)
 
 
 def add_totals(parts: Iterable[Totals]) -> Totals:
     """The sum, unchecked: it may be past the limits that `exceeds_limits` tests."""
-    stats: Counter[Stat] = Counter()
+    stats: Counter[Stat | SlowPath] = Counter()
     counters: Counter[str] = Counter()
     for part in parts:
         stats.update(part.stats)

@@ -10,6 +10,7 @@ import pyarrow as pa
 from podreduce.formats.chunks import Chunk
 from podreduce.inputs.splits import Split
 from podreduce.model.reports import Outcome, Phase
+from podreduce.model.slow_paths import SlowPath
 from podreduce.model.totals import Stat
 from podreduce.records.shape import ROWS
 from podreduce.records.types.declared import arrow_types
@@ -144,9 +145,6 @@ def _write_to_shuffle(
             writer.add(batch)
             del batch  # It may be huge, and so may the next.
         output = writer.finish(tag=lambda: to_tag(findings))
-    stats = {
-        Stat.SHUFFLE_RECORDS_WRITTEN: output.records,
-        Stat.SPILLED_BYTES: output.spilled,
-        Stat.PICKLED_RECORDS: output.pickled,
-    }
+    SlowPath.PICKLED_RECORDS.add(output.pickled)
+    stats = {Stat.SHUFFLE_RECORDS_WRITTEN: output.records, Stat.SPILLED_BYTES: output.spilled}
     return stats, output.digest

@@ -13,6 +13,7 @@ from podreduce.formats.intermediate import Written, write_intermediate
 from podreduce.formats.registry import format_named
 from podreduce.inputs.parts import write_typed_part
 from podreduce.inputs.source import SHARE_OF_A_SLOW_SLOT
+from podreduce.model import slow_paths
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.reports import Outcome
 from podreduce.model.totals import Stat, Totals, exceeds_limits
@@ -193,7 +194,8 @@ class TaskRun:
             **self._stage_bad_records(task),
             Stat.STAGED_FILES: self.folder.write_manifest(),
         }
-        counted = {stat: count for stat, count in {**traffic.stats, **stats}.items() if count}
+        counts: dict[Any, int] = {**traffic.stats, **stats}
+        counted = {stat: count for stat, count in (counts | slow_paths.taken).items() if count}
         totals = Totals.model_construct(stats=counted, counters=job_context.checked_counters())
         if problem := exceeds_limits(totals):
             raise JobError(Reason.TASK_FAILED, problem)
@@ -216,6 +218,7 @@ def task_run(assignment: Assignment) -> Iterator[TaskRun]:
         graph = graph_of(assignment.worker, module, plan.job.inspected)
         node = plan.node_in(graph)
         staging = staging_for(worker, node.output or home.spec, storage, kept=plan.job.kept)
+        slow_paths.taken.clear()
         yield TaskRun(assignment, storage, staging.folder(attempt), plan, graph, node)
 
 

@@ -83,7 +83,6 @@ spec:
                   - intermediateBytesRead
                   - intermediateRecordsWritten
                   - intermediateBytesWritten
-                  - pickledRecords
                   - spilledBytes
                   - shuffleRecordsWritten
                   - shuffleRecordsRead

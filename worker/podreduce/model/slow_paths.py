@@ -1,0 +1,46 @@
+"""The slower ways that some records take. Any code in a task can count them:
+
+    SlowPath.PICKLED_RECORDS.add(len(batch))
+
+The counts travel with the job's stats. docs/slow-paths.md has a row for each.
+"""
+
+from collections import Counter
+from enum import StrEnum
+from typing import Self
+
+
+class SlowPath(StrEnum):
+    """Each is its name in the stats, then what happened to the records and why, what the user
+    can do, and the CPU seconds that it adds to a record, roughly."""
+
+    reason: str
+    remedy: str
+    seconds: float
+
+    def __new__(cls, name: str, reason: str, remedy: str, seconds: float) -> Self:
+        path = str.__new__(cls, name)
+        path._value_, path.reason, path.remedy, path.seconds = name, reason, remedy, seconds
+        return path
+
+    def add(self, records: int) -> None:
+        taken[self] += records
+
+    # Python functions
+
+    # The shuffle
+    PICKLED_RECORDS = (
+        "pickledRecords",
+        "pickled for the shuffle, because no column type holds their keys or values",
+        "Yield numbers, text, tuples, lists or dicts, with one type in each place, rather than "
+        "objects or mixed types.",
+        4e-6,
+    )
+
+    # Table operations
+
+    # Inputs and outputs
+
+
+taken: Counter[SlowPath] = Counter()
+"""By the attempt that this process is running."""
