@@ -2,22 +2,29 @@
 ARG BASE=python:3.13-slim
 
 
+FROM ${BASE} AS locked
+WORKDIR /source
+COPY pyproject.toml uv.lock ./
+RUN pip install --no-cache-dir \
+        "uv==$(sed -n '/^name = "uv"$/{n;s/version = "\(.*\)"/\1/p;}' uv.lock)" \
+    && uv export --quiet --frozen --no-emit-project --extra kerberos --extra mrjob > /runtime.txt \
+    && uv export --quiet --frozen --only-group build --no-emit-package uv > /build.txt
+
+
 # gssapi has no wheel for Linux. It only signs in, so it isn't worth optimising.
-FROM ${BASE} AS gssapi
+FROM ${BASE} AS dependencies
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends gcc libc6-dev libkrb5-dev
-RUN CFLAGS="-O0 -g0" pip wheel --no-cache-dir --no-deps --wheel-dir /wheels gssapi
+COPY --from=locked /runtime.txt /
+RUN CFLAGS="-O0 -g0" pip install --no-cache-dir --no-deps --require-hashes --ignore-installed \
+    --root /installed -r /runtime.txt
 
 
 FROM ${BASE} AS build
-RUN pip install --no-cache-dir hatchling
+COPY --from=locked /build.txt /
+RUN pip install --no-cache-dir --require-hashes -r /build.txt
 WORKDIR /source
 COPY pyproject.toml LICENSE ./
-RUN python3 -c 'import tomllib; \
-project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
-extras = [needs for name, needs in project["optional-dependencies"].items() \
-if name in ("kerberos", "mrjob")]; \
-print(*sum(extras, project["dependencies"]), sep="\n")' > /requirements.txt
 COPY operator operator
 COPY worker worker
 RUN touch README.md && pip install --no-build-isolation --no-deps --root /installed .
@@ -32,9 +39,7 @@ RUN apt-get update \
     && python3 -m compileall -q -x '/(site-packages|tests?)/' /usr/local/lib/python3.*/
 
 # Dependencies have a layer of their own, so a change to the source doesn't install them again.
-COPY --from=gssapi /wheels /wheels
-COPY --from=build /requirements.txt /
-RUN pip install --no-cache-dir --find-links /wheels --only-binary gssapi -r /requirements.txt
+COPY --from=dependencies /installed /
 
 ENV LANG=C.UTF-8
 USER 10001:10001

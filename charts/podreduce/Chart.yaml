@@ -2,7 +2,7 @@ apiVersion: v2
 name: podreduce
 description: MapReduce on Kubernetes, in Python
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 kubeVersion: ">=1.30.0-0" # For ValidatingAdmissionPolicy.
 keywords: [mapreduce, hdfs, batch, operator]

@@ -10,7 +10,7 @@ spec:
       restartPolicy: Never
       containers:
         - name: show
-          image: podreduce:0.1.0
+          image: podreduce:0.2.0
           command: [podreduce, cat, /results/word-counts]
           volumeMounts:
             - name: results

@@ -11,7 +11,7 @@ with DAG("nightly_wordcount", schedule="0 2 * * *", start_date=datetime(2026, 1,
         task_id="wordcount",
         retries=3,
         service_account_name="podreduce-submitter",
-        image="podreduce:0.1.0",
+        image="podreduce:0.2.0",
         cmds=["podreduce", "submit", "/job/job.yaml", "--wait", "--replace"],
         arguments=[
             "--name=wordcount-{{ ds_nodash }}",

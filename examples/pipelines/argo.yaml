@@ -20,7 +20,7 @@ spec:
           retryPolicy: Always
           expression: asInt(lastRetry.exitCode) != 2
         container:
-          image: podreduce:0.1.0
+          image: podreduce:0.2.0
           command: [podreduce, submit, /job/job.yaml, --wait, --replace]
           args:
             - --name={{workflow.name}}

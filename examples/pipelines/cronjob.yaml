@@ -20,7 +20,7 @@ spec:
           restartPolicy: Never
           containers:
             - name: submit
-              image: podreduce:0.1.0 # The image that the chart was installed with.
+              image: podreduce:0.2.0 # The image that the chart was installed with.
               command: [podreduce, submit, /job/job.yaml, --wait, --replace]
               args:
                 - --name=$(RUN)

@@ -15,7 +15,7 @@ from tests.cluster.workloads import SMALL_WORKERS, parse_counts, word_count, wri
 from tests.testbed import hdfs, shell
 from tests.testbed.hosts import CONTROL
 from tests.testbed.jobs import Job
-from tests.testbed.tools import PROJECT
+from tests.testbed.tools import PROJECT, VERSION
 
 PROGRAM = Path(sys.executable).with_name("podreduce")
 PIPELINES = PROJECT / "examples" / "pipelines"
@@ -169,7 +169,7 @@ def test_a_name_is_reused_only_when_asked(namespace, words, tmp_path):
 
 def test_the_cron_job_runs_with_the_submitters_rights_and_can_be_retried(namespace, image, words):
     def example(name):
-        text = (PIPELINES / name).read_text().replace("podreduce:0.1.0", image)
+        text = (PIPELINES / name).read_text().replace(f"podreduce:{VERSION}", image)
         text = text.replace(f"{hdfs.URL}/books", words[0])
         return text.replace(f"{hdfs.URL}/word-counts", namespace.url("counts"))
 

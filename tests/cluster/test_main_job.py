@@ -12,7 +12,7 @@ from tests.cluster.workloads import WORD_COUNT, parse_counts, word_count, write_
 from tests.testbed import hdfs, shell
 from tests.testbed.hosts import CONTROL
 from tests.testbed.jobs import Job
-from tests.testbed.tools import PROJECT
+from tests.testbed.tools import PROJECT, VERSION
 
 
 def listing(url):
@@ -80,7 +80,7 @@ def test_the_example_for_a_cluster_without_hdfs(namespace, image):
     example = PROJECT / "examples/no-hdfs"
     namespace.apply((example / "job.yaml").read_text())
     status = Job(namespace, "licences").completes()
-    namespace.apply((example / "show.yaml").read_text().replace("podreduce:0.1.0", image))
+    namespace.apply((example / "show.yaml").read_text().replace(f"podreduce:{VERSION}", image))
     namespace.kubectl("wait", "--for=condition=Complete", "job/show", "--timeout=60s")
     counts = parse_counts(namespace.kubectl("logs", "job/show"))
     assert len(counts) == status["stats"]["outputRecords"]

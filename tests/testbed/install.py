@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.testbed.tools import BIN, JARS, TOOLS
@@ -52,9 +53,11 @@ def install() -> None:
     if not shutil.which("micromamba"):
         raise SystemExit("micromamba is not on PATH; Kubernetes and etcd are installed with it")
     TOOLS.mkdir(parents=True, exist_ok=True)
-    _install_debian_packages()
-    _install_conda_packages()
-    _install_jars()
+    with ThreadPoolExecutor() as background:
+        conda = background.submit(_install_conda_packages)
+        _install_debian_packages()
+        _install_jars()  # With Debian's Maven.
+        conda.result()
 
 
 def create_conda_prefix(prefix: Path, *arguments: str) -> None:

@@ -1,10 +1,12 @@
 """Where the installed programs and jars are, and how to start Hadoop's classes from them."""
 
 import os
+import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
 PROJECT = Path(__file__).parents[2]
+VERSION = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["version"]
 TOOLS = Path(os.environ.get("PODREDUCE_TOOLS", "/var/tmp/podreduce-tools"))
 BIN = TOOLS / "conda" / "bin"
 """kubectl, helm, Kubernetes' daemons, etcd and weed. Debian's programs are on the usual PATH."""
