@@ -65,11 +65,11 @@ def test_combining_waits_until_keys_begin_to_repeat(new_worker):
     def batches():
         yield from (ones(np.arange(20_000) + 20_000 * lot) for lot in range(6))
         calls_while_distinct.extend(calls)
-        yield from (ones(np.arange(20_000) % 5) for _ in range(6))
+        yield from (ones(np.arange(20_000) % 5) for _ in range(30))
 
     output = new_worker().write(0, batches(), memory=2**22, combine=summing(calls))
     assert not calls_while_distinct
-    assert 120_000 < output.records < 160_000
+    assert 120_000 < output.records < 300_000
 
 
 def test_a_combiner_that_saves_nothing_is_mostly_skipped(new_worker):

@@ -7,9 +7,8 @@ from podreduce.records.arrays import Rows
 from podreduce.records.batches import row_sizes
 
 _INTERPRETER = 80 * MIB
-_COPIES = 2
-"""Buffered batches are joined into one, and the joined one is gathered in order."""
 BYTES_TO_SORT_A_ROW = 80
+_BYTES_TO_PARTITION_A_ROW = 24
 _BYTES_TO_HOLD_A_BATCH = 2 * KIB
 BYTES_TO_SORT_IN_PYTHON = 400
 """What a row costs on top, if its key has to become a Python object."""
@@ -29,11 +28,12 @@ def weight(batch: pa.RecordBatch) -> int:
 
 
 def weight_of_rows(rows: int, size: int) -> int:
-    return int(_COPIES * size + BYTES_TO_SORT_A_ROW * rows + _BYTES_TO_HOLD_A_BATCH)
+    """The rows are copied to be joined or partitioned, but that copy is gone before the sort."""
+    extra = max(size + _BYTES_TO_PARTITION_A_ROW * rows, BYTES_TO_SORT_A_ROW * rows)
+    return int(size + extra + _BYTES_TO_HOLD_A_BATCH)
 
 
 def row_weights(batch: pa.RecordBatch) -> Rows:
-    weights = row_sizes(batch)
-    weights *= _COPIES
-    weights += BYTES_TO_SORT_A_ROW
-    return weights
+    sizes = row_sizes(batch)
+    sizes += (sizes + _BYTES_TO_PARTITION_A_ROW).clip(BYTES_TO_SORT_A_ROW)
+    return sizes

@@ -23,7 +23,6 @@ Combine = Callable[[pa.RecordBatch], Iterable[pa.RecordBatch]]
 _ALWAYS_BELOW_ROWS = 10_000
 _GLANCE_ROWS = 2**17
 _SAMPLE_ONE_IN = 64
-_TURNS_OFF_AFTER_A_LOSS = 4
 _BATCH_WEIGHT = 8 * MIB
 
 
@@ -34,20 +33,17 @@ class Payoff:
         """Combining pays if it leaves no more than this share of the rows."""
         self._worthwhile = worthwhile
         self._paid = False
-        self._turns_off = 0
 
     def is_likely(self, keys: pa.Array) -> bool:
-        if self._turns_off:
-            self._turns_off -= 1
-            return False
         if self._paid or len(keys) < _ALWAYS_BELOW_ROWS:
             return True
         # If keys repeat enough within the first rows, there is no need to look at the rest.
         return self._repeat_enough(keys[:_GLANCE_ROWS]) or self._repeat_enough(keys)
 
-    def record(self, rows_before: int, rows_after: int) -> None:
+    def record(self, rows_before: int, rows_after: int) -> bool:
+        """Says whether it paid."""
         self._paid = rows_after <= self._worthwhile * rows_before
-        self._turns_off = 0 if self._paid else _TURNS_OFF_AFTER_A_LOSS
+        return self._paid
 
     def _repeat_enough(self, keys: pa.Array) -> bool:
         return _estimate_distinct(keys) <= self._worthwhile * len(keys)

@@ -11,8 +11,8 @@ from xxhash import xxh3_64, xxh3_64_intdigest
 _CHECKSUM = struct.Struct("<Q")
 _MESSAGE_HEAD = struct.Struct("<iI")
 """Arrow begins a message with a marker and the size of what follows."""
-_WORTH_STREAMING = 2**17
-"""From this size, a write for each of the batch's buffers costs less than copying them into one."""
+_WORTH_STREAMING = 2**23
+"""A smaller batch is copied, as the kernel takes one large write faster than many small ones."""
 
 
 class DamagedFrameError(Exception):
@@ -36,9 +36,11 @@ class _Sink:
 def write_frame(file: FileIO, batch: pa.RecordBatch, seed: int = 0) -> tuple[int, int]:
     """Returns the frame's size and checksum. Only a reader with the same seed accepts it."""
     if pa.ipc.get_record_batch_size(batch) < _WORTH_STREAMING:
-        stream = b"".join([batch.schema.serialize(), batch.serialize()])
-        size, checksum = len(stream), xxh3_64_intdigest(stream, seed)
-        write_fully(file, stream + _CHECKSUM.pack(checksum))
+        head, body = batch.schema.serialize(), batch.serialize()
+        digest = xxh3_64(head, seed)
+        digest.update(body)
+        size, checksum = len(head) + len(body), digest.intdigest()
+        write_fully(file, head, body, _CHECKSUM.pack(checksum))
     else:
         sink = _Sink(file, seed)
         with pa.ipc.new_stream(sink, batch.schema) as writer:
@@ -61,10 +63,10 @@ def read_frame(file: FileIO, start: int, size: int, seed: int = 0) -> pa.RecordB
     return pa.ipc.read_record_batch(stream.slice(schema_size), schema)
 
 
-def write_fully(file: FileIO, data: bytes | memoryview) -> None:
-    rest = memoryview(data)
-    while rest:
-        rest = rest[file.write(rest) :]
+def write_fully(file: FileIO, *parts: bytes | memoryview) -> None:
+    written = os.writev(file.fileno(), parts)
+    while written < sum(map(len, parts)):
+        written += file.write(b"".join(parts)[written:])
 
 
 @lru_cache(maxsize=64)

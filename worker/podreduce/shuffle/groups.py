@@ -74,6 +74,15 @@ def gather(source: pa.Array | pa.RecordBatch, rows: Rows) -> pa.Array | pa.Recor
     return source.take(from_numpy(rows))
 
 
+def in_order_of(numbers: Rows, batch: pa.RecordBatch) -> tuple[pa.RecordBatch, Rows]:
+    """The rows sorted by their small numbers, and how many have each number."""
+    counts = np.bincount(numbers)
+    # A stable sort of 8- or 16-bit numbers is a radix sort.
+    return gather(
+        batch, numbers.astype(np.min_scalar_type(len(counts))).argsort(kind="stable")
+    ), counts
+
+
 def in_batches(stretches: Iterable[Groups], limit: int) -> Iterator[Groups]:
     """Cuts sorted stretches of any size, whose last group may go on, to about `limit` in weight."""
     continued = False

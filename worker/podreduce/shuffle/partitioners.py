@@ -12,11 +12,14 @@ from podreduce.records.arrays import Rows, from_numpy
 from podreduce.records.keys.definition import as_tuples, keys_to_python
 from podreduce.records.keys.grouping import number_groups
 from podreduce.records.keys.hashing import hash_keys
-from podreduce.records.keys.sorting import sort_keys
+from podreduce.records.keys.sorting import leading_words, sort_keys
 from podreduce.records.types.joining import concat_columns
 
 Partitioner = Callable[[pa.Array, int], Rows]
 """Given keys and the number of partitions, gives each key's partition."""
+
+_FEW_BOUNDARIES = 32
+"""Comparing each key with all of them beats a binary search."""
 
 
 def by_hash(keys: pa.Array, partitions: int) -> Rows:
@@ -55,11 +58,21 @@ def by_range(boundaries: pa.Array) -> Partitioner:
     def partitioner(keys: pa.Array, _partitions: int) -> Rows:
         if not len(boundaries):
             return np.zeros(len(keys), np.intp)
-        # Sorted in among the keys, the boundaries that come before a key count its partition.
-        rows = sort_keys(concat_columns([as_tuples(boundaries), as_tuples(keys)])).rows
-        partition_of = np.empty(len(rows), np.intp)
-        partition_of[rows] = np.cumsum(rows < len(boundaries))
-        return partition_of[len(boundaries) :]
+        count, both = len(boundaries), concat_columns([as_tuples(boundaries), as_tuples(keys)])
+        cuts, words = np.split(leading_words(both), [count])
+        partition_of: Rows
+        if count < _FEW_BOUNDARIES:
+            partition_of = (words > cuts[:, None]).sum(axis=0, dtype=np.uint8).astype(np.intp)
+        else:
+            partition_of = cuts.searchsorted(words)
+        # Keys whose word is a boundary's are sorted in among the boundaries, to count those before.
+        if len(tied := np.flatnonzero(cuts.take(partition_of, mode="clip") == words)):
+            if len(tied) < len(keys):
+                both = both.take(from_numpy(np.append(np.arange(count), tied + count)))
+            rows = sort_keys(both).rows
+            is_key = rows >= count
+            partition_of[tied[rows[is_key] - count]] = np.cumsum(~is_key)[is_key]
+        return partition_of
 
     return partitioner
 

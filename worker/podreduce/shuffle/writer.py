@@ -4,6 +4,7 @@ Nothing is sorted here. Sorting a batch costs no more than merging sorted ones, 
 sorted once, by its reducer, and a spill is simply appended to the file.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from io import FileIO
@@ -24,7 +25,7 @@ from podreduce.shuffle.budget import weight
 from podreduce.shuffle.buffer import Buffer, pieces
 from podreduce.shuffle.combining import Combine, Payoff
 from podreduce.shuffle.frames import write_frame, write_fully
-from podreduce.shuffle.groups import gather
+from podreduce.shuffle.groups import in_order_of
 from podreduce.shuffle.index import pack_index
 from podreduce.shuffle.scheme import KeyScheme
 from podreduce.shuffle.scratch import writing_to
@@ -35,6 +36,8 @@ _WEIGHT_PER_PARTITION = 512 * KIB
 """With many partitions the buffer grows, so that frames stay worth their overhead. It stops at a
 third of the memory, which a reducer takes anyway, so a slot's peak doesn't follow the input."""
 _COMBINED_WEIGHT = 256 * MIB
+_PAUSE_AFTER_A_LOSS = 4
+"""When combining a buffer doesn't pay, this many times its weight is written without trying."""
 
 
 class MapOutput(NamedTuple):
@@ -68,7 +71,9 @@ class MapOutputWriter:
         self._pulse = pulse
         self._on_written = on_written
         useful = max(_CACHED_WEIGHT, min(partitions * _WEIGHT_PER_PARTITION, memory // 3))
-        self._limit = min(memory, max(useful, _COMBINED_WEIGHT) if combine else useful)
+        self._plain_limit = min(memory, useful)
+        self._combined_limit = min(memory, max(useful, _COMBINED_WEIGHT))
+        self._pause = 0
         self._frame_limit = min(memory // 4, _CACHED_WEIGHT)
         self._buffer = Buffer()
         self._payoff = Payoff(worthwhile)
@@ -107,25 +112,38 @@ class MapOutputWriter:
             self._file.close()
         return MapOutput(self._records, self._size, spilled, digest, self._pickled)
 
+    @property
+    def _limit(self) -> int:
+        return self._combined_limit if self._combine and self._pause <= 0 else self._plain_limit
+
     def _spill(self, keep_below: int) -> None:
         """Writes the buffer out, unless combining makes it so small that it can take more."""
         if not self._buffer:
             return
-        batch = self._buffer.drain()
-        if self._combine and self._payoff.is_likely(batch.column(KEY)):
-            rows_after, has_pickles = 0, False
-            for combined in self._combine(batch):
-                self._buffer.add(decoded(combined))
-                rows_after += combined.num_rows
-                has_pickles |= any(map(holds_pickles, combined.schema.types))
-                self._pulse()
-            self._payoff.record(batch.num_rows, rows_after)
-            # Sums that have outgrown their type would make pickles of all the rows that follow.
-            if (self._buffer.weight < keep_below and not has_pickles) or not self._buffer:
-                return
-            del batch
-            batch = self._buffer.drain()
-        self._write(batch)
+        if self._pause > 0:
+            self._pause -= self._buffer.weight
+        elif self._combine and self._combine_buffer(self._combine) < keep_below:
+            return
+        if self._buffer:
+            for piece, _ in pieces(self._buffer.drain(), 2 * self._plain_limit):
+                self._write(piece)
+
+    def _combine_buffer(self, combine: Combine) -> float:
+        """Returns the weight that is left, or infinity if that shouldn't wait for more rows."""
+        batch, self._pause = self._buffer.drain(), _PAUSE_AFTER_A_LOSS * self._combined_limit
+        if not self._payoff.is_likely(batch.column(KEY)):
+            self._buffer.add(batch)
+            return math.inf
+        rows_after, has_pickles = 0, False
+        for combined in combine(batch):
+            self._buffer.add(decoded(combined))
+            rows_after += combined.num_rows
+            has_pickles |= any(map(holds_pickles, combined.schema.types))
+            self._pulse()
+        if self._payoff.record(batch.num_rows, rows_after):
+            self._pause = 0
+        # Sums that have outgrown their type would make pickles of all the rows that follow.
+        return math.inf if has_pickles or self._pause else self._buffer.weight
 
     def _write(self, batch: pa.RecordBatch) -> None:
         batch, counts = self._in_partition_order(batch)
@@ -146,10 +164,7 @@ class MapOutputWriter:
         """Also says how many rows each partition has."""
         if self._partitions == 1:
             return batch, np.array([batch.num_rows])
-        partition_of = self._scheme.partition(batch.column(KEY), self._partitions)
-        # A stable sort of 8- or 16-bit numbers is a radix sort.
-        narrow = partition_of.astype(np.min_scalar_type(self._partitions - 1))
-        return gather(batch, narrow.argsort(kind="stable")), np.bincount(partition_of)
+        return in_order_of(self._scheme.partition(batch.column(KEY), self._partitions), batch)
 
     def _append(self, partition: int, batch: pa.RecordBatch) -> None:
         size, checksum = write_frame(self._file, batch, seed=partition)

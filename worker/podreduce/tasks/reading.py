@@ -13,7 +13,7 @@ from podreduce.inputs.custom import ReaderSource
 from podreduce.inputs.files import FileSource
 from podreduce.inputs.parts import PartsSource
 from podreduce.inputs.source import Source
-from podreduce.inputs.splits import Split
+from podreduce.inputs.splits import SAMPLE_BYTES, Split
 from podreduce.model.spec.job import JobSpec
 from podreduce.records.shape import Shape
 from podreduce.stages import context
@@ -90,8 +90,9 @@ def read_chunks(
     node = task.node
     given = node.feeds[split.input].external
     mapper, written = node.mapper_of(split.input), _written(graph, node)
+    chunk_bytes = SAMPLE_BYTES if is_sample else chunk_bytes_for(mapper, task)
     options = ReadOptions(
-        chunk_bytes=sample_chunk_bytes(split, chunk_bytes_for(mapper, task)),
+        chunk_bytes=sample_chunk_bytes(split, chunk_bytes),
         memory=task.memory,
         record_copies=_record_copies(node, split.input),
         scratch=task.scratch,

@@ -32,6 +32,8 @@ def start_fork_server() -> None:
     variables = slot_environment() | {"PYTHONSAFEPATH": "1"}
     # Idle threads would only slow the imports. Each slot sets its own number later.
     variables["OPENBLAS_NUM_THREADS"] = "1"
+    # Huge pages spare a shuffle most of its page faults. glibc reads this only at start-up.
+    variables.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
     with _changing_process, _environment(variables), _short_temporary_folder(), _without_script():
         multiprocessing.forkserver.ensure_running()
 

@@ -15,6 +15,9 @@ from podreduce.model.spec.output import OutputSpec
 from podreduce.records.types.conversion import convert
 from podreduce.storage import Writer
 
+_DICTIONARY = MIB // 4
+"""A column with more distinct bytes is stored plain: a dictionary is slow and saves little."""
+
 
 class ParquetWriter(TableWriter):
     suffix = ".parquet"
@@ -30,7 +33,9 @@ class ParquetWriter(TableWriter):
 
     def write(self, schema: pa.Schema, file: Writer, tables: Iterable[pa.Table]) -> None:
         try:
-            writer = pq.ParquetWriter(file, schema, compression=self._compression)
+            writer = pq.ParquetWriter(
+                file, schema, compression=self._compression, dictionary_pagesize_limit=_DICTIONARY
+            )
         except pa.ArrowNotImplementedError as error:
             raise ValueError(f"{error} Declare the column in `output.types`, as `string`") from None
         with writer:

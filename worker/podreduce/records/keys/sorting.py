@@ -48,6 +48,22 @@ def sort_keys(keys: pa.Array, within_groups: Sequence[pa.Array] = ()) -> Sorted:
     return Sorted(ordering.rows, starts)
 
 
+def leading_words(keys: pa.Array) -> Words:
+    """A key with a smaller word sorts first. Only a sort can order keys with equal words."""
+    keys = widened(keys)
+    if keys.null_count == len(keys):
+        return np.zeros(len(keys), np.uint64)
+    if has_fields(keys.type):
+        fields = keys.flatten()
+        return leading_words(next((f for f in fields if f.null_count < len(f)), fields[0]))
+    if is_text(keys.type) or is_bytes(keys.type):
+        strings = Strings(keys)
+        words = strings.words(strings.starts, strings.lengths).byteswap(inplace=True)
+    else:
+        words = _words(keys)
+    return words * valid_rows(keys) if keys.null_count else words
+
+
 def _refine(ordering: Ordering, keys: pa.Array) -> None:
     """Breaks the ordering's ties by one more column."""
     keys = widened(keys)
@@ -72,7 +88,7 @@ def _words(keys: pa.Array) -> Words:
     if is_integral(keys.type):
         return to_numpy(keys).astype(np.int64, copy=False).view(np.uint64) ^ _SIGN_BIT
     if keys.type == pa.float64():
-        return _float_words(to_numpy(keys))
+        return float_words(to_numpy(keys))
     if is_text(keys.type) or is_bytes(keys.type):
         return _string_ranks(keys)
     if (integers := unscaled(keys)) is not None:
@@ -81,7 +97,7 @@ def _words(keys: pa.Array) -> Words:
     return _ranks(distinct)[choices]
 
 
-def _float_words(floats: NDArray[np.float64]) -> Words:
+def float_words(floats: NDArray[np.float64]) -> Words:
     """Positive floats rise with their bits and negative ones fall, so those are inverted."""
     with np.errstate(invalid="ignore"):
         bits = np.where(np.isnan(floats), np.nan, floats + 0.0).view(np.uint64)  # No -0.0.

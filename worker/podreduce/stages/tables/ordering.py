@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from podreduce.model.quantity import MIB
 from podreduce.records.arrays import Rows, from_numpy
@@ -18,6 +17,7 @@ from podreduce.records.shape import KEY, pairs
 from podreduce.records.stored_types import batch_of
 from podreduce.records.types.lossless import tuple_column
 from podreduce.shuffle.groups import Groups, gather
+from podreduce.shuffle.partitioners import by_range
 from podreduce.shuffle.scheme import KeyScheme
 from podreduce.sql.engine import quoted
 from podreduce.sql.evaluation import Part, in_bulk, sort_key
@@ -25,6 +25,7 @@ from podreduce.sql.expressions import OrderTerm, order_terms
 from podreduce.stages import operations as ops
 from podreduce.stages.stage import Batches, TaskContext
 from podreduce.stages.tables.schemas import typed_columns
+from podreduce.stages.tables.sort_fields import SortField
 
 Ordered = ops.Sort | ops.Top | ops.Distinct | ops.Shuffle | ops.Reduce
 
@@ -36,7 +37,7 @@ def group_fields(declared: Ordered) -> int | None:
 
 
 class KeyedRows:
-    """The key is a tuple of the grouping columns, then or instead bytes that give the order.
+    """The key is a tuple of the grouping columns, then or instead a tuple that gives the order.
 
     A column that is in the key isn't shuffled a second time.
     """
@@ -50,9 +51,12 @@ class KeyedRows:
         self._in_key = [
             name for name in self._by if name in self._names and _is_key(schema.field(name).type)
         ]
-        self._others = [name for name in self._names if name not in self._in_key]
         order_by = getattr(declared, "order_by", None)
-        self._order = order_terms(order_by) if order_by else []
+        self._order = (
+            [SortField(term, schema) for term in order_terms(order_by)] if order_by else []
+        )
+        held = {*self._in_key, *(field.holds for field in self._order)}
+        self._others = [name for name in self._names if name not in held]
         self._typed = [
             name for name in self._names if name in (*self._by, *typed_columns(declared))
         ]
@@ -63,12 +67,15 @@ class KeyedRows:
             draw = np.random.default_rng([declared.seed % 2**64, task.attempt.task]).integers
             return (self._with_key(from_numpy(draw(2**63, size=len(b))), b) for b in batches)
         nested = [OrderTerm(quoted(n), "asc nulls last") for n in self._by if n not in self._in_key]
-        orders = [terms for terms in (nested, self._order) if terms]
-        computed = in_bulk(
-            lambda rows: [sort_key(terms, rows) for terms in orders],
-            (Part(batch, batch.select(self._typed), decoded_bytes(batch)) for batch in batches),
-            task.bulk_bytes if orders else 0,
-        )
+
+        def sort_keys(rows: pa.Table) -> list[pa.Array]:
+            order = [column for field in self._order for column in field.columns(rows)]
+            keys = [sort_key(nested, rows)] if nested else []
+            return [*keys, tuple_column(order)] if order else keys
+
+        parts = (Part(batch, batch.select(self._typed), decoded_bytes(batch)) for batch in batches)
+        needs_sql = nested or not all(field.holds for field in self._order)
+        computed = in_bulk(sort_keys, parts, task.bulk_bytes if needs_sql else 0)
         keyed = (self._with_key(self._key(batch, own), batch) for batch, own in computed)
         return _leading(declared, keyed) if isinstance(declared, ops.Top) else keyed
 
@@ -92,16 +99,21 @@ class KeyedRows:
             rows = some.rows if limit is None else _first_rows(some, limit - taken)
             taken = taken + len(rows) if some.more else 0
             if len(rows):
-                yield gather(self._restored(some.source), rows)
+                yield self._restored(gather(some.source, rows))
 
     def as_values(self, groups: Iterator[Groups]) -> Iterator[Groups]:
         """With each row as one value, for a function."""
         for some in groups:
-            rows = self._restored(some.source).to_struct_array()
-            yield Groups(pairs(pa.nulls(len(rows)), rows), some.rows, some.starts, some.more)
+            rows = self._restored(some.batch).to_struct_array()
+            values = pairs(pa.nulls(len(rows)), rows)
+            yield Groups(values, np.arange(len(rows)), some.starts, some.more)
 
     def _restored(self, keyed: pa.RecordBatch) -> pa.RecordBatch:
         columns = dict(zip(self._others, keyed.columns[1:], strict=True))
+        if self._order:
+            order = keyed[KEY] if isinstance(self._declared, ops.Sort) else keyed[KEY].field(1)
+            for field, values in zip(self._order, order.flatten()[1::2], strict=True):
+                columns |= {field.holds: field.restored(values)} if field.holds else {}
         if self._in_key:
             group = keyed[KEY].field(0) if self._order else keyed[KEY]
             columns |= dict(zip(self._in_key, group.flatten(), strict=False))
@@ -119,9 +131,9 @@ def _leading(top: ops.Top, batches: Batches) -> Batches:
     def candidates(batch: pa.RecordBatch) -> pa.RecordBatch:
         nonlocal seen
         seen += len(batch)
-        return decoded(
-            batch if bound is None else batch.filter(pc.less(batch[KEY].field(1), bound))
-        )
+        if bound is not None:
+            batch = batch.take(from_numpy(np.flatnonzero(bound(batch[KEY].field(1), 2) == 0)))
+        return decoded(batch)
 
     for held in gathered(map(candidates, batches), _TOP_BYTES):
         batch = concat_batches(held)
@@ -131,7 +143,7 @@ def _leading(top: ops.Top, batches: Batches) -> Batches:
             )
             yield (batch := batch.take(from_numpy(rows)))
         if not top.by and len(batch) == top.count:
-            bound = batch[KEY].field(1)[-1]  # Only rows that sort before it are still wanted.
+            bound = by_range(batch[KEY].field(1)[-1:])  # Only earlier rows are still wanted.
         if 2 * len(batch) > seen:
             break
         seen = 0
