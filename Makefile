@@ -8,6 +8,9 @@ VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 # Some tests wait, so there is one process more than cores.
 IN_PARALLEL := -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --dist worksteal
 QUICK_TESTS := $(addprefix --ignore tests/,cluster deployments installing services)
+# The tests write and sync many small files, which is far quicker in memory if there is room.
+MEMORY = $(shell findmnt -bno AVAIL,OPTIONS /dev/shm 2>/dev/null | awk '$$1 > 4e9 && !/noexec/')
+IN_MEMORY = $(if $(MEMORY),export TMPDIR=$$(mktemp -d -p /dev/shm); trap 'rm -rf $$TMPDIR' EXIT;)
 
 # Without bytecode, every process that a job starts would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -24,7 +27,7 @@ demo: .venv/podreduce.locked
 
 # The tests that need neither root, servers nor a package index.
 test: .venv/dev.locked
-	$(BIN)/pytest $(IN_PARALLEL) $(QUICK_TESTS)
+	$(IN_MEMORY) $(BIN)/pytest $(IN_PARALLEL) $(QUICK_TESTS)
 
 lint: .venv/dev.locked
 	$(LOCK) --check --quiet
@@ -79,7 +82,7 @@ PYTHONS ?= 3.11 3.14
 RESOLUTIONS ?= lowest-direct highest
 TESTS ?= $(IN_PARALLEL) $(QUICK_TESTS)
 test-versions: | $(UV)
-	set -e; for python in $(PYTHONS); do for resolution in $(RESOLUTIONS); do \
+	set -e; $(IN_MEMORY) for python in $(PYTHONS); do for resolution in $(RESOLUTIONS); do \
 		venv=build/python-$$python-$$resolution; \
 		$(UV) venv --quiet --clear --seed --python $$python $$venv; \
 		$(UV) pip compile --quiet --python $$venv --resolution $$resolution --only-binary :all: \

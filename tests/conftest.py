@@ -1,9 +1,15 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+
+def pytest_configure():
+    """At the default threshold, the collector keeps searching every module and test."""
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")

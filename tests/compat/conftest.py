@@ -5,19 +5,24 @@ from pathlib import Path
 
 import pytest
 
+from tests.in_process import run_command
+
 PROGRAMS = Path(sys.executable).parent
 
 
 @pytest.fixture
-def podreduce(tmp_path):
+def podreduce(tmp_path, monkeypatch):
     """Runs the real command. Scripts find this Python as `python3`."""
+    monkeypatch.setenv("PATH", str(PROGRAMS), prepend=os.pathsep)
+    monkeypatch.setenv("MRJOB_CONF", os.devnull)
+    monkeypatch.delenv("HADOOP_CONF_DIR", raising=False)
 
     def run(*arguments, cwd=tmp_path, stdin=""):
-        env = os.environ | {"PATH": f"{PROGRAMS}:{os.environ['PATH']}", "MRJOB_CONF": os.devnull}
-        env.pop("HADOOP_CONF_DIR", None)
+        if arguments[0] != "mrjob":  # That one runs a script, and patches mrjob for it.
+            return run_command(arguments, cwd)
         command = [PROGRAMS / "podreduce", *map(str, arguments)]
         return subprocess.run(
-            command, cwd=cwd, env=env, input=stdin, capture_output=True, text=True, errors="replace"
+            command, cwd=cwd, input=stdin, capture_output=True, text=True, errors="replace"
         )
 
     return run

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.in_process import run_command
+
 
 class Laptop:
     """Runs the real command in a folder of its own, with its own place for scratch files."""
@@ -18,6 +20,7 @@ class Laptop:
         self.scratch = folder / ("longer-than-a-socket-path-" * 5)
         self.folder.mkdir()
         self.scratch.mkdir()
+        self.variables = {"TMPDIR": str(self.scratch), "HERE": str(self.folder)}
         (self.folder / "in").write_text("a b\nb c\nc\n")
 
     def write_job(self, code, **fields):
@@ -31,10 +34,11 @@ class Laptop:
         (self.folder / "job.yaml").write_text(yaml.safe_dump(manifest))
 
     def start(self, *arguments, stdout=None):
+        """In a process of its own."""
         return subprocess.Popen(
             [Path(sys.executable).with_name("podreduce"), "run", *(arguments or ["job.yaml"])],
             cwd=self.folder,
-            env=os.environ | {"TMPDIR": str(self.scratch), "HERE": str(self.folder)},
+            env=os.environ | self.variables,
             stdout=stdout,
             stderr=subprocess.PIPE,
             text=True,
@@ -45,9 +49,8 @@ class Laptop:
 
     def run(self, *arguments):
         """The exit code, and what was printed."""
-        process = self.start(*arguments)
-        _, printed = process.communicate()
-        return process.returncode, printed
+        done = run_command(["run", *(arguments or ["job.yaml"])], self.folder, self.variables)
+        return done.returncode, done.stderr
 
     def output(self):
         parts = sorted((self.folder / "out").glob("part-*"))

@@ -16,15 +16,19 @@ import pytest
 from podreduce.model.spec.job import JobSpec
 from podreduce.tasks.host import Sample
 from podreduce.testing.driver import Driver
+from tests.in_process import run_command
 
 STEP = ["job.py", "--input", "in", "--output", "out"]
 
 
 def command(laptop, *arguments, typed=""):
+    if "--debug" not in arguments:  # The debugger needs a process of its own.
+        done = run_command(arguments, laptop.folder, laptop.variables)
+        return done.returncode, done.stdout + done.stderr
     done = subprocess.run(
         [Path(sys.executable).with_name("podreduce"), *arguments],
         cwd=laptop.folder,
-        env=os.environ | {"TMPDIR": str(laptop.scratch)},
+        env=os.environ | laptop.variables,
         input=typed,
         capture_output=True,
         text=True,

@@ -60,8 +60,10 @@ def test_a_script_counts_the_words_of_real_books(laptop, public_data):
 def test_a_users_module_does_not_hide_pythons_own(laptop):
     for name in ("random", "json", "signal"):
         (laptop.folder / f"{name}.py").write_text("raise ImportError")
-    assert laptop.run(WORD_COUNT, "-i", "in", "--output", "out")[0] == 0
-    assert laptop.output() == COUNTS
+    process = laptop.start(WORD_COUNT, "-i", "in", "--output", "out")
+    _, printed = process.communicate()
+    assert (process.returncode, laptop.output()) == (0, COUNTS), printed
+    assert list(laptop.scratch.iterdir()) == []
 
 
 @pytest.mark.parametrize(
