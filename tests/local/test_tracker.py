@@ -1,10 +1,15 @@
 """A real tracker, when its machine lets it down."""
 
 import io
-import multiprocessing
+import os
+import signal
 import sys
 import threading
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
 
 from podreduce.model.orders import Orders
 from podreduce.model.slots import SlotSize
@@ -27,9 +32,9 @@ def started(folder, code):
 
 
 @contextmanager
-def one_slot(folder):
+def one_slot(folder, code=CODE):
     """Gives a function that runs an attempt, and returns why it failed, or None."""
-    with started(folder, CODE) as (tracker, news):
+    with started(folder, code) as (tracker, news):
 
         def run(attempt):
             tracker.obey(Orders(serial=tracker.orders.serial + 1, attempts=attempt))
@@ -42,21 +47,24 @@ def one_slot(folder):
 
 
 def test_a_fork_that_fails_is_a_failed_attempt(tmp_path, monkeypatch):
-    def refuse(_):
+    def refuse(*_):
         raise BlockingIOError("too many processes")
 
-    monkeypatch.setattr(slot.CONTEXT.Process, "start", refuse)
+    monkeypatch.setattr(slot, "fork_slot", refuse)
     with one_slot(tmp_path) as run:
         assert "could not be started: too many processes" in run("0-plan-0-0")
 
 
-def test_a_slot_that_dies_while_idle_costs_no_attempt(tmp_path):
-    others = set(multiprocessing.active_children())
-    with one_slot(tmp_path) as run:
+@pytest.mark.parametrize("victim", ["getpid", "getppid"], ids=["slot", "fork server"])
+def test_a_process_that_dies_while_idle_costs_no_attempt(tmp_path, victim):
+    code = f"import os\nopen({str(tmp_path / 'pid')!r}, 'w').write(str(os.{victim}()))\n{CODE}"
+    with one_slot(tmp_path, code) as run:
         assert run("0-plan-0-0") is None
-        [process] = set(multiprocessing.active_children()) - others
-        process.kill()
-        process.join()
+        process = Path("/proc", (tmp_path / "pid").read_text())
+        os.kill(int(process.name), signal.SIGKILL)
+        with suppress(OSError):
+            while "zombie" not in (process / "status").read_text():
+                time.sleep(0.01)
         assert run("0-plan-0-1") is None
 
 

@@ -57,7 +57,7 @@ def run(
     from podreduce_operator.client.manifest import load_job
     from podreduce_operator.monitor.progress import exit_code
 
-    loaded = load_job(job, **overrides)
+    loaded = load_job(job, runs_here=True, **overrides)
     spec = loaded.spec
     if (debug or profile) and job.suffix == ".py":  # An IDE knows a breakpoint by its file.
         origin = spec.origin.model_copy(update={"file": str(job.absolute())})

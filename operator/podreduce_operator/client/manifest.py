@@ -11,6 +11,7 @@ import podreduce
 from podreduce.model.pod import API_VERSION
 from podreduce.model.spec.job import JobSpec
 from podreduce.pipeline.imports import modules_beside, name_from_file, read_source
+from podreduce.tracker.forking import expect_pipeline
 from podreduce_operator.client.errors import InvalidJobError
 from podreduce_operator.client.validation import validate_spec
 
@@ -41,10 +42,11 @@ def load_job(
     resumable: bool = False,
     redo: Sequence[str] = (),
     keep_finished: bool = False,
+    runs_here: bool = False,
 ) -> Job:
     is_pipeline = not (inputs or output) and defines_job(job)
     if is_pipeline:
-        metadata, spec = _read_pipeline(job, params, files)
+        metadata, spec = _read_pipeline(job, params, files, runs_here)
     else:
         metadata, spec = _read_script(job) if job.suffix == ".py" else _read_manifest(job)
     if job.suffix == ".py" and not (is_pipeline or (inputs and output)):
@@ -147,9 +149,13 @@ def _read_script(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def _read_pipeline(
-    path: Path, params: Sequence[str], files: Sequence[str]
+    path: Path, params: Sequence[str], files: Sequence[str], runs_here: bool
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    job = podreduce.Job.load(path, params=dict(map(_parse_param, params)), files=files)
+    if runs_here:
+        expect_pipeline()
+    # The first task of a local run checks the inputs just as soon.
+    values = dict(map(_parse_param, params))
+    job = podreduce.Job.load(path, check_inputs=not runs_here, params=values, files=files)
     return {"name": job.name or path.stem}, job.spec().to_json()
 
 

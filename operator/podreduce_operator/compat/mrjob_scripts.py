@@ -15,19 +15,13 @@ from podreduce_operator.compat.streaming import Translated
 
 def run_script(script: Path, arguments: Sequence[str], execute: Execute, on_cluster: bool) -> None:
     """It takes over this process's arguments, and whichever runner the script asks for."""
-    own_main = sys.modules["__main__"]
     jobs_run: list[str] = []
 
-    def execute_as_own_main(job: Translated) -> JobStatus:
-        # multiprocessing runs the main module again in each slot, which must not be the script.
-        scripts_main, sys.modules["__main__"] = sys.modules["__main__"], own_main
+    def note_and_execute(job: Translated) -> JobStatus:
         jobs_run.append(job.name)
-        try:
-            return execute(job)
-        finally:
-            sys.modules["__main__"] = scripts_main
+        return execute(job)
 
-    PodreduceRunner.execute, PodreduceRunner.on_cluster = execute_as_own_main, on_cluster
+    PodreduceRunner.execute, PodreduceRunner.on_cluster = note_and_execute, on_cluster
     MRJob._runner_class = lambda job: PodreduceRunner
     sys.argv[1:] = arguments
     sys.path.insert(0, str(script.resolve().parent))

@@ -79,11 +79,14 @@ class Job(Pipeline):
                 self._inspect_from_client()
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], **fields: Any) -> "Job":
+    def load(
+        cls, path: str | os.PathLike[str], *, check_inputs: bool = True, **fields: Any
+    ) -> "Job":
         """The `job` that a Python file defines, as `podreduce run` and `submit` load it.
 
         `fields` override the job's own, but `files` and `params` add to them. The file's top level
-        sees these `params` as `podreduce.params`.
+        sees these `params` as `podreduce.params`. Without `check_inputs`, a wrong column name is
+        not reported until the job starts.
         """
         with CallSite.of_caller().blamed():
             given = job_settings(
@@ -97,7 +100,8 @@ class Job(Pipeline):
         files = [*job.settings.files, *given.files]
         job._fields |= fields | {"params": job.settings.params | given.params, "files": files}
         job.settings = job._with()
-        job._inspect_from_client()
+        if check_inputs:
+            job._inspect_from_client()
         return job
 
     def run(

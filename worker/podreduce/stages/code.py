@@ -3,7 +3,6 @@
 import functools
 import importlib
 import linecache
-import multiprocessing
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -77,9 +76,6 @@ def _run_top_level(source: str, file: str | None, module: ModuleType) -> None:
 @contextmanager
 def importable_by_children(source: str, folder: Path) -> Iterator[None]:
     """Lets the job's code hand its own functions to `multiprocessing`, by any start method."""
-    # A slot inherits the start method `forkserver`, which the job's code didn't choose.
-    if multiprocessing.parent_process():
-        multiprocessing.set_start_method("fork", force=True)
     folder.mkdir(exist_ok=True)
     (folder / f"{MODULE_NAME}.py").write_text(source, encoding="utf-8")
     sys.path.append(str(folder))

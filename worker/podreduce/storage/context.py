@@ -33,6 +33,8 @@ class FileOffset(NamedTuple):
 @dataclass(kw_only=True)
 class StorageContext:
     in_pod: bool = False
+    runner_pid: int | None = None
+    """The process that runs a local job, if it isn't this one."""
     local_datanodes: frozenset[str] = frozenset()
     """Any name or address by which a datanode on this node may be known."""
     rack_datanodes: frozenset[str] = frozenset()

@@ -1,7 +1,8 @@
 """What a task is given by the slot that runs it."""
 
+import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -41,6 +42,8 @@ class Worker:
     scratch: Path
     shuffle_token: str
     sample: Sample | None = None
+    runner_pid: int = field(default_factory=os.getpid)
+    """The tracker's process. A local run's claims on its outputs end with it."""
 
     @property
     def map_outputs(self) -> Path:

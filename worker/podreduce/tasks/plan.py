@@ -47,14 +47,15 @@ def run_plan(assignment: Assignment) -> Outcome:
     worker, previous = assignment.worker, assignment.briefing.previous
     storage = storage_for(assignment)
     job = _after_round(assignment, storage, previous) if previous else None
-    earlier = job.earlier if job else ()
+    earlier, started_at = (job.earlier, job.started_at) if job else ((), time.time())
+    set_up_engine(worker.slot_memory, started_at)
     with job_loaded(assignment, earlier[-1].step if earlier else 0, earlier) as module:
         pipeline = pipeline_of(module)
         inspected = job.inspected if job else pipeline and pipeline.inspect(worker.spec, storage)
         graph = graph_of(worker, module, inspected)
         if job is None:
             check_program(worker.spec, module, graph)
-            job = _begin(assignment, storage, graph, inspected)
+            job = _begin(assignment, storage, graph, inspected, started_at)
         warning = convergence_warning(graph.steps, job.earlier)
         job, kept, kept_totals = past_kept_steps(graph, job)
         if kept:
@@ -120,10 +121,11 @@ def _home(worker: Worker, storage: Storage, job: JobPlan) -> Staging:
     return staging_for(worker, next(iter(job.outputs.values())), storage)
 
 
-def _begin(assignment: Assignment, storage: Storage, graph: Graph, inspected: object) -> JobPlan:
+def _begin(
+    assignment: Assignment, storage: Storage, graph: Graph, inspected: object, started_at: float
+) -> JobPlan:
     """Every input is listed now, so that steps which read the same one see the same files."""
     worker = assignment.worker
-    set_up_engine(worker.slot_memory, started_at := time.time())  # A filter may prune by it.
     listings = list_inputs(worker, storage, graph)
     if sample := worker.sample:
         task = sample.task

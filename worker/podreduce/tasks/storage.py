@@ -24,6 +24,7 @@ def storage_for(assignment: Assignment) -> Storage:
     has_reached_storage = briefing.plan is not None or assignment.attempt.round > 0
     context = StorageContext(
         in_pod=worker.in_pod,
+        runner_pid=worker.runner_pid,
         local_datanodes=worker.node_names.union(briefing.local_datanodes),
         rack_datanodes=frozenset(briefing.rack_datanodes),
         patience=OUTAGE_SECONDS if has_reached_storage else StorageContext.patience,
@@ -58,7 +59,9 @@ def staging_for(
     spec = worker.spec
     if worker.in_pod:
         _refuse_unshared_output(spec, output.path)
-    context = StorageContext(in_pod=worker.in_pod, local_datanodes=worker.node_names)
+    context = StorageContext(
+        in_pod=worker.in_pod, runner_pid=worker.runner_pid, local_datanodes=worker.node_names
+    )
     return Staging(
         storage or Storage(spec.hdfs, spec.s3, context), output, worker.job_uid, **options
     )

@@ -95,7 +95,6 @@ def task_context(
     assignment: Assignment, graph: Graph, node: Node, job: JobPlan, tasks: RoundTasks, **more: Any
 ) -> TaskContext:
     worker = assignment.worker
-    set_up_engine(worker.slot_memory, job.started_at)
     return TaskContext(
         spec=worker.spec,
         node=node,
@@ -214,6 +213,7 @@ def task_run(assignment: Assignment) -> Iterator[TaskRun]:
     home = home_staging(assignment, storage)
     plan = read_plan(worker, home, attempt.round, assignment.briefing.plan)
     storage.context.local_block = _local_block(plan, assignment.briefing.local_datanodes)
+    set_up_engine(worker.slot_memory, plan.job.started_at)
     with job_loaded(assignment, plan.step, plan.job.earlier) as module:
         graph = graph_of(assignment.worker, module, plan.job.inspected)
         node = plan.node_in(graph)

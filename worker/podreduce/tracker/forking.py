@@ -1,80 +1,64 @@
-"""The fork server that slots come from. It imports the heavy libraries once, for all of them.
+"""Starts the fork server that slots come from, and asks it for slots.
 
-This module imports none itself, so that a caller can start the server before doing anything else.
-That caller may be a user's script or notebook, so nothing in its process stays changed.
+This module imports little, so that a caller can start the server before doing anything else. That
+caller may be a user's script or notebook, which is why this isn't multiprocessing's fork server:
+there is only one of those, and it runs the script again in each child.
 """
 
-import contextlib
-import multiprocessing
-import multiprocessing.forkserver
+import atexit
 import os
+import socket
+import subprocess
 import sys
-import tempfile
 import threading
-from collections.abc import Iterator, Mapping
-from importlib.machinery import ModuleSpec
-from multiprocessing.process import BaseProcess
 
-CONTEXT = multiprocessing.get_context("forkserver")
+FORK, IMPORT_PIPELINES = b"f", b"p"
 
-_changing_process = threading.RLock()
+# The caller's folders come last, so that a user's csv.py doesn't hide Python's.
+_SERVER = (
+    "import gc, sys; gc.disable(); sys.path += sys.argv[2:];"
+    "from podreduce.tracker.fork_server import serve; serve(int(sys.argv[1]))"
+)
+_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+"""They spare a shuffle most of its page faults. glibc reads this only at start-up."""
+_ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
+"""Idle threads would only slow the imports. Each slot sets its own number later."""
+
+_lock = threading.RLock()
+_servers: dict[int, tuple[subprocess.Popen[bytes], socket.socket]] = {}
+"""By process, since a forked child needs its own."""
 
 
 def slot_environment() -> dict[str, str]:
-    with _changing_process:
-        # A partitioner that calls hash() must agree with itself in every pod.
-        return {**os.environ, "PYTHONHASHSEED": "0"}
+    # A partitioner that calls hash() must agree with itself in every pod.
+    return {**os.environ, "PYTHONHASHSEED": "0"}
 
 
-def start_fork_server() -> None:
-    CONTEXT.set_forkserver_preload(["podreduce.tracker.preload"])
-    # The server would import from its current folder, where a user's csv.py would hide Python's.
-    variables = slot_environment() | {"PYTHONSAFEPATH": "1"}
-    # Idle threads would only slow the imports. Each slot sets its own number later.
-    variables["OPENBLAS_NUM_THREADS"] = "1"
-    # Huge pages spare a shuffle most of its page faults. glibc reads this only at start-up.
-    variables.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
-    with _changing_process, _environment(variables), _short_temporary_folder(), _without_script():
-        multiprocessing.forkserver.ensure_running()
+def start_fork_server() -> socket.socket:
+    """Does nothing if it is running. Returns the socket that takes its requests."""
+    with _lock:
+        server, requests = _servers.get(os.getpid(), (None, None))
+        if server and requests and server.poll() is None:
+            return requests
+        requests, far_end = socket.socketpair()
+        with far_end:
+            server = subprocess.Popen(
+                [sys.executable, "-P", "-c", _SERVER, str(far_end.fileno()), *map(str, sys.path)],
+                env=_HUGE_PAGES | slot_environment() | _ONE_BLAS_THREAD,
+                stdin=subprocess.DEVNULL,
+                pass_fds=[far_end.fileno()],
+                process_group=0,  # Spares it a terminal's Ctrl-C.
+            )
+        atexit.register(server.kill)  # It may still be importing, with the caller's output open.
+        _servers[os.getpid()] = server, requests
+        return requests
 
 
-def start_slot(process: BaseProcess) -> None:
-    start_fork_server()
-    with _changing_process, _without_script():
-        process.start()
+def expect_pipeline() -> None:
+    """Has the server also import what pipelines need, while the caller builds one."""
+    start_fork_server().send(IMPORT_PIPELINES)
 
 
-@contextlib.contextmanager
-def _without_script() -> Iterator[None]:
-    """A slot would first run this program's script again, unless its name says it is a main."""
-    main = sys.modules["__main__"]
-    usual, main.__spec__ = getattr(main, "__spec__", None), ModuleSpec("__main__", None)
-    try:
-        yield
-    finally:
-        main.__spec__ = usual
-
-
-@contextlib.contextmanager
-def _environment(variables: Mapping[str, str]) -> Iterator[None]:
-    usual = {name: os.getenv(name) for name in variables if os.getenv(name) != variables[name]}
-    os.environ.update({name: variables[name] for name in usual})
-    try:
-        yield
-    finally:
-        for name, value in usual.items():
-            if value is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = value
-
-
-@contextlib.contextmanager
-def _short_temporary_folder() -> Iterator[None]:
-    """The server's socket is made there, and a socket's path has room for about 100 bytes."""
-    usual = tempfile.gettempdir()
-    tempfile.tempdir = usual if len(os.fsencode(usual)) < 60 else "/tmp"
-    try:
-        yield
-    finally:
-        tempfile.tempdir = usual
+def fork_slot(pipe: int, log: int, status: int) -> None:
+    """`status` gets the slot's process ID and later its exit code, or else an OSError."""
+    socket.send_fds(start_fork_server(), [FORK], [pipe, log, status])

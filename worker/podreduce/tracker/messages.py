@@ -1,10 +1,23 @@
 """What passes between a tracker and a slot's process."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from podreduce.model.attempts import Attempt
 from podreduce.model.orders import Briefing
 from podreduce.model.reports import Failure, Outcome, Phase
+from podreduce.tasks.host import Worker
+
+
+class Setup(NamedTuple):
+    """The first message. The fork server may be older than the caller's variables and path."""
+
+    worker: Worker
+    slot: int
+    shuffle_port: int
+    environment: dict[str, str]
+    import_path: list[str]
+    arguments: list[str]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import Pipe, wait
+from pathlib import Path
 from typing import Protocol
 
 from podreduce.model.attempts import Attempt, Kind
@@ -16,29 +17,12 @@ from podreduce.model.reports import Failure, Outcome
 from podreduce.model.terminal import plain
 from podreduce.tasks.host import Worker
 from podreduce.tracker.attempt_log import PrintedText, stage_log
-from podreduce.tracker.forking import CONTEXT, slot_environment, start_slot
-from podreduce.tracker.messages import Beat, News, Sources, Start
+from podreduce.tracker.forking import fork_slot, slot_environment
+from podreduce.tracker.messages import Beat, News, Setup, Sources, Start
 
 LOG_TAIL_BYTES = 2000
 LOADING_SECONDS = 1800
 """A large model may take this long to download and load, however short the job's timeout."""
-
-
-def _serve(
-    environment: dict[str, str],
-    worker: Worker,
-    index: int,
-    shuffle_port: int,
-    tracker: Connection,
-    log: Connection,
-) -> None:
-    # The fork server may be older than this job, whose caller has since changed its variables.
-    os.environ.clear()
-    os.environ.update(environment)
-    # Imported here, so that the tracker's own process stays without pyarrow.
-    from podreduce.tracker.slot_process import serve
-
-    serve(worker, index, shuffle_port, tracker, log)
 
 
 class AnySlot(Protocol):
@@ -61,22 +45,24 @@ class Slot:
 
     def __init__(self, worker: Worker, index: int, shuffle_port: int) -> None:
         self._worker = worker
-        self._pipe, far_pipe = CONTEXT.Pipe()
-        self._log, far_log = CONTEXT.Pipe(duplex=False)
-        self._process = CONTEXT.Process(
-            target=_serve, args=(slot_environment(), worker, index, shuffle_port, far_pipe, far_log)
-        )
-        with far_pipe, far_log:
-            start_slot(self._process)
-        self._pid = self._process.pid or 0
+        self._pipe, far_pipe = Pipe()
+        self._log, far_log = Pipe(duplex=False)
+        self._status, far_status = Pipe(duplex=False)
+        with far_pipe, far_log, far_status:
+            fork_slot(far_pipe.fileno(), far_log.fileno(), far_status.fileno())
+        self.pid = self._status.recv()
+        if isinstance(self.pid, OSError):
+            raise self.pid
+        path = [str(Path(folder).absolute()) for folder in sys.path]
+        self._pipe.send(Setup(worker, index, shuffle_port, slot_environment(), path, sys.argv))
         self._sending = threading.Lock()
         self._printed = PrintedText()
         self.killed = False
 
     @property
     def has_died(self) -> bool:
-        """Of an idle slot, whose pipe has nothing to give but its end."""
-        return self._pipe.poll()
+        """Of an idle slot, whose pipes have nothing to give but its end, or the fork server's."""
+        return bool(wait([self._pipe, self._status], 0))
 
     def send(self, message: Start | Sources) -> None:
         # If the process has died, `run` finds out why.
@@ -97,7 +83,7 @@ class Slot:
 
     def _await_ending(self, attempt: Attempt, on_beat: Callable[[Beat], None]) -> Outcome | Failure:
         timeout = usual = self._worker.spec.task_timeout_seconds
-        watched: list[Connection | int] = [self._pipe, self._log, self._process.sentinel]
+        watched = [self._pipe, self._log, self._status]
         beat_at = time.monotonic()
         while not timeout or (left := beat_at + timeout - time.monotonic()) > 0:
             ready = wait(watched, left if timeout else None)
@@ -117,7 +103,7 @@ class Slot:
                 beat_at = time.monotonic()
                 timeout = usual and max(usual, LOADING_SECONDS if news.content.loads else 0)
                 on_beat(news.content)
-            elif self._process.sentinel in ready:
+            elif self._status in ready:
                 return self._describe_death()
         self.kill()
         if timeout != usual:
@@ -132,9 +118,10 @@ class Slot:
         return bool(text)
 
     def _describe_death(self) -> Failure:
-        self._process.join(timeout=1)
+        code = 0
+        with contextlib.suppress(EOFError):  # The fork server has died too.
+            code = self._status.recv() if self._status.poll(1) else 0
         self.kill()
-        code = self._process.exitcode or 0
         if code == -signal.SIGKILL:
             budget = describe_bytes(self._worker.slot_memory)
             why = f"was killed, most likely for want of memory (a slot's budget is {budget})"
@@ -148,13 +135,13 @@ class Slot:
         if self.killed:
             return
         self.killed = True
-        self._process.kill()
         with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._pid, signal.SIGKILL)
+            os.killpg(self.pid, signal.SIGKILL)
 
     def close(self) -> None:
         self.kill()
-        self._process.join()
+        self._status.poll(None)
+        self._status.close()
         with self._sending:
             self._pipe.close()
         self._log.close()

@@ -19,7 +19,7 @@ from podreduce.stages.blame import UsageError
 from podreduce.tasks.host import Worker
 from podreduce.tracker.attempts import AttemptRunner, describe_failure, printable
 from podreduce.tracker.forked_children import confine_forked_children
-from podreduce.tracker.messages import Beat, News, Sources, Start
+from podreduce.tracker.messages import Beat, News, Setup, Sources, Start
 
 BEAT_SECONDS = 0.2
 
@@ -91,6 +91,7 @@ class _Slot:
         while True:
             start = self._starts.get()
             reporter = _Reporter(self._tracker, start.attempt)
+            multiprocessing.set_start_method("fork", force=True)
             loading.slot.report_loading = reporter.report_loading
             try:
                 ending: Outcome | Failure = self._runner.run(start, reporter)
@@ -114,11 +115,11 @@ class _Slot:
             os.killpg(0, signal.SIGKILL)
 
 
-def serve(
-    worker: Worker, index: int, shuffle_port: int, tracker: Connection, log: Connection
-) -> None:
-    # In a group of its own, the slot is spared a terminal's Ctrl-C and is killed with its children.
-    os.setsid()
+def serve(tracker: Connection, log: Connection) -> None:
+    setup: Setup = tracker.recv()
+    worker, index, shuffle_port, environment, sys.path, sys.argv = setup
+    os.environ.clear()
+    os.environ.update(environment)
     for stream in (sys.stdout, sys.stderr):
         os.dup2(log.fileno(), stream.fileno())
         stream.reconfigure(line_buffering=True)  # type: ignore[union-attr]

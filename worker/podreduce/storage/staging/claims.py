@@ -6,7 +6,6 @@ safety comes from sweeping the old job's staging, without which it can publish n
 """
 
 import json
-import multiprocessing
 import os
 import time
 from collections import defaultdict
@@ -59,8 +58,9 @@ def new_claim(layout: Layout, *, is_shared: bool, kept: str) -> Claim:
         folder, missing = parent_of(folder), missing + 1
     if filesystem.context.in_pod:
         return Claim(missing, "", 0, is_shared, kept)
-    runner = multiprocessing.parent_process() or multiprocessing.current_process()
-    return Claim(missing, _this_machine(), runner.pid or 0, is_shared, kept)
+    return Claim(
+        missing, _this_machine(), filesystem.context.runner_pid or os.getpid(), is_shared, kept
+    )
 
 
 def read_claim(layout: Layout) -> Claim | None:
