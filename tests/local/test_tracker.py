@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import signal
 import sys
 import threading
@@ -63,7 +64,7 @@ def test_a_process_that_dies_while_idle_costs_no_attempt(tmp_path, victim):
         process = Path("/proc", (tmp_path / "pid").read_text())
         os.kill(int(process.name), signal.SIGKILL)
         with suppress(OSError):
-            while "zombie" not in (process / "status").read_text():
+            while not re.search(r"(?s)zombie.*Threads:\s1\n", (process / "status").read_text()):
                 time.sleep(0.01)
         assert run("0-plan-0-1") is None
 
