@@ -1,130 +1,94 @@
-"""podreduce and its peers, each as something that runs a workload on this machine."""
+"""Runs one workload once on this machine, by podreduce or by a peer."""
 
 import functools
+import json
 import re
 import subprocess
 import venv
-from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-from benchmarks.machine import CORES, WORK, Usage, measure
+import xxhash
+
+from benchmarks.machine import CORES, PODREDUCE, WORK, Usage, measure
 from benchmarks.results import podreduce_version
 from benchmarks.workloads import Workload, run_locally
-from tests.testbed.tools import JARS
+from podreduce.model.quantity import MIB
 
 ENVIRONMENT = WORK / "peers"
-REQUIREMENTS = Path(__file__).with_name("engines") / "requirements.txt"
-MIB = 1 << 20
+ENGINES = Path(__file__).with_name("engines")
 
 
-class Trial(NamedTuple):
-    workload: Workload
-    inputs: list[Path]
-    scratch: Path
-    timeout: float
-    warm: bool
-    """A peer that can runs the job a second time in the same process."""
-
-    @property
-    def output(self) -> Path:
-        return self.scratch / "output"
-
-
-class Contender(Protocol):
-    def suits(self, workload: Workload) -> bool: ...
-
-    def version(self) -> str: ...
-
-    def run(self, trial: Trial) -> dict[str, float]: ...
-
-
-@dataclass(frozen=True)
-class Podreduce:
-    style: str
-
-    def suits(self, workload: Workload) -> bool:
-        return self.style in workload.styles
-
-    def version(self) -> str:
-        return podreduce_version()
-
-    def run(self, trial: Trial) -> dict[str, float]:
-        spec = trial.workload.spec(self.style, trial.inputs, trial.output)
-        return _figures(run_locally(spec, trial.scratch, trial.timeout))
-
-
-@dataclass(frozen=True)
-class Engine:
-    """A module of engines/. Its cold time ends with its first job: shutting down is free."""
-
+class Peer(NamedTuple):
     module: str
+    """In engines/."""
     package: str
-    unsuited: tuple[str, ...] = ()
+    takes_sql: bool = False
 
-    def suits(self, workload: Workload) -> bool:
-        return workload.name not in self.unsuited
+    def arguments(self, workload: Workload, outputs: object, source: object) -> list[str]:
+        """Those of `python -m engines`."""
+        job, more = (
+            ("sql", [workload.sql]) if self.takes_sql and workload.sql else (workload.job, [])
+        )
+        return [self.module, job, str(outputs), str(source), *more]
 
-    def version(self) -> str:
-        packages = map(str, _environment().glob("lib/*/site-packages"))
-        return next(iter(distributions(name=self.package, path=list(packages)))).version
 
-    def run(self, trial: Trial) -> dict[str, float]:
-        outputs = f"{trial.scratch / 'cold'},{trial.output}" if trial.warm else trial.output
-        program = [_environment() / "bin" / "python", "-m", "benchmarks.engines", self.module]
-        command = [*program, trial.workload.job, outputs, *trial.inputs]
-        usage = measure(command, _variables(trial.scratch), trial.timeout)
+PEERS = {
+    "duckdb": Peer("duckdb_jobs", "duckdb", takes_sql=True),
+    "polars": Peer("polars_jobs", "polars", takes_sql=True),
+    "daft": Peer("daft_jobs", "daft", takes_sql=True),
+    "sail": Peer("sail_jobs", "pysail", takes_sql=True),
+    "spark": Peer("spark_jobs", "pyspark", takes_sql=True),
+    "dask": Peer("dask_jobs", "dask"),
+    "ray": Peer("ray_jobs", "ray"),
+    "dask-bag": Peer("dask_bag_jobs", "dask"),
+    "datatrove": Peer("datatrove_jobs", "datatrove"),
+    "pool": Peer("pool_jobs", "pyarrow"),
+}
+
+
+@functools.cache
+def version(contender: str) -> str:
+    """Changes with the contender's release or source, and with its jobs."""
+    if not (peer := PEERS.get(contender)):
+        return podreduce_version()
+    packages = [*map(str, _environment().glob("lib/*/site-packages"))]
+    [installed] = distributions(name=peer.package, path=packages)
+    jobs = xxhash.xxh32_hexdigest((ENGINES / f"{peer.module}.py").read_bytes())
+    return f"{installed.version} {jobs}"
+
+
+def run(
+    contender: str, workload: Workload, source: Path, scratch: Path, limit: float
+) -> dict[str, float]:
+    """Writes to `output` in `scratch`. Only a peer is held to the limit."""
+    output, style = scratch / "output", contender.removeprefix("podreduce-")
+    if peer := PEERS.get(contender):
+        outputs = f"{scratch / 'cold'},{output}" if contender in workload.warm else output
+        program = [_environment() / "bin" / "python", "-m", "benchmarks.engines"]
+        command = [*program, *peer.arguments(workload, outputs, source)]
+        usage = measure(command, _variables(scratch), limit * (1 + (contender in workload.warm)))
         ends = [float(end) for end in re.findall(r"^finished at (\S+)", usage.printed, re.M)]
-        warm = {"warm seconds": ends[1] - ends[0]} if trial.warm else {}
-        return _figures(usage) | {"seconds": ends[0] - usage.started} | warm
-
-
-class Hadoop:
-    """Hadoop's own Java examples, on its local runner."""
-
-    EXAMPLES = (("wordcount", "WordCount"), ("sort", "terasort.TeraSort"))
-
-    def suits(self, workload: Workload) -> bool:
-        return workload.job in dict(self.EXAMPLES)
-
-    def version(self) -> str:
-        if not JARS.exists():
-            raise SystemExit("Hadoop's jars are missing: run `python -m tests.testbed install`")
-        return min(JARS.glob("hadoop-common-*")).stem.removeprefix("hadoop-common-")
-
-    def run(self, trial: Trial) -> dict[str, float]:
-        properties = {
-            "hadoop.tmp.dir": trial.scratch,
-            "mapreduce.jobtracker.staging.root.dir": trial.scratch,
-            "mapreduce.local.map.tasks.maximum": CORES,
-            "mapreduce.local.reduce.tasks.maximum": CORES,
-            "mapreduce.job.reduces": CORES,
-            "mapreduce.task.io.sort.mb": 256,
-            "mapreduce.client.progressmonitor.pollinterval": 50,
-            "mapreduce.client.completion.pollinterval": 50,
-        }
-        example = f"org.apache.hadoop.examples.{dict(self.EXAMPLES)[trial.workload.job]}"
-        command = [
-            # TeraSort links its partition list into the working folder.
-            *("env", f"--chdir={trial.scratch}"),
-            *("java", "-Xmx4g", "-XX:+UseParallelGC", "-classpath", JARS / "*", example),
-            *(f"-D{name}={value}" for name, value in properties.items()),
-            *(*trial.inputs, trial.output),
-        ]
-        return _figures(measure(command, timeout=trial.timeout))
+        spans = (end - start for start, end in zip([usage.started, *ends], ends, strict=False))
+        return _figures(usage) | {"seconds": min(spans)}
+    if style != "pipeline":
+        return _figures(run_locally(workload.spec(style, [source], output), scratch))
+    params = (f"--param={n}={json.dumps(v)}" for n, v in workload.params(source, output).items())
+    return _figures(measure([PODREDUCE, "run", workload.pipeline, *params]))
 
 
 def _figures(usage: Usage) -> dict[str, float]:
-    return {"seconds": usage.seconds, "peak MiB": usage.peak_bytes / MIB}
+    return {"seconds": usage.seconds, "CPU": usage.cpu_seconds, "peak MiB": usage.peak_bytes / MIB}
 
 
 @functools.cache
 def _environment() -> Path:
-    receipt, wanted = ENVIRONMENT / "receipt", REQUIREMENTS.read_text()
+    requirements = ENGINES / "requirements.txt"
+    receipt, wanted = ENVIRONMENT / "receipt", requirements.read_text()
     if not receipt.exists() or receipt.read_text() != wanted:
         venv.create(ENVIRONMENT, with_pip=True, symlinks=True)
-        install = [ENVIRONMENT / "bin" / "pip", "install", "--quiet", "-r", REQUIREMENTS]
+        install = [ENVIRONMENT / "bin" / "pip", "install", "--quiet", "-r", requirements]
         subprocess.run(install, check=True)
         receipt.write_text(wanted)
     return ENVIRONMENT
@@ -144,18 +108,6 @@ def _variables(scratch: Path) -> dict[str, str]:
         "SPARK_LOCAL_IP": "127.0.0.1",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Or it looks for a route out.
         "RAY_USAGE_STATS_ENABLED": "0",
+        "DO_NOT_TRACK": "1",  # Daft reports its use otherwise.
+        "DAFT_PROGRESS_BAR": "0",
     }
-
-
-CONTENDERS: dict[str, Contender] = {
-    "podreduce-record": Podreduce("record"),
-    "spark-rdd": Engine("spark_rdd", "pyspark"),
-    "hadoop": Hadoop(),
-    "dask-bag": Engine("dask_bag", "dask", unsuited=("sort",)),
-    "podreduce-batch": Podreduce("batch"),
-    "podreduce-shuffled": Podreduce("shuffled"),
-    "spark-frame": Engine("spark_frame", "pyspark"),
-    "dask-frame": Engine("dask_frame", "dask"),
-    "ray-data": Engine("ray_data", "ray"),
-    "duckdb": Engine("duck", "duckdb"),
-}

@@ -16,8 +16,8 @@ import pyarrow.parquet as pq
 
 import podreduce
 from benchmarks import options
+from benchmarks.data import tpch
 from benchmarks.machine import scratch_folder
-from benchmarks.tpch import line_items
 from benchmarks.workloads import run_locally
 from podreduce.formats.avro.schemas import avro_schema
 from podreduce.model.quantity import MIB
@@ -77,7 +77,7 @@ def cpu_seconds(runs: int, *contenders: Callable[[], object]) -> list[float]:
 
 def compare(format: str, scale: float, runs: int, folder: Path) -> None:
     source, file = folder / "source.parquet", folder / "alone"
-    pq.write_table(pq.read_table(line_items(scale)), source, store_schema=False)
+    pq.write_table(pq.read_table(tpch(scale) / "lineitem.parquet"), source, store_schema=False)
     schema, is_text = pq.read_schema(source), format == "hivetext"
     types = {field.name: DECLARED.get(str(field.type), "string") for field in schema}
     written = podreduce.read(str(source)).write(
@@ -101,7 +101,7 @@ def compare(format: str, scale: float, runs: int, folder: Path) -> None:
 
 
 def one_day(rows: int, runs: int, folder: Path) -> None:
-    table = pq.read_table(line_items(0.1))[:rows]
+    table = pq.read_table(tpch(0.1) / "lineitem.parquet")[:rows]
     pq.write_table(table, first := folder / "day.parquet")
     for day in (date(2024, 1, 1) + timedelta(n) for n in range(1000)):
         (folder / f"table/dt={day}").mkdir(parents=True)

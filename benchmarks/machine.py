@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,7 @@ from typing import NamedTuple
 from tests.testbed.tools import PROJECT
 
 WORK = Path(os.environ.get("PODREDUCE_BENCHMARKS", "/var/tmp/podreduce-benchmarks"))
-"""Generated data, the peers' virtual environment, and the results."""
+"""Generated data and the peers' virtual environment."""
 PODREDUCE = Path(sys.executable).with_name("podreduce")
 CORES = len(os.sched_getaffinity(0))
 
@@ -22,16 +23,23 @@ SAMPLE_SECONDS = 0.1
 SAMPLING_SHARE = 0.02
 """Of one core. Reading the memory map of a large process takes milliseconds."""
 
+# Each process's CPU time, with that of its ended children. Some outlive the command.
+_LIST_TIMES = "{ echo; grep -sH . /proc/[0-9]*/stat || true; }"
+_TIMES = re.compile(r"^/proc/\d+/stat:.*\)(?: \S+){11}((?: \d+){4}).*\n", re.MULTILINE)
 # Only loopback is reachable, and whatever the command leaves running ends with it.
 _ISOLATED = (
     *("unshare", "--net", "--uts", "--pid", "--kill-child", "--mount-proc"),
     *(("--map-root-user",) if os.geteuid() else ()),
-    *("sh", "-c", 'ip link set lo up && hostname localhost && "$@"', "isolated"),
+    *("sh", "-c", f'ip link set lo up && hostname localhost && "$@" && {_LIST_TIMES}', "isolated"),
 )
 
 
 class RunError(Exception):
-    """A measured command failed, or ran out of time."""
+    """A measured command failed."""
+
+
+class OutOfTimeError(RunError):
+    """A measured command was stopped at its time limit."""
 
 
 class Usage(NamedTuple):
@@ -40,6 +48,7 @@ class Usage(NamedTuple):
     seconds: float
     peak_bytes: int
     printed: str
+    cpu_seconds: float
 
 
 def measure(
@@ -59,9 +68,13 @@ def measure(
             seconds = time.monotonic() - started
         log.seek(0)
         printed = log.read()
+    if seconds >= timeout:
+        raise OutOfTimeError(f"stopped after {timeout:g} s")
     if process.returncode:
         raise RunError(f"exit code {process.returncode} after {seconds:.0f} s:\n{printed[-2000:]}")
-    return Usage(started, seconds, max(samples), printed)
+    ticks = sum(int(own) for times in _TIMES.findall(printed) for own in times.split())
+    cpu_seconds = ticks / os.sysconf("SC_CLK_TCK")
+    return Usage(started, seconds, max(samples), _TIMES.sub("", printed), cpu_seconds)
 
 
 @contextlib.contextmanager

@@ -18,7 +18,7 @@ def some_of(name: str, choices: Iterable[str]):
     def choose(_context: click.Context, _option: click.Parameter, given: str | None) -> list[str]:
         chosen = []
         for prefix in (given or "").split(","):
-            matching = [choice for choice in known if choice.startswith(prefix)]
+            matching = [prefix] if prefix in known else [c for c in known if c.startswith(prefix)]
             if not matching:
                 raise click.BadParameter(f"nothing starts with {prefix!r}: {', '.join(known)}")
             chosen += matching

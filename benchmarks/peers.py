@@ -1,48 +1,75 @@
-"""podreduce against Spark, Hadoop, Dask, Ray and DuckDB, on this machine's cores."""
+"""podreduce against its peers, on this machine's cores."""
 
 import sys
+from collections.abc import Iterable
 from itertools import product
+from typing import NamedTuple
 
 import click
 
-from benchmarks import options
-from benchmarks.contenders import CONTENDERS, Podreduce, Trial
-from benchmarks.machine import RunError, scratch_folder
+from benchmarks import contenders, digests, options
+from benchmarks.machine import OutOfTimeError, RunError, scratch_folder
 from benchmarks.results import Measurement, Results, Subject, record
 from benchmarks.workloads import WORKLOADS
+
+CONTENDERS = sorted({name for workload in WORKLOADS.values() for name in workload.contenders})
+
+
+class Stage(NamedTuple):
+    workloads: Iterable[str]
+    contenders: Iterable[str]
+    scale: float
+    rounds: int
+    limit: float
 
 
 @click.command()
 @options.some_of("workload", WORKLOADS)
 @options.some_of("contender", CONTENDERS)
 @options.scale
-@options.runs(3)
-@click.option("--warm/--no-warm", default=True, help="Time a second job in each peer's process.")
-@click.option("--timeout", default=900, show_default=True, help="Seconds for one run.")
-def main(workloads, contenders, scale, runs, warm, timeout):
+@options.runs(1)
+@click.option("--limit", default=120.0, show_default=True, help="Seconds for one run of a peer.")
+def main(workloads, contenders, scale, runs, limit):
     """Run the contenders in turn, and add the times to the results."""
-    problems = []
-    for run, workload in product(range(runs), workloads):
-        # A run inherits the page cache of the one before, so the order changes each time.
-        for contender in reversed(contenders) if run % 2 else contenders:
-            try:
-                _measure(Subject("peers", workload, contender, scale), warm, timeout)
-            except RunError as error:
-                print(f"{contender} on {workload}: {error}", file=sys.stderr)
-                problems.append(f"FAILED: {contender} on {workload}")
+    problems = run_stage(Stage(workloads, contenders, scale, runs, limit), resume=False)
     sys.exit("\n".join(problems + Results().disagreements()) or 0)
 
 
-def _measure(subject: Subject, warm: bool, timeout: float) -> None:
-    workload, contender = WORKLOADS[subject.workload], CONTENDERS[subject.contender]
-    only_ours = workload.name == "tiny" and not isinstance(contender, Podreduce)
-    if only_ours or not contender.suits(workload):
-        return
-    version = contender.version()
+def run_stage(stage: Stage, resume: bool) -> list[str]:
+    """Returns the failures. With `resume`, rounds that are in the results already are skipped."""
+    problems = []
+    for done, name in product(range(stage.rounds), stage.workloads):
+        chosen = [own for own in WORKLOADS[name].contenders if own in stage.contenders]
+        # A run inherits the page cache of the one before, so the order changes each time.
+        for contender in reversed(chosen) if done % 2 else chosen:
+            subject, version = (
+                Subject("peers", name, contender, stage.scale),
+                contenders.version(contender),
+            )
+            earlier = [m for m in Results().current.get(subject, ()) if m.version == version]
+            if resume and (len(earlier) > done or any("over" in m.figures for m in earlier)):
+                continue
+            try:
+                record(_measure(subject, version, stage.limit, check=not earlier))
+            except RunError as error:
+                print(f"{contender} on {name}: {error}", file=sys.stderr)
+                record(Measurement(subject, {"failed": 1}, version=version))
+                problems.append(f"FAILED: {contender} on {name} at scale {stage.scale:g}")
+    return problems
+
+
+def _measure(subject: Subject, version: str, limit: float, check: bool) -> Measurement:
+    workload = WORKLOADS[subject.workload]
+    source = workload.data(subject.scale)
     with scratch_folder() as scratch:
-        trial = Trial(workload, workload.inputs(subject.scale), scratch, timeout, warm)
-        figures = contender.run(trial)
-        record(Measurement(subject, figures, workload.digest(trial.output), version))
+        try:
+            figures = contenders.run(subject.contender, workload, source, scratch, limit)
+        except OutOfTimeError:
+            return Measurement(subject, {"over": limit}, version=version)
+        output = scratch / "output"
+        if check and workload.kept:
+            figures["recall"] = digests.recall(source, output / workload.kept)
+        return Measurement(subject, figures, workload.digest(output) if check else (), version)
 
 
 if __name__ == "__main__":

@@ -2,17 +2,20 @@
 
 import functools
 import json
+import math
 import statistics
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
 import xxhash
 
-from benchmarks.machine import WORK
 from tests.testbed.tools import PROJECT
 
-RESULTS = WORK / "results.jsonl"
+RESULTS = PROJECT / "build" / "benchmarks.jsonl"
+TOLERANCE = 1e-4
+"""Some engines round a mean of decimals to six places."""
 
 
 class Subject(NamedTuple):
@@ -26,8 +29,8 @@ class Subject(NamedTuple):
 class Measurement:
     subject: Subject
     figures: dict[str, float]
-    digest: str = ""
-    """Of the output."""
+    digest: Sequence = ()
+    """Of the output: a text that must be equal, and then any sums that must be close."""
     version: str = ""
     """A subject's measurements add up, until one of another version replaces them."""
 
@@ -50,31 +53,35 @@ class Results:
 
     def disagreements(self) -> list[str]:
         """A sentence for each input from which not all runs made the same output."""
-        outputs: dict[tuple[str, float], dict[str, set[str]]] = defaultdict(dict)
+        outputs: dict[tuple[str, float], list[Measurement]] = defaultdict(list)
         for subject, measurements in self.current.items():
-            for digest in filter(None, (measurement.digest for measurement in measurements)):
-                makers = outputs[subject.workload, subject.scale].setdefault(digest, set())
-                makers.add(f"{subject.contender} ({subject.suite})")
+            outputs[subject.workload, subject.scale] += (m for m in measurements if m.digest)
         return [
-            f"OUTPUTS DIFFER for {workload} at scale {scale:g}: "
-            + " against ".join(", ".join(sorted(makers)) for makers in digests.values())
-            for (workload, scale), digests in outputs.items()
-            if len(digests) > 1
+            f"OUTPUTS DIFFER for {workload} at scale {scale:g}: {own[0].subject.contender} gave "
+            f"{own[0].digest}, and {other.subject.contender} {other.digest}"
+            for (workload, scale), own in outputs.items()
+            for other in own
+            if not _agree(own[0].digest, other.digest)
         ]
+
+
+def _agree(ours: Sequence, theirs: Sequence) -> bool:
+    sums = zip(ours[1:], theirs[1:], strict=True)
+    return ours[0] == theirs[0] and all(math.isclose(*pair, rel_tol=TOLERANCE) for pair in sums)
 
 
 def record(measurement: Measurement) -> None:
     RESULTS.parent.mkdir(parents=True, exist_ok=True)
     with RESULTS.open("a") as file:
         print(json.dumps(asdict(measurement)), file=file)
-    _, workload, contender, _ = measurement.subject
+    _, workload, contender, scale = measurement.subject
     figures = "  ".join(f"{name} {value:,.2f}" for name, value in measurement.figures.items())
-    print(f"{workload:24} {contender:17} {figures}", flush=True)
+    print(f"{workload:24} {scale:<4g} {contender:19} {figures}", flush=True)
 
 
 @functools.cache
 def podreduce_version() -> str:
     """Changes with any of its source, committed or not, and with the jobs that it is given."""
-    patterns = ("worker/**/*.py", "operator/**/*.py", "benchmarks/jobs/*.*")
+    patterns = ("worker/**/*.py", "operator/**/*.py", "benchmarks/jobs/*.*", "examples/*/*.py")
     files = sorted(path for pattern in patterns for path in PROJECT.glob(pattern))
     return xxhash.xxh3_64_hexdigest(b"".join(path.read_bytes() for path in files))

@@ -11,14 +11,20 @@ from typing import NamedTuple
 import click
 
 from benchmarks import options
-from benchmarks.contenders import Hadoop, Trial
 from benchmarks.machine import CORES, PODREDUCE, measure, scratch_folder
 from benchmarks.results import Measurement, Results, Subject, podreduce_version, record
 from benchmarks.workloads import WORKLOADS, run_locally, with_paths
+from tests.testbed.tools import JARS
 
 SCRIPTS = Path(__file__).with_name("scripts")
 PYTHON = sys.executable
-TIMEOUT = 1800
+
+
+class Trial(NamedTuple):
+    inputs: list[Path]
+    scratch: Path
+    output: Path
+
 
 Runner = Callable[[Trial], float]
 """Returns the seconds that it took."""
@@ -41,11 +47,31 @@ def sort_through_cat(trial: Trial) -> float:
     cat = {"command": "cat"}
     step = {"mapper": cat, "reducer": cat, "reducers": CORES, "totalOrder": True}
     spec = {"steps": [step | {"streaming": {"bareKeys": True}}]}
-    return run_locally(with_paths(spec, trial.inputs, trial.output), trial.scratch, TIMEOUT).seconds
+    return run_locally(with_paths(spec, trial.inputs, trial.output), trial.scratch).seconds
 
 
 def terasort(trial: Trial) -> float:
-    return Hadoop().run(trial)["seconds"]
+    """Hadoop's own Java example, on its local runner."""
+    properties = {
+        "hadoop.tmp.dir": trial.scratch,
+        "mapreduce.jobtracker.staging.root.dir": trial.scratch,
+        "mapreduce.local.map.tasks.maximum": CORES,
+        "mapreduce.local.reduce.tasks.maximum": CORES,
+        "mapreduce.job.reduces": CORES,
+        "mapreduce.task.io.sort.mb": 256,
+        "mapreduce.client.progressmonitor.pollinterval": 50,
+        "mapreduce.client.completion.pollinterval": 50,
+    }
+    return measure(
+        [
+            # TeraSort links its partition list into the working folder.
+            *("env", f"--chdir={trial.scratch}"),
+            *("java", "-Xmx4g", "-XX:+UseParallelGC", "-classpath", JARS / "*"),
+            "org.apache.hadoop.examples.terasort.TeraSort",
+            *(f"-D{name}={value}" for name, value in properties.items()),
+            *(*trial.inputs, trial.output),
+        ]
+    ).seconds
 
 
 def scripts_on_podreduce(trial: Trial) -> float:
@@ -129,7 +155,7 @@ def _measure(subject: Subject, contest: Contest, runner: Runner) -> None:
     workload = WORKLOADS[contest.workload]
     with scratch_folder() as scratch:
         inputs = workload.inputs(subject.scale * contest.share)
-        trial = Trial(workload, inputs, scratch, TIMEOUT, warm=False)
+        trial = Trial(inputs, scratch, scratch / "output")
         figures = {"seconds": runner(trial)}
         record(Measurement(subject, figures, workload.digest(trial.output), podreduce_version()))
 

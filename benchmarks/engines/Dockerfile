@@ -9,7 +9,7 @@ RUN ln -s /bin/true /usr/local/sbin/update-ca-certificates \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 10001 spark \
     && python3 -m compileall -q -x '/(site-packages|tests?)/' /usr/local/lib/python3.*/
-RUN pip install --no-cache-dir pyspark \
+RUN pip install --no-cache-dir numpy pyspark \
     && ln -s /usr/local/lib/python3.*/site-packages/pyspark /opt/spark
 
 ENV SPARK_HOME=/opt/spark PYTHONPATH=/opt

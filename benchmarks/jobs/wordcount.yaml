@@ -1,4 +1,4 @@
-# Each file here holds two specs for one workload, without their paths.
+# Each YAML file here holds the classic jobs of one workload, without their paths.
 record:
   code: |
     def mapper(offset, line):
