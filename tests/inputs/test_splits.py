@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from podreduce.formats.scan import ReadOptions
+from podreduce.inputs import packing
 from podreduce.inputs.files import FileSource
 from podreduce.inputs.parts import PartsSource
 from podreduce.inputs.source import plan_splits
@@ -112,6 +113,14 @@ def test_files_that_hadoop_would_not_cut_can_stay_whole():
     assert len(Listing([5 * MIB]).plan(whole_up_to=16 * MIB)) == 1
     assert len(Listing([50 * MIB] * 3).plan(job_slots=8, whole_up_to=16 * MIB)) == 3
     assert len(Listing([150 * MIB]).plan(job_slots=8, whole_up_to=16 * MIB)) == 8
+
+
+@pytest.mark.parametrize("blocks", [190, 600])
+def test_default_splits_grow_rather_than_pass_the_limit(blocks, monkeypatch):
+    monkeypatch.setattr(packing, "MAX_DEFAULT_SPLITS", packing.MAX_DEFAULT_SPLITS // 1000)
+    splits = Listing([10 * 128 * MIB] * (blocks // 10), block=128 * MIB, replication=2).plan()
+    assert 90 <= len(splits) <= MAX_TASKS // 1000
+    assert all(split.replicas for split in splits)
 
 
 def test_too_many_splits_are_refused():

@@ -1,7 +1,7 @@
 import pytest
 
 from podreduce.model.errors import Reason
-from podreduce.model.orders import Accepted
+from podreduce.model.orders import Accepted, Orders
 from podreduce.model.reports import (
     Datanode,
     Phase,
@@ -312,6 +312,40 @@ def test_idle_workers_go_unless_they_hold_map_outputs(new_job):
         each.report(0, after=6)
     assert [orders.retired for orders in job.orders.values()] == [False, True, True]
     assert not any(orders.retired for orders in holding.orders.values())
+
+
+def test_a_worker_with_large_map_outputs_is_idle_for_longer_before_it_copies_them(new_job):
+    job = new_job(workers=3, speculation=False).plan(3, 1)
+    job.finish(1, totals=Totals(stats={Stat.SPILLED_BYTES: 10**11}))
+    job.finish(2, totals=Totals(stats={Stat.SPILLED_BYTES: 10**11}))
+    job.tell(after=60)
+    assert not any(orders.stores for orders in job.orders.values())
+    job.tell(after=1000)
+    assert any(orders.stores for orders in job.orders.values())
+
+
+def with_a_thousand_workers(new_job):
+    job = new_job(workers=1000)
+    job.restore({number: Orders(worker=number) for number in range(1000)})
+    job.report(0)
+    return job
+
+
+def test_a_silent_worker_among_a_thousand_is_noticed_within_30_seconds(new_job):
+    job = with_a_thousand_workers(new_job)
+    job.tell(after=2 * job.orders[0].heartbeat_seconds)
+    assert job.checks == []
+    job.tell(after=27 - job.now)
+    assert job.checks == [0]
+    assert 1000 / job.orders[0].heartbeat_seconds <= 100
+
+
+def test_a_worker_keeps_its_long_heartbeat_when_the_job_shrinks(new_job):
+    job = with_a_thousand_workers(new_job)
+    job.restore({0: job.orders[0]})
+    job.report(0)
+    job.tell(after=20)
+    assert job.checks == []
 
 
 def test_a_plan_that_names_countless_datanodes_leaves_the_orders_small(new_job):

@@ -10,6 +10,7 @@ from podreduce.model.errors import FetchError
 from podreduce.model.reports import Phase
 from podreduce.records.shape import pairs
 from podreduce.shuffle import fetch
+from podreduce.shuffle.client import Call
 
 
 @pytest.fixture(autouse=True)
@@ -75,6 +76,22 @@ def test_more_sources_than_calls_and_maps_without_output(new_worker):
     others[0].write(120, [])
     others[0].accept(120)
     assert values(near.fetcher(121, sources=lambda: [o.address for o in others])) == [*range(120)]
+
+
+def test_a_request_lists_only_the_maps_that_came_from_its_source(new_worker, monkeypatch):
+    near, far, late, listed = new_worker(), new_worker(), new_worker(), {}
+    for task, worker in enumerate([near, far, far]):
+        finish_map(worker, task, task)
+
+    def call(address, token, request, scratch):
+        listed[address] = request.have
+        if listed.get(far.address) == "1-2" and not late.accepted:
+            finish_map(late, 3, 3)
+        return Call(address, token, request, scratch)
+
+    monkeypatch.setattr(fetch, "Call", call)
+    assert values(near.fetcher(4, sources=lambda: [far.address, late.address])) == [0, 1, 2, 3]
+    assert listed[late.address] == ""
 
 
 def test_a_dead_source_is_named(new_worker):

@@ -53,7 +53,7 @@ class World:
         self.handovers = {}
         self.pending_pods = {}
         self.notices = []
-        self.events = self.scheduler_seconds = self.largest_object = 0
+        self.events = self.scheduler_seconds = 0
         self._api_down_until = 0
         self._pods_on = Counter()
         self._replicas = {}
@@ -91,7 +91,6 @@ class World:
             return False
         self.audit.checkpoint_written(self.checkpoint, checkpoint)
         self.checkpoint, self.revision = checkpoint, revision + 1
-        self._measure(checkpoint)
         return True
 
     def write_orders(self, number, serial, orders):
@@ -100,7 +99,6 @@ class World:
             return False
         self.orders[number] = orders
         self.audit.orders_written(number, old, orders, self.orders, self.checkpoint)
-        self._measure(orders, self.reports.get(number))
         if number in self.workers:
             self.after(LATENCY, self.workers[number].obey, orders)
         return True
@@ -116,11 +114,6 @@ class World:
     def _deliver(self, version, event):
         if version == self.version:  # An upgrade deletes the objects that held the reports.
             self.tell(event)
-
-    def _measure(self, *parts):
-        if self.scenario.at_scale:
-            size = sum(len(part.model_dump_json(exclude_defaults=True)) for part in parts if part)
-            self.largest_object = max(self.largest_object, size)
 
     # The nodes, and the data on them.
 

@@ -1,6 +1,7 @@
 """How many workers a job should have, where, and which of them should go."""
 
 from podreduce.model.quantity import MIB
+from podreduce.model.totals import Stat
 from podreduce_operator.scheduler.fleet import Fleet, Worker
 from podreduce_operator.scheduler.round import Round
 
@@ -8,8 +9,9 @@ from podreduce_operator.scheduler.round import Round
 SMALL_ROUND_BYTES = 4 * MIB
 SMALL_ROUND_SECONDS = 1.5
 IDLE_SECONDS = 5.0
-# To release a worker with map outputs costs a copy of them, so it waits longer.
+# To release a worker with map outputs costs a copy of them, so it waits about that much longer.
 HOLDER_IDLE_SECONDS = 30.0
+COPIED_BYTES_A_SECOND = 100 * MIB
 
 
 def is_small(current: Round, now: float) -> bool:
@@ -58,11 +60,16 @@ def unneeded(current: Round, fleet: Fleet, wanted: int, now: float) -> list[Work
     idle = [
         worker
         for worker in fleet.counted
-        if not worker.runs
-        and now - worker.busy_at
-        > (HOLDER_IDLE_SECONDS if current.has_unstored_outputs(worker) else IDLE_SECONDS)
+        if not worker.runs and now - worker.busy_at > _idle_limit(current, worker)
     ]
     return cheapest_first(current, idle)[: max(0, len(fleet) - wanted)]
+
+
+def _idle_limit(current: Round, worker: Worker) -> float:
+    if not current.has_unstored_outputs(worker):
+        return IDLE_SECONDS
+    size = worker.maps.written.totals.stats.get(Stat.SPILLED_BYTES, 0)
+    return HOLDER_IDLE_SECONDS + size / COPIED_BYTES_A_SECOND
 
 
 def cheapest_first(current: Round, workers: list[Worker]) -> list[Worker]:

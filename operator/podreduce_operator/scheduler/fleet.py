@@ -1,5 +1,6 @@
 """A job's workers, as the scheduler knows them."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -11,10 +12,8 @@ from podreduce.model.usage import MAX_AMOUNT, Usage
 from podreduce_operator.scheduler.events import Reservation, WorkerStuck
 from podreduce_operator.scheduler.ledger import Ledger
 
-# The API server copes with a few hundred status patches a second, and results need their share.
-HEARTBEATS_PER_SECOND = 50
 MIN_HEARTBEAT_SECONDS = 2.0
-HEARTBEATS_MISSED = 4
+MIN_TIMEOUT_SECONDS = 8.0
 
 
 class Task(NamedTuple):
@@ -140,7 +139,8 @@ class Fleet:
 
     @property
     def heartbeat_seconds(self) -> float:
-        return max(MIN_HEARTBEAT_SECONDS, len(self) // HEARTBEATS_PER_SECOND)
+        """10 s for 1,000 workers. The API server copes with a few hundred patches a second."""
+        return max(MIN_HEARTBEAT_SECONDS, math.isqrt(len(self) // 10))
 
     def add(self, worker: Worker) -> None:
         self.all[worker.number] = worker
@@ -178,4 +178,6 @@ class Fleet:
 
 
 def is_silent(worker: Worker, now: float, timeout: float) -> bool:
-    return now - worker.heard_at > max(timeout, HEARTBEATS_MISSED * worker.heartbeat_seconds)
+    """A failed heartbeat is sent again at once, so a longer interval only adds to the timeout."""
+    longer_by = worker.heartbeat_seconds - MIN_HEARTBEAT_SECONDS
+    return now - worker.heard_at > max(timeout, MIN_TIMEOUT_SECONDS) + longer_by

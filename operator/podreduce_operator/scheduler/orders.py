@@ -11,7 +11,8 @@ from podreduce_operator.scheduler.state import JobState
 
 def next_orders(state: JobState, worker: Worker, packed_history: Callable[[], str]) -> Orders:
     worker.serial += 1
-    worker.heartbeat_seconds = state.fleet.heartbeat_seconds
+    # It never shrinks, since the worker may be in the middle of the longer wait.
+    worker.heartbeat_seconds = max(worker.heartbeat_seconds, state.fleet.heartbeat_seconds)
     kinds = {run.task.kind for run in worker.runs.values()}
     local, in_rack = state.round.splits.datanodes_near(worker.node)
     briefing = Briefing(

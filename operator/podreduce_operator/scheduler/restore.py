@@ -23,6 +23,7 @@ def restore_workers(state: JobState, written: Mapping[int, Orders], now: float) 
             busy_at=now,
             preferred_node=orders.preferred_node,
             serial=orders.serial,
+            heartbeat_seconds=orders.heartbeat_seconds,
             usage=orders.usage,
             retired=orders.retired,
         )

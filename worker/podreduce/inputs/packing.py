@@ -19,6 +19,8 @@ SHARE_OF_A_NEW_SLOT = 16 * MIB
 """Less than this is done sooner than another pod would start."""
 LARGEST_SPLIT = 128 * MIB
 """Bounds the work that a failed attempt loses."""
+MAX_DEFAULT_SPLITS = 100_000
+"""Past this many, splits grow instead. Whole blocks can double the count, within MAX_TASKS."""
 COST_OF_A_FILE = 16 * KIB
 """Opening a file takes about as long as mapping this many bytes."""
 
@@ -58,7 +60,8 @@ def default_split_size(total: int, slots: int, job_slots: int) -> int:
     busy = max(
         min(slots, total // SHARE_OF_A_SLOT), min(job_slots, total // SHARE_OF_A_NEW_SLOT), 1
     )
-    waves = math.ceil(total / (busy * LARGEST_SPLIT)) or 1
+    largest = max(LARGEST_SPLIT, total / MAX_DEFAULT_SPLITS)
+    waves = math.ceil(total / (busy * largest)) or 1
     return math.ceil(total / (busy * waves)) or 1
 
 
@@ -86,7 +89,7 @@ def refuse_too_many(count: float) -> None:
     if count > MAX_TASKS:
         raise JobError(
             Reason.INVALID_JOB,
-            f"the input makes more than {MAX_TASKS:,} splits: make the splits larger",
+            f"the input makes more than {MAX_TASKS:,} splits: set a larger splitSize",
         )
 
 

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -25,9 +26,11 @@ OWN_WORKER = ""
 _CALLS_AT_ONCE = 8
 _LONG_POLL_SECONDS = 1.0
 _PAUSE_SECONDS = 0.25
-"""Before asking again a source that failed, or one of too many to wait on."""
+"""Between calls to a source that failed, or to each source if there are too many to wait on."""
 _POLLS_PER_SECOND = 200
 _LOOK_AROUND_SECONDS = 0.02
+_PATIENCE_PER_SOURCE = 0.02
+"""A large job takes longer to declare a worker dead, and a reducer that gives up starts over."""
 
 
 class _Ended(NamedTuple):
@@ -56,6 +59,8 @@ class Fetcher:
         self._handovers = handovers
         self._patience = patience
         self._have: set[int] = set()
+        self._received: defaultdict[str, set[int]] = defaultdict(set)
+        """By source. A request lists only these, so its size doesn't grow with the job's maps."""
         self._sources: dict[str, _Source] = {}
         self._exhausted: set[str] = set()
         """Sources in staging that have been read to their end."""
@@ -78,7 +83,9 @@ class Fetcher:
                     continue
                 if isinstance(event, _Ended):
                     self._end_call(address, event.error)
-                elif event.offer.task not in self._have:
+                    continue
+                self._received[address].add(event.offer.task)
+                if event.offer.task not in self._have:
                     yield from self._read(address, event)
         finally:
             for source in self._sources.values():
@@ -116,7 +123,7 @@ class Fetcher:
         request = Request(
             round=task.attempt.round,
             partition=task.attempt.task,
-            have=pack_attempts(dict.fromkeys(self._have, 0)),
+            have=pack_attempts(dict.fromkeys(self._received[address], 0)),
             wait=_LONG_POLL_SECONDS if self._can_wait_on_each() else 0,
             in_place=address == OWN_WORKER,
         )
@@ -151,8 +158,10 @@ class Fetcher:
             raise error
         source.failing_since = source.failing_since or now
         is_wanted = address == OWN_WORKER or address in self._assignment.sources()
-        patience = 0 if isinstance(error, RefusedError) else self._patience
-        if is_wanted and now - source.failing_since >= patience:
+        patience = self._patience + _PATIENCE_PER_SOURCE * len(self._sources)
+        if is_wanted and (
+            isinstance(error, RefusedError) or now - source.failing_since >= patience
+        ):
             raise _lost(address, error)
 
     def _read(self, address: str, share: Share) -> Iterator[pa.RecordBatch]:

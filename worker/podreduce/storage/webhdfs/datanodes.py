@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Iterable
+from functools import cache
 from typing import Any, NamedTuple, Self
 
 from podreduce.storage.context import StorageContext
@@ -11,6 +12,8 @@ from podreduce.storage.filesystem import Replica
 SUSPECT_SECONDS = 60
 
 _failed_at: dict[str, float] = {}
+_shared_replica = cache(Replica)
+"""A large input names each datanode thousands of times, and the plan holds them all."""
 
 
 class Datanode(NamedTuple):
@@ -27,7 +30,7 @@ class Datanode(NamedTuple):
         else:
             bracketed = f"[{address}]" if ":" in address else address
             server = f"http://{bracketed}:{location['infoPort']}"
-        return cls(Replica(address, host, location.get("networkLocation", "")), server)
+        return cls(_shared_replica(address, host, location.get("networkLocation", "")), server)
 
     @classmethod
     def from_status_page(cls, name: str, node: dict[str, Any]) -> Self:
