@@ -1,6 +1,7 @@
 """Seeded inputs. Each is a folder of files, generated on first use and then kept."""
 
 import json
+import mmap
 import string
 import subprocess
 from collections.abc import Callable
@@ -68,8 +69,21 @@ class Dataset:
 
 def tpch(scale: float) -> Path:
     """TPC-H's tables at that scale factor, each in one Parquet file."""
-    command = [PODREDUCE.with_name("tpchgen-cli"), "parquet", "-q", "-s", str(scale), "-o"]
-    return _kept(f"tpch-{scale:g}", lambda folder: subprocess.run([*command, folder], check=True))
+
+    def fill(folder: Path) -> None:
+        generator = PODREDUCE.with_name("tpchgen-cli")
+        subprocess.run([generator, "parquet", "-q", "-s", str(scale), "-o", folder], check=True)
+        for table in folder.iterdir():
+            _hide_arrow_schema(table)
+
+    return _kept(f"tpch-{scale:g}", fill)
+
+
+def _hide_arrow_schema(parquet: Path) -> None:
+    """It declares the text columns as `string_view`, which Daft can't read."""
+    with parquet.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
+        content.seek(content.rfind(b"ARROW:schema"))
+        content.write(b"OTHER")
 
 
 def _kept(name: str, fill: Callable[[Path], object]) -> Path:

@@ -68,8 +68,8 @@ def parts_of(output: Path) -> list[Path]:
 def _rows(output: Path, select: str) -> duckdb.DuckDBPyRelation | None:
     if not (parts := [*map(str, parts_of(output))]):
         return None
-    # datatrove nests a document's other fields under `metadata`, and makes its id a text.
+    # datatrove nests a document's other fields under `metadata`, and leaves out an id of 0.
     rows = duckdb.read_json(parts) if parts[0].endswith(".gz") else duckdb.read_parquet(parts)
     if "metadata" in rows.columns:
-        rows = rows.select("id::bigint as id, text, unnest(metadata)")
+        rows = rows.select("coalesce(id, 0) as id, text, unnest(metadata)")
     return rows.query("output", f"select {select} from output")
