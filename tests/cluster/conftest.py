@@ -40,11 +40,19 @@ def operator(image):
     release.deploy(image)
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def reconfigure(operator, image):
-    """A function that upgrades the chart with other values, until the test ends."""
+    """A function that upgrades the chart with other values.
+
+    A rollout is slow, so the defaults come back only at the end. Tests that use it run last, and
+    must call it before they run a job.
+    """
     yield lambda values: release.deploy(image, values)
     release.deploy(image)
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.name if "reconfigure" in item.fixturenames else "")
 
 
 @pytest.fixture

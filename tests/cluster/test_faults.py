@@ -4,7 +4,6 @@ import pytest
 
 from tests.cluster.commit_faults import CommitTrial
 from tests.cluster.faults import Trial
-from tests.testbed import s3
 
 
 @pytest.mark.timeout(600)
@@ -29,10 +28,3 @@ def test_a_commit_on_hdfs_that_is_killed_or_damaged(namespace):
     trial = CommitTrial.prepare(namespace)
     assert trial.run("killed", "/out/k=2") == "exact"
     assert trial.run("damaged", "/out/k=2", "remove") == "failed, with the old output intact"
-
-
-def test_a_commit_on_s3_that_is_killed_or_damaged(namespace):
-    with s3.on_cluster(namespace) as access:
-        trial = CommitTrial.prepare(namespace, access)
-        assert trial.run("killed", "/out/k=2") == "exact"
-        assert trial.run("damaged", 0, "shorten") == "failed, with the old output intact"

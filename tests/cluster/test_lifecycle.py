@@ -188,6 +188,7 @@ def test_nothing_depends_on_the_operator_being_up(site, new_namespace):
 
 
 def test_an_upgrade_does_not_disturb_a_running_job(site, reconfigure):
+    reconfigure({})
     job = site.submit_gated()
     [pod] = job.pods()
     reconfigure({"workers": {"budget": 50}})

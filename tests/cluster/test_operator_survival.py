@@ -26,7 +26,8 @@ def reducer(word, counts):
 @pytest.fixture
 def full_cluster(namespace, image):
     """A job of default workers holds all the room, and has more pods waiting."""
-    release.restart_operator(image)  # An earlier test may have left both pods on one node.
+    if len(nodes := list(operator_pods().values())) != 2 or len(set(nodes) - {None}) != 2:
+        release.restart_operator(image)  # An earlier test has left both pods on one node.
     volume = namespace.shared_volume()
     expected = write_words(volume / "words", 1000)
     workers = {"max": 1000, "volumes": [{"claimName": "data", "mountPath": "/data"}]}

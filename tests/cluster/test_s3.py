@@ -1,3 +1,4 @@
+from tests.cluster.commit_faults import CommitTrial
 from tests.cluster.workloads import SMALL_WORKERS, parse_counts, word_count, write_words
 from tests.testbed import s3
 from tests.testbed.hosts import CONTROL
@@ -9,7 +10,8 @@ def fetch(path):
     return CONTROL.run("busybox", "wget", "-qO-", url)
 
 
-def test_a_job_reaches_s3_with_credentials_from_a_secret(namespace, tmp_path):
+def test_s3_with_credentials_from_a_secret_and_a_killed_or_damaged_commit(namespace, tmp_path):
+    """One test, as the server is slow to start."""
     expected = write_words(tmp_path / "words", 100)
     source = namespace.put(tmp_path / "words")
     with s3.on_cluster(namespace) as access:
@@ -17,3 +19,7 @@ def test_a_job_reaches_s3_with_credentials_from_a_secret(namespace, tmp_path):
         namespace.submit(spec).completes()
         assert parse_counts(fetch("counts/part-00000").rstrip("\n") + "\n") == expected
         assert not fetch("counts/_SUCCESS")
+
+        trial = CommitTrial.prepare(namespace, access)
+        assert trial.run("killed", "/out/k=2") == "exact"
+        assert trial.run("damaged", 0, "shorten") == "failed, with the old output intact"

@@ -1,12 +1,14 @@
 """HDFS: a NameNode on the control host, a datanode on each node, and Hadoop's own client."""
 
 import json
+import subprocess
+import threading
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 from tests.testbed.hosts import CONTROL, NODES, Host
-from tests.testbed.shell import STATE, render, wait_for, write
+from tests.testbed.shell import STATE, CommandError, environment, render, wait_for, write
 from tests.testbed.tools import QUICK_START, java_command
 
 URL = "hdfs://namenode:8020"
@@ -22,12 +24,42 @@ TEST_PROPERTIES = {
     "dfs.namenode.safemode.extension": "0",
 }
 
+_resident_shells: dict[Host, subprocess.Popen[bytes]] = {}
+_using_a_shell = threading.Lock()
+
 
 def dfs(*arguments: object, host: Host = CONTROL, stdin: str = "") -> str:
     """`hdfs dfs`. A file put from a node has a replica there; from the control host, anywhere."""
     words = [str(word) for word in arguments]
-    command = java_command("org.apache.hadoop.fs.FsShell", *words, conf=CONF, options=QUICK_START)
-    return host.run(*command, stdin=stdin)
+    if stdin:
+        return host.run(*_client("org.apache.hadoop.fs.FsShell", *words), stdin=stdin)
+    with _using_a_shell:
+        code, printed = _ask_resident_shell(host, words)
+    if code:
+        raise CommandError(f"hdfs dfs {' '.join(words)} exited with {code}:\n{printed}")
+    return printed
+
+
+def _ask_resident_shell(host: Host, words: list[str]) -> tuple[int, str]:
+    """One JVM serves all commands, since starting it takes far longer than most of them."""
+    # It is put back only after a whole answer, so a test that times out spoils no other.
+    process = _resident_shells.pop(host, None)
+    if not process or process.poll() is not None:
+        command = host.inside(*_client(str(Path(__file__).with_name("ResidentShell.java"))))
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        process = subprocess.Popen(command, env=environment(), **pipes)
+    process.stdin.write("\0".join(words).encode() + b"\n")
+    process.stdin.flush()
+    if not (header := process.stdout.readline()):
+        raise CommandError(f"the JVM that ran hdfs dfs {words[0]} exited with {process.wait()}")
+    code, length = map(int, header.split())
+    printed = process.stdout.read(length).decode()
+    _resident_shells[host] = process
+    return code, printed
+
+
+def _client(main_class: str, *arguments: str) -> list[str]:
+    return java_command(main_class, *arguments, conf=CONF, options=QUICK_START)
 
 
 def put(

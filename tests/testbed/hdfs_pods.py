@@ -9,7 +9,7 @@ from tests.testbed import hdfs, images
 from tests.testbed.hosts import NODES
 from tests.testbed.kube import apply, kubectl
 from tests.testbed.shell import STATE, render
-from tests.testbed.tools import JARS, java_command
+from tests.testbed.tools import JARS, QUICK_START, java_command
 
 NAMESPACE = "hdfs"
 NAMENODE = NODES[-1]
@@ -40,7 +40,7 @@ def running() -> Iterator[str]:
 
 def _datanodes() -> str:
     java = Path(shutil.which("java") or "java").resolve()
-    options = hdfs.daemon_options(Path("/data"))
+    options = [*hdfs.daemon_options(Path("/data")), *QUICK_START]
     _, *arguments = java_command(hdfs.DATANODE, conf=CONF, options=options)
     return render(
         "datanodes.yaml",
