@@ -1,6 +1,8 @@
 """Arrow's own count of its peak shows whether a file is decoded within the budget."""
 
-from concurrent.futures import ProcessPoolExecutor
+import json
+import subprocess
+import sys
 
 import numpy as np
 import pyarrow as pa
@@ -13,17 +15,17 @@ from podreduce.formats.parquet.pages import read_pages
 from podreduce.model.errors import JobError
 from podreduce.model.quantity import MIB
 from podreduce.storage.urls import Url
-from podreduce.tracker.forking import CONTEXT, start_fork_server
 from tests.formats.helpers import chunks
 
 SMALL_SLOT = {"memory": 112 * MIB}
 """It leaves 32 MiB beside the interpreter."""
 DOCUMENT = "lorem ipsum " * 4000
-
-
-def rows_and_peak(path):
-    rows = sum(map(len, chunks(path, format="parquet", reading=SMALL_SLOT)))
-    return rows, pa.default_memory_pool().max_memory()
+MEASURE = f"""
+import sys, pyarrow as pa
+from tests.formats.helpers import chunks
+rows = sum(map(len, chunks(sys.argv[1], format="parquet", reading={SMALL_SLOT})))
+print([rows, pa.default_memory_pool().max_memory()])
+"""
 
 
 def floats(count):
@@ -55,9 +57,8 @@ def test_a_row_group_far_larger_than_the_slot_is_read_within_it(tmp_path, kind):
     columns, options = FILES[kind]()
     table = pa.table(columns)
     pq.write_table(table, tmp_path / "in", compression="zstd", **options)
-    start_fork_server()
-    with ProcessPoolExecutor(1, CONTEXT) as new_process:
-        rows, peak = new_process.submit(rows_and_peak, tmp_path / "in").result()
+    output = subprocess.check_output([sys.executable, "-c", MEASURE, tmp_path / "in"])
+    rows, peak = json.loads(output)
     assert rows == len(table)
     assert peak < 32 * MIB < table.nbytes
 
