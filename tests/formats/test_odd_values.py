@@ -1,6 +1,7 @@
 """Values that other tools write, and that Arrow or Python would silently turn into others."""
 
 import json
+import math
 
 import duckdb
 import pyarrow as pa
@@ -8,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from podreduce.model.errors import JobError
+from podreduce.records.types.rendering import json_text, json_texts
 from tests.formats.helpers import chunks, values
 from tests.stages.conftest import run_job  # noqa: F401
 
@@ -170,3 +172,13 @@ def test_a_record_too_large_to_write_is_refused_with_the_memory_that_it_needs(ru
     code = "def mapper(*_): yield 1, 'x' * 2**23"
     with pytest.raises(JobError, match=r"a record of 8.* MiB .*slotMemory` of 1\d\d"):
         run_job(code, output={"format": output}, slot_memory=112 * 2**20)
+
+
+def test_many_values_are_spelled_in_json_as_each_is_alone():
+    texts = ["".join(map(chr, range(300))) + "\u2028\U0001f600", "", None, True]
+    floats = [1e16, 1e-5, 0.1, -0.0, 5e-324]
+    for odd in [None, "\ud83d", math.nan, 2**70, True, b"a", {1: 2}, {True: 2}, {}]:
+        for own in (texts, floats, [1, -(2**80)]):
+            rows = [{"100%": value, "é\n": {"b": [value], "c": value}} for value in own * 8]
+            rows += [{"100%": odd, "é\n": odd}] * (odd is not None) + [{"other": odd}] * 8
+            assert json_texts(rows) == list(map(json_text, rows))

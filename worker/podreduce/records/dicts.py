@@ -21,7 +21,9 @@ def column_of(rows: Sequence[Row], name: str) -> pa.Array:
 
 def convert_field(rows: Sequence[Row], name: str, kind: pa.DataType) -> None:
     """Sets the field in every row to its value in that type. Raises ValueError."""
-    typed = to_python(convert(column_of(rows, name), kind, name))
+    typed = list(map(dict.get, rows, repeat(name)))
+    if (column := from_python(typed)).type != kind:
+        typed = to_python(convert(column, kind, name))
     for row, value in zip(rows, typed, strict=True):
         row[name] = value
 

@@ -15,7 +15,7 @@ from podreduce.formats.columns import InputColumns
 from podreduce.formats.faults import MalformedError, bad_input
 from podreduce.formats.scan import INTERPRETER_BYTES, FileScan, ReadOptions
 from podreduce.formats.text.content import BOM, Records, owned_lines, parse_or_reject
-from podreduce.formats.text.lines import Block, end_of_line, line_ends
+from podreduce.formats.text.lines import Block, end_of_line
 from podreduce.model.quantity import MIB, describe_bytes
 from podreduce.records.arrays import is_text
 from podreduce.records.dicts import Row, column_of, convert_field, dense_runs
@@ -35,17 +35,17 @@ def read_jsonl(scan: FileScan) -> Iterator[Chunk]:
     parser = _Parser(scan)
     by_line = scan.options.for_records or scan.options.for_command or scan.options.is_sample
     for block in owned_lines(scan) if by_line else _owned_windows(scan):
-        lines = Records.cut(block, line_ends(block.data))
+        lines = Records.of_lines(block)
         if block.offset == 0:
-            lines.data[0] = lines.data[0].removeprefix(BOM)
-        lines = lines.where(list(map(bytes.strip, lines.data)))
+            lines.data[0] = lines.data[0].removeprefix(BOM) or b"\n"
+        if any(map(bytes.isspace, lines.data)):
+            lines = lines.where([not line.isspace() for line in lines.data])
         for row in range(len(lines.data)) if len(block.data) > 2 * MIB else ():
             _refuse_if_too_large(lines.data[row], lines.offsets[row], scan.options)
         del block  # It may be a huge line.
         for chunk in parse_or_reject(scan, lines, parser.chunk):
-            for run in (
-                [slice(None)] if scan.options.for_records else dense_runs(chunk.rows, MAX_ROWS)
-            ):
+            runs = [slice(None)] if scan.options.for_records else dense_runs(chunk.rows, MAX_ROWS)
+            for run in runs:
                 yield _JsonChunk(chunk.rows[run], chunk.source.part(run), parser)
             del chunk  # It may be huge, and so may the next.
         del lines
@@ -117,10 +117,13 @@ class _Parser:
         }
 
     def chunk(self, lines: Records) -> "_JsonChunk":
-        try:
-            rows = list(map(from_json, lines.data))
-        except ValueError:
-            rows = list(map(self._parse_carefully, lines.data))
+        rows: list[Row] = []
+        remaining = iter(lines.data)
+        while len(rows) < len(lines.data):
+            try:
+                rows.extend(map(from_json, remaining))
+            except ValueError:  # The faster parser is also the stricter.
+                rows.append(self._parse_carefully(lines.data[len(rows)]))
         if set(map(type, rows)) != {dict}:
             raise ValueError(
                 "the line is not a JSON object. Read a file that is one JSON document with "
@@ -131,10 +134,7 @@ class _Parser:
         return _JsonChunk(self._selected(rows), lines, self)
 
     def _parse_carefully(self, line: bytes) -> Any:
-        try:
-            return from_json(line)
-        except ValueError:  # The faster parser is also the stricter.
-            row = _loads(line.decode())
+        row = _loads(line.decode())
         if isinstance(row, dict) and not self._keeps_surrogates:
             chosen = [row.get(name) for name in self._chosen] if self._chosen else row
             try:

@@ -10,7 +10,14 @@ from podreduce.formats.writer import LineWriter
 from podreduce.model.quantity import MIB
 from podreduce.records.arrays import is_text, to_numpy
 from podreduce.records.types.lossless import to_python
-from podreduce.records.types.rendering import contents, join, json_text, render, text_pieces
+from podreduce.records.types.rendering import (
+    contents,
+    join,
+    json_text,
+    json_texts,
+    render,
+    text_pieces,
+)
 
 
 class JsonLinesWriter(LineWriter):
@@ -22,7 +29,7 @@ class JsonLinesWriter(LineWriter):
 
     def lines_of_rows(self, rows: list[dict[str, Any]]) -> pa.Array:
         try:
-            return join([pa.array(list(map(json_text, rows)), pa.binary()), b"\n"])
+            return join([pa.array(json_texts(rows), pa.binary()), b"\n"])
         except ValueError:
             for row in rows:
                 for name, value in row.items():
@@ -71,7 +78,7 @@ def _json_column(column: pa.Array, name: str) -> pa.Array:
 
 def _json_values(values: pa.Array | list[Any], name: str) -> list[bytes]:
     try:
-        return list(map(json_text, values if isinstance(values, list) else to_python(values)))
+        return json_texts(values if isinstance(values, list) else to_python(values))
     except ValueError as error:
         raise ValueError(f"in column {name!r}, {error}") from None
 

@@ -5,16 +5,20 @@ import codecs
 import json
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from datetime import date, time
 from decimal import Decimal
 from functools import partial
+from types import NoneType
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic_core import PydanticSerializationError, to_json
 
 from podreduce.model.quantity import MIB
 from podreduce.records.arrays import from_numpy, is_bytes, is_text, offsets_of, to_numpy, valid_rows
@@ -29,6 +33,9 @@ _PLAIN_DECIMAL_PLACES = 6
 """Up to this many, Arrow writes no exponent."""
 _DAYS = (-719_162, 2_932_896)
 """The years 1 to 9999, in days from 1970."""
+_FEW_DICTS = 8
+_MAX_DEPTH = 4
+"""Deeper dicts are left to `json`, which also notices one that contains itself."""
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 Plain = Callable[[Any], Any]
@@ -101,6 +108,31 @@ def json_text(value: Any, plain: Plain = plain_value) -> bytes:
     except RecursionError:
         raise ValueError("a value contains itself, or is nested too deeply for JSON") from None
     return text.encode(errors="backslashreplace")  # Python's escape for a surrogate is JSON's.
+
+
+def json_texts(values: Sequence[Any], depth: int = _MAX_DEPTH) -> list[bytes]:
+    """The `json_text` of each. Values of one class, and dicts field by field, are much faster."""
+    classes = set(map(type, values))
+    if classes == {int} or (classes == {float} and all(map(math.isfinite, values))):
+        return list(map(b"%r".__mod__, values))
+    if classes <= {str, bool, NoneType}:
+        with suppress(PydanticSerializationError):  # It refuses half of a surrogate pair.
+            return list(map(to_json, values))
+    if classes != {dict} or not depth:
+        return list(map(json_text, values))
+    layouts, alike = list(map(tuple, values)), defaultdict(list)
+    for names, value in zip(layouts, values, strict=True):
+        alike[names].append(value)
+    texts = {names: _json_objects(names, dicts, depth) for names, dicts in alike.items()}
+    return list(map(next, map(texts.__getitem__, layouts)))
+
+
+def _json_objects(names: tuple[Any, ...], dicts: list[Any], depth: int) -> Iterator[bytes]:
+    if len(dicts) < _FEW_DICTS or set(map(type, names)) != {str}:
+        return map(json_text, dicts)
+    labels = (json_text(name).replace(b"%", b"%%") + b": %b" for name in names)
+    fields = [json_texts(own, depth - 1) for own in zip(*map(dict.values, dicts), strict=True)]
+    return map((b"{%b}" % b", ".join(labels)).__mod__, zip(*fields, strict=True))
 
 
 def render_value(value: Any, plain: Plain = plain_or_text) -> bytes | None:
