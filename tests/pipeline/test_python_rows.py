@@ -88,3 +88,27 @@ def test_text_is_not_taken_for_a_column_of_letters():
 def test_a_mistake_that_only_the_data_shows_names_its_step():
     with pytest.raises(JobError, match=r"in step late, there is no column 'idd'. Did you"):
         collect(drifting().where("idd > 1").named("late"))
+
+
+@pytest.mark.parametrize("form", ["jsonl", "parquet"])
+def test_nothing_that_a_filter_changes_is_kept(form):
+    def meddle(row):
+        row["tags"].append(row["meta"].pop("n"))
+        return True
+
+    row = {"tags": [1], "meta": {"n": 2}}
+    write("nested.jsonl", json.dumps(row))
+    pq.write_table(pa.Table.from_pylist([row]), "nested.parquet")
+    kept = read(f"nested.{form}").filter(meddle)
+    assert lines(kept) == lines(kept.map(same)) == [json.dumps(row)]
+
+
+@pytest.mark.parametrize("operation", ["map", "map_batches"])
+def test_a_row_that_does_not_fit_the_declared_types_is_a_bad_record(operation):
+    write("texts.jsonl", '{"n": "1"}\n{"n": "two"}\n{"n": "3"}')
+    typed = getattr(read("texts.jsonl"), operation)(same, types={"n": "int"})
+    with pytest.raises(JobError, match=r"(?s)doesn't fit its `types`: column 'n'.*'n': 'two'"):
+        lines(typed)
+    assert lines(typed, max_bad_records=1) == ['{"n": 1}', '{"n": 3}']
+    (bad,) = Path("out/_bad_records").iterdir()
+    assert json.loads(bad.read_text())["record"] == {"n": "two"}

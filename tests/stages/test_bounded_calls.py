@@ -32,7 +32,7 @@ LARGE = "x" * 100_000
     ids=range(10),
 )
 def test_large_pairs_after_many_small_ones_are_cut_by_bytes(pair):
-    pairs = [("k", 1)] * 5000 + [pair] * 200
+    pairs = [("k", "v")] * 5000 + [pair] * 200
     batches = list(Collector(from_python).batches(iter(pairs)))
     assert sum(map(len, batches)) == len(pairs)
     assert max(batch.nbytes for batch in batches) < 2 * MIB
@@ -84,10 +84,11 @@ def test_a_combiner_takes_a_task_of_one_record():
 
 
 def test_a_key_too_large_for_a_batch_is_named(monkeypatch):
-    step = Step(lambda *_: [("hot", "x" * MIB)] * 20, podreduce.batch(lambda rows: rows))
-    with pytest.raises(JobError, match=r"'hot' take 20.* MiB, .*slotMemory` of 120"):
+    step = Step(lambda *_: [("hot", "x" * MIB)] * 36, podreduce.batch(lambda rows: rows))
+    with pytest.raises(JobError, match=r"'hot' take 36.* MiB, .*slotMemory` of 116"):
         testing.run(step, ["a"], slot_memory=100 * MIB)
-    assert len(testing.run(step, ["a"], slot_memory=121 * MIB).records) == 20
+    records = testing.run(step, ["a"], slot_memory=117 * MIB).records
+    assert records == [("hot", "x" * MIB)] * 36
     monkeypatch.setattr(large_group, "_LARGEST_BATCH", MIB)
     with pytest.raises(JobError, match="a batch can hold only 2 GiB"):
         testing.run(step, ["a"])

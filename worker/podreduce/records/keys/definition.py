@@ -18,6 +18,7 @@ import pyarrow as pa
 from podreduce.model.errors import JobError, Reason
 from podreduce.records.arrays import Rows, to_numpy
 from podreduce.records.types.lossless import (
+    PICKLED,
     from_python,
     is_pickled,
     is_tuple,
@@ -171,7 +172,7 @@ def is_integral(kind: pa.DataType) -> bool:
 
 def distinct_comparables(keys: pa.Array) -> tuple[list[Comparable], Rows]:
     """For keys that no kernel knows: the distinct comparables, and each row's index in them."""
-    if is_pickled(keys.type):
+    if keys.type == PICKLED:
         encoded = keys.flatten()[0].dictionary_encode("encode")
         distinct = [pickle.loads(data) if data else None for data in encoded.dictionary.to_pylist()]
     elif pa.types.is_decimal128(keys.type):

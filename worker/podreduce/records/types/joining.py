@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from podreduce.records.arrays import is_list
-from podreduce.records.types.lossless import PICKLED, is_pickled, pickled, to_python
+from podreduce.records.types.lossless import PICKLED, pickled, to_python
 from podreduce.records.types.unions import MAX_MEMBERS, Member, is_union, members_of, union_of
 from podreduce.records.types.widening import are_one_family, widest_type
 
@@ -42,7 +42,7 @@ def same_values_as(column: pa.Array, kind: pa.DataType) -> pa.Array:
 
 
 def _as_pickles(column: pa.Array) -> pa.Array:
-    return column if is_pickled(column.type) else pickled(to_python(column))
+    return column if column.type == PICKLED else pickled(to_python(column))
 
 
 def _common_type(kinds: set[pa.DataType]) -> pa.DataType | None:

@@ -2,6 +2,7 @@
 
 A column is typed only where the round trip gives back equal values of the very same types.
 Anything else is pickled, value by value. A typed tuple, dict or list may have pickled parts.
+Flat objects of one class count as pickled too, but only their class is: see `object_column`.
 """
 
 import pickle
@@ -9,6 +10,7 @@ import struct
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from functools import cache
 from itertools import chain, pairwise, repeat
 from operator import attrgetter, itemgetter
 from types import NoneType
@@ -17,14 +19,17 @@ from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from podreduce.records.arrays import from_numpy, is_any_list, items_of, to_numpy, valid_rows
 from podreduce.records.types.decimals import from_decimals, to_decimals
 from podreduce.records.types.nested import types_in
+from podreduce.records.types.objects import from_states, is_flat_object, state_of
 from podreduce.records.types.times import TICKS_A_DAY, FarTime, in_unit, with_nanosecond
 from podreduce.records.types.unions import is_union, members_of
 
-PICKLED = pa.struct([("__podreduce_pickle__", pa.large_binary())])
+_PICKLES = pa.field("__podreduce_pickle__", pa.large_binary())
+PICKLED = pa.struct([_PICKLES])
 UTC_TIMESTAMP = pa.timestamp("us", "UTC")
 
 _MAX_FIELDS = 128
@@ -55,14 +60,20 @@ def from_python(values: Sequence[Any], depth: int = 0) -> pa.Array:
         return pa.nulls(len(values))
     if len(types) > 1:
         return pickled(values)
-    (only,) = types
-    if only in _SCALARS:
-        return _scalars(values, _SCALARS[only], has_none)
-    if only not in _ENCODERS or depth == _MAX_DEPTH:
+    return of_class(values, types.pop(), has_none, depth)
+
+
+def of_class(values: Sequence[Any], cls: type, has_none: bool = False, depth: int = 0) -> pa.Array:
+    """The same, for values that are known to have exactly that class."""
+    if cls is NoneType:
+        return pa.nulls(len(values))
+    if cls in _SCALARS:
+        return _scalars(values, _SCALARS[cls], has_none)
+    if depth >= _MAX_DEPTH:
         return pickled(values)
     if has_none:
         return _with_nulls(values, depth)
-    column = _ENCODERS[only](values, depth + 1)
+    column = _ENCODERS.get(cls, _objects)(values, depth + 1)
     return pickled(values) if column is None else column
 
 
@@ -104,13 +115,19 @@ def from_pickles(pickles: Sequence[bytes]) -> pa.Array:
     return pa.StructArray.from_arrays([pa.array(pickles, pa.large_binary())], fields=list(PICKLED))
 
 
+def object_column(cls: type, states: pa.Array) -> pa.Array:
+    classes = pa.repeat(pa.scalar(pickle.dumps(cls), pa.large_binary()), len(states))
+    return pa.StructArray.from_arrays([classes, states], [*PICKLED.names, "state"])
+
+
 def is_pickled(kind: pa.DataType) -> bool:
-    return bool(kind == PICKLED)
+    """Whether only Python can make sense of the values. An `object_column` counts."""
+    return 0 < kind.num_fields <= 2 and bool(kind.field(0) == _PICKLES)
 
 
 def holds_pickles(kind: pa.DataType) -> bool:
     """Whether the type, or any type inside it, is pickled."""
-    return PICKLED in types_in(kind)
+    return any(map(is_pickled, types_in(kind)))
 
 
 def tuple_column(fields: Sequence[pa.Array], mask: pa.Array | None = None) -> pa.Array:
@@ -174,7 +191,7 @@ def _tuples(values: Sequence[tuple[Any, ...]], depth: int) -> pa.Array | None:
 
 def _dicts(values: Sequence[dict[Any, Any]], depth: int) -> pa.Array | None:
     names = list(values[0])
-    if not 0 < len(names) <= _MAX_FIELDS or _are_tuple_names(names) or names == PICKLED.names:
+    if not 0 < len(names) <= _MAX_FIELDS or _are_tuple_names(names) or names[0] == _PICKLES.name:
         return None
     every_name = list(chain.from_iterable(values))
     if _types_of(every_name) != {str} or every_name != names * len(values):
@@ -182,6 +199,14 @@ def _dicts(values: Sequence[dict[Any, Any]], depth: int) -> pa.Array | None:
     if not all(map(str.isprintable, names)):
         return None
     return pa.StructArray.from_arrays(_fields(values, names, depth), names)
+
+
+def _objects(values: Sequence[Any], depth: int) -> pa.Array | None:
+    if not all(map(is_flat_object, values)):
+        return None
+    encode = _tuples if isinstance(values[0], tuple) else _dicts
+    states = encode(list(map(state_of, values)), depth)
+    return None if states is None else object_column(type(values[0]), states)
 
 
 def _fields(values: Sequence[Any], names: Iterable[Any], depth: int) -> list[pa.Array]:
@@ -229,12 +254,23 @@ def _is_plain_dict(kind: pa.DataType) -> bool:
 
 
 def _from_struct(column: pa.Array) -> list[Any]:
+    if is_pickled(column.type) and column.type != PICKLED:
+        return _from_objects(*column.flatten())
     fields = [to_python(field) for field in column.flatten()]
-    if is_pickled(column.type):
+    if column.type == PICKLED:
         return list(map(pickle.loads, fields[0]))
     if is_tuple(column.type):
         return list(zip(*fields, strict=True))
     return _as_dicts(column.type.names, fields, len(column))
+
+
+def _from_objects(classes: pa.Array, states: pa.Array) -> list[Any]:
+    """Columns that were joined may have several classes."""
+    runs = pc.run_end_encode(classes)
+    spans = pairwise([0, *runs.run_ends.to_pylist()])
+    load, values = cache(pickle.loads), to_python(states)
+    each = zip(runs.values.to_pylist(), spans, strict=True)
+    return [own for cls, (start, end) in each for own in from_states(load(cls), values[start:end])]
 
 
 def _as_dicts(names: list[str], fields: list[list[Any]], count: int) -> list[Any]:

@@ -5,8 +5,6 @@ Every key and value is kept as it was when yielded, whatever the code does to it
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator
-from datetime import date, datetime, time, timedelta
-from decimal import Decimal
 from itertools import chain, islice, repeat
 from operator import is_
 from types import NoneType
@@ -14,66 +12,77 @@ from typing import Any
 
 import pyarrow as pa
 
-from podreduce.model.quantity import MIB
 from podreduce.records import shape
-from podreduce.records.types.lossless import from_pickles, from_python
+from podreduce.records.types.lossless import PICKLED, from_pickles, from_python
+from podreduce.records.types.nested import types_in
+from podreduce.records.types.objects import (
+    FIXED_SIZE,
+    IMMUTABLE,
+    STRINGS,
+    from_states,
+    is_flat_object,
+    state_of,
+)
 from podreduce.stages.blame import UsageError, headline, show
+from podreduce.stages.functions.unpacking import BATCH_BYTES, SHORT, Unpacker
 
 KeyEncoder = Callable[[list[Any]], pa.Array]
 
-_FIXED_SIZE = frozenset({int, float, bool, NoneType, Decimal, date, datetime, time, timedelta})
-_STRINGS = frozenset({str, bytes})
-_IMMUTABLE = _FIXED_SIZE | _STRINGS
 _CONTAINERS = frozenset({tuple, list, dict})
-
 _FIRST_PAIRS = 16
 _MAX_PAIRS = 16384
-_BATCH_BYTES = MIB
 _FEW_FIELDS = 16
-_SHORT = 128
-"""Shorter text is not counted towards a batch's bytes: the number of pairs bounds it."""
+_MAX_DEPTH = 8
+"""A deeper value is copied by pickling, which also copes with one that contains itself."""
 
 
 class Collector:
     def __init__(self, encode_keys: KeyEncoder) -> None:
         self._encode_keys = encode_keys
-        self._constant: tuple[Any, ...] = ()
-        """Holds the value, while every pair has had that same one and a short text key."""
-        self._is_first = True
+        self._unpacker: Unpacker | None = None
+        """For the shape that all the pairs had in the last batch that was collected without one."""
         self._limit = _FIRST_PAIRS
 
     def batches(self, pairs: Iterator[Any]) -> Iterator[pa.RecordBatch]:
-        while (batch := self._batch_of(islice(pairs, self._limit))) is not None:
+        left: list[Any] = []
+        while True:
+            some: Iterable[Any] = islice(pairs, self._limit - len(left))
+            batch, left = self._batch_of(chain(left, some) if left else some)
+            if batch is None:
+                return
             # Short values go uncounted, so the number of pairs also follows the last batch's size.
-            fitting = len(batch) * _BATCH_BYTES // (batch.get_total_buffer_size() + 1)
+            fitting = len(batch) * BATCH_BYTES // (batch.get_total_buffer_size() + 1)
             self._limit = max(1, min(fitting, 8 * self._limit, _MAX_PAIRS))
             yield batch
             del batch  # It may be huge, and so may the next.
 
-    def _batch_of(self, pairs: Iterator[Any]) -> pa.RecordBatch | None:
+    def _batch_of(self, pairs: Iterable[Any]) -> tuple[pa.RecordBatch | None, list[Any]]:
+        """Also returns any pair that was taken but left for the next batch."""
+        if self._unpacker:
+            batch, left = self._unpacker.batch_of(pairs)
+            if batch is not None or not left:
+                return batch, left
+            pairs, self._unpacker = chain(left, pairs), None
         keys: list[Any] = []
         values: list[Any] = []
-        if self._constant:
-            (constant,) = self._constant
-            misfit = _collect_text_keys(pairs, constant, keys)
-            if not misfit:
-                return self._with_constant(keys, constant) if keys else None
-            self._constant = ()
-            pairs, values = chain(misfit, pairs), [constant] * len(keys)
         _collect(pairs, keys, values)
         if not keys:
-            return None
-        if self._is_first and type(values[0]) in (int, NoneType):
-            self._constant = (values[0],) if all(map(is_, values, repeat(values[0]))) else ()
-        self._is_first = False
-        return shape.pairs(self._encode_keys(keys), _value_column(values))
+            return None, []
+        batch = shape.pairs(self._encode_keys(keys), _value_column(values))
+        if len(keys) >= _FIRST_PAIRS and _has_one_shape(batch, keys[0], values[0]):
+            value = values[0]
+            is_constant = type(value) in (int, NoneType) and all(map(is_, values, repeat(value)))
+            self._unpacker = Unpacker(keys[0], value, is_constant)
+        return batch, []
 
-    def _with_constant(self, keys: list[str], constant: int | None) -> pa.RecordBatch:
-        try:
-            column = pa.array(keys, pa.string())
-        except UnicodeEncodeError:
-            column = self._encode_keys(keys)
-        return shape.pairs(column, pa.repeat(from_python([constant])[0], len(keys)))
+
+def _has_one_shape(batch: pa.RecordBatch, key: Any, value: Any) -> bool:
+    """The key is looked at as it was yielded, before a list in it became a tuple."""
+    sample = from_python([(key, value)]).type
+    return PICKLED not in batch.schema.types and all(
+        kind != PICKLED and (pa.types.is_struct(kind) or not kind.num_fields)
+        for kind in types_in(sample)
+    )
 
 
 def _collect(pairs: Iterable[Any], keys: list[Any], values: list[Any]) -> None:
@@ -81,7 +90,7 @@ def _collect(pairs: Iterable[Any], keys: list[Any], values: list[Any]) -> None:
 
     Short scalars, and flat tuples of them, are recognised inline: any call would double the time.
     """
-    fixed, sized, short, room = _FIXED_SIZE, _STRINGS, _SHORT, _BATCH_BYTES
+    fixed, sized, short, room = FIXED_SIZE, STRINGS, SHORT, BATCH_BYTES
     for pair in pairs:
         try:
             key, value = pair if type(pair) is tuple else as_pair(pair)
@@ -107,21 +116,6 @@ def _collect(pairs: Iterable[Any], keys: list[Any], values: list[Any]) -> None:
             return
 
 
-def _collect_text_keys(pairs: Iterable[Any], constant: object, keys: list[Any]) -> list[Any]:
-    """The loop for `yield word, 1`, which needs only the keys. Returns the first other pair."""
-    type_of, length_of, text, short = type, len, str, 4 * _SHORT  # Locals are quicker to load.
-    for pair in pairs:
-        try:
-            key, value = pair
-        except (TypeError, ValueError):
-            return [pair]
-        if value is constant and type_of(key) is text and length_of(key) <= short:
-            keys.append(key)
-        else:
-            return [pair]
-    return []
-
-
 def as_pair(pair: Any) -> tuple[Any, Any]:
     # Text or a dict of length two would unpack as well, and silently be taken for a pair.
     if not isinstance(pair, tuple | list) or len(pair) != 2:
@@ -138,29 +132,42 @@ def _not_a_pair(pair: object) -> UsageError:
 
 def snapshot(value: Any) -> Any:
     """The value as it is now, safe from later changes."""
-    return value if type(value) in _IMMUTABLE else snapshot_within(value, 0)[0]
+    return value if type(value) in IMMUTABLE else snapshot_within(value, 0)[0]
 
 
 def snapshot_within(value: Any, room: int, keeps_pickle: bool = False) -> tuple[Any, int]:
     """Also gives what is left of `room` bytes, once about the value's size is taken."""
+    try:
+        return _copied(value, room, _MAX_DEPTH)
+    except _NeedsPicklingError:
+        data = _pickle(value)
+    # An object that no column type can hold will travel as this very pickle.
+    is_kept = keeps_pickle and type(value) not in _CONTAINERS
+    return _Pickle(data) if is_kept else pickle.loads(data), room - len(data)
+
+
+class _NeedsPicklingError(Exception):
+    pass
+
+
+def _copied(value: Any, room: int, depth: int) -> tuple[Any, int]:
     kind = type(value)
-    if kind not in _CONTAINERS:
-        if kind in _STRINGS:
-            return value, room - len(value)
-        data = _pickle(value)  # No column type can hold it, so this is how it will travel.
-        return _Pickle(data) if keeps_pickle else pickle.loads(data), room - len(data)
-    items, size = value.values() if kind is dict else value, 8 * len(value)
-    for item in () if size > _SHORT and _FIXED_SIZE.issuperset(map(type, items)) else items:
-        if type(item) in _FIXED_SIZE:
-            continue
-        if type(item) in _STRINGS:
-            size += len(item)
-        elif type(item) is tuple and (inner := snapshot_within(item, room))[0] is item:
-            room = inner[1]
-        else:
-            data = _pickle(value)
-            return pickle.loads(data), room - len(data)
-    return value if kind is tuple else value.copy(), room - size
+    if kind in STRINGS:
+        return value, room - len(value)
+    if kind not in _CONTAINERS or not depth:
+        if not is_flat_object(value):
+            raise _NeedsPicklingError
+        state, room = _copied(state_of(value), room, 1)
+        return from_states(kind, [state])[0], room
+    items, room = value.values() if kind is dict else value, room - 8 * len(value)
+    copy = list(value) if kind is tuple else value.copy()
+    if len(value) <= _FEW_FIELDS or not FIXED_SIZE.issuperset(map(type, items)):
+        for place, item in value.items() if kind is dict else enumerate(value):
+            if type(item) in STRINGS:
+                room -= len(item)
+            elif type(item) not in FIXED_SIZE:
+                copy[place], room = _copied(item, room, depth - 1)
+    return tuple(copy) if kind is tuple else copy, room
 
 
 def _value_column(values: list[Any]) -> pa.Array:

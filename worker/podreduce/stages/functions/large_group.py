@@ -9,6 +9,7 @@ from typing import Any, NoReturn, Self
 
 import pyarrow as pa
 
+from podreduce.formats.intermediate import from_frame, to_frame
 from podreduce.formats.scan import INTERPRETER_BYTES, LEAST_FREE_MEMORY
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.quantity import MIB, describe_bytes
@@ -18,6 +19,7 @@ from podreduce.shuffle.frames import read_frame, write_frame
 from podreduce.shuffle.groups import Groups
 from podreduce.shuffle.scratch import writing_to
 from podreduce.stages.blame import UsageError, show
+from podreduce.stages.stage import TaskContext
 
 _PAGE_BYTES = MIB // 2
 _LARGEST_BATCH = 2**31 - 1
@@ -31,25 +33,37 @@ def pieces_of_group(piece: Groups, rest: Iterator[Groups]) -> Iterator[Groups]:
     yield piece
 
 
-def whole_group(first: Groups, rest: Iterator[Groups], memory: int) -> pa.RecordBatch:
-    """One batch of the pieces. While they are joined, the rows are in memory twice."""
+def whole_group(first: Groups, rest: Iterator[Groups], task: TaskContext) -> pa.RecordBatch:
+    """One batch of the pieces. Most of a large key's wait on disk, so it is in memory only once."""
     held, size = [], 0
-    room = min(max(memory - INTERPRETER_BYTES, LEAST_FREE_MEMORY) // 2, _LARGEST_BATCH)
+    room = min(max(task.memory - INTERPRETER_BYTES, LEAST_FREE_MEMORY), _LARGEST_BATCH)
     for piece in pieces_of_group(first, rest):
-        held.append(piece.batch)
-        if (size := size + piece.batch.nbytes) > room and first.more:
+        size += piece.batch.nbytes
+        if not first.more or size <= room // 8:
+            held.append(piece.batch)
+        elif size <= room:
+            held.append(_mapped_from_disk(piece.batch, task.scratch))
+        else:
             held.clear()  # The rest is only measured.
     if held:
         return concat_batches(held)
     problem = "a batch can hold only 2 GiB"
     if size <= _LARGEST_BATCH:
-        needed = describe_bytes(2 * size + INTERPRETER_BYTES)
+        needed = describe_bytes(size + INTERPRETER_BYTES)
         problem = f"as one batch they need `workers.slotMemory` of {needed}"
     raise JobError(
         Reason.TASK_FAILED,
         f"the rows of the key {show(to_python(first.keys)[0])} take {describe_bytes(size)}, and "
         f"{problem}. A per-record reducer or an aggregate takes keys of any size",
     )
+
+
+def _mapped_from_disk(batch: pa.RecordBatch, scratch: Path) -> pa.RecordBatch:
+    with writing_to(scratch), tempfile.NamedTemporaryFile(dir=scratch) as file:
+        file.write(to_frame(batch))
+        file.flush()
+        with pa.memory_map(file.name) as mapped:
+            return from_frame(mapped.read_buffer())
 
 
 class LargeGroup(Sequence[Any]):

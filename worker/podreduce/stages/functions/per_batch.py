@@ -69,7 +69,7 @@ def reduce_batches(code: UserCode, task: TaskContext, groups: Iterator[Groups]) 
     """The function gets whole groups, sorted by key: usually many of them at once."""
 
     def inputs(first: Groups) -> Inputs:
-        batch = whole_group(first, groups, task.memory)
+        batch = whole_group(first, groups, task)
 
         def place(_call: int = 0) -> str:
             return f"on {len(batch)} rows from the key {show(to_python(first.keys)[0])}"

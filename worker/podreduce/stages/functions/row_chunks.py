@@ -91,18 +91,20 @@ def _is_alike(before: object, after: object) -> bool:
     return type(before) is not int or type(after) is int
 
 
-def with_types(chunk: Chunk, types: Types) -> Chunk:
-    """Converts these columns of a function's result. Raises ValueError."""
+def with_types(chunk: Chunk, types: Types, run: slice) -> Chunk:
+    """Some rows of a function's result, with these columns converted. Raises ValueError."""
     if isinstance(chunk, PythonRows):
+        rows, like = list(map(dict.copy, chunk.rows[run])), {**chunk.like, **types}
         for name, kind in types.items():
-            convert_field(chunk.rows, name, kind)
-        return replace(chunk, like={**chunk.like, **types}, declared=types)
-    assert isinstance(chunk, RowChunk)
-    columns = dict(zip(chunk.rows.schema.names, chunk.rows.columns, strict=True))
+            convert_field(rows, name, kind)
+        return replace(chunk, rows=rows, places=chunk.places[run], like=like, declared=types)
+    table = chunk.batch()[run]
+    columns = dict(zip(table.schema.names, table.columns, strict=True))
     for name, kind in types.items():
-        columns[name] = convert(columns.get(name, pa.nulls(len(chunk))), kind, name)
-    chunk.rows = pa.record_batch(columns)
-    return chunk
+        columns[name] = convert(columns.get(name, pa.nulls(len(table))), kind, name)
+    typed = RowChunk(pa.record_batch(columns), lambda: chunk.positions()[run])
+    typed.file = chunk.file
+    return typed
 
 
 def rows_of(chunk: Chunk) -> Sequence[Row]:

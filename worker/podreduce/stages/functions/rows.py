@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import count, islice
+from itertools import chain, count, islice
 from operator import itemgetter
 from typing import Any
 
@@ -11,15 +11,17 @@ import numpy as np
 import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk
+from podreduce.formats.scan import good_runs
 from podreduce.model.quantity import MIB
 from podreduce.records.arrays import from_numpy
 from podreduce.records.shape import VALUE
 from podreduce.records.types.declared import arrow_types
+from podreduce.records.types.objects import IMMUTABLE
 from podreduce.shuffle.groups import Groups
 from podreduce.stages.blame import UsageError, blaming, show
 from podreduce.stages.functions.arguments import Inputs, Outputs, Several
 from podreduce.stages.functions.calls import Calls
-from podreduce.stages.functions.collector import snapshot_within
+from podreduce.stages.functions.collector import snapshot, snapshot_within
 from podreduce.stages.functions.marks import SIZE_MARK
 from podreduce.stages.functions.per_batch import batch_inputs, call_on_batches
 from podreduce.stages.functions.per_record import keyed_inputs, keys_and_values, record_place
@@ -53,7 +55,7 @@ def map_rows(
     concurrency: int | None = None,
 ) -> Chunks:
     code = UserCode("map", function, concurrency)
-    return _typed(code, types, _made_rows(code, task, _one_row, chunks))
+    return _typed(code, task, types, _made_rows(code, task, _one_row, chunks))
 
 
 def flat_map_rows(
@@ -65,17 +67,19 @@ def flat_map_rows(
     concurrency: int | None = None,
 ) -> Chunks:
     code = UserCode("flat_map", function, concurrency)
-    return _typed(code, types, _made_rows(code, task, _ROWS, chunks))
+    return _typed(code, task, types, _made_rows(code, task, _ROWS, chunks))
 
 
 def filter_rows(
     function: Function, task: TaskContext, chunks: Chunks, *, concurrency: int | None = None
 ) -> Chunks:
-    """The function gets a shallow copy of each row, so fields that it sets are not kept."""
+    """The function gets a copy of each row, so nothing that it changes is kept."""
 
     def inputs(chunk: Chunk) -> Inputs:
         whole = _as_python_rows(chunk, task)
         copies = list(map(dict.copy, whole.rows))
+        if not IMMUTABLE.issuperset(map(type, chain.from_iterable(map(dict.values, copies)))):
+            copies = list(map(snapshot, copies))
         return Inputs(copies, (), partial(record_place, whole), chunk.file, whole)
 
     def kept(passes: Iterator[None]) -> Chunks:
@@ -103,7 +107,7 @@ def map_row_batches(
     code = UserCode("map_batches", function, concurrency)
     inputs = batch_inputs(code, chunks, size or code.mark(SIZE_MARK))
     results = as_chunks(call_on_batches(code, task, inputs), f"the result of {code}")
-    return _typed(code, types, results)
+    return _typed(code, task, types, results)
 
 
 def reduce_rows(
@@ -133,7 +137,7 @@ def reduce_rows(
                 del values, lists
             yield from calls.finish(collect, _ROWS)
 
-    return _typed(code, types, reduced())
+    return _typed(code, task, types, reduced())
 
 
 def _made_rows(code: UserCode, task: TaskContext, outputs: Outputs, chunks: Chunks) -> Chunks:
@@ -210,15 +214,19 @@ def _like(chunk: Chunk, task: TaskContext) -> Types:
     return arrow_types(task.source.types if task.source else None)
 
 
-def _typed(code: UserCode, types: DeclaredTypes, chunks: Chunks) -> Chunks:
-    """A declared column that a row lacks is null. Its other fields stay as they are."""
+def _typed(code: UserCode, task: TaskContext, types: DeclaredTypes, chunks: Chunks) -> Chunks:
+    """A declared column that a row lacks is null. A row that doesn't fit is a bad record."""
     kinds = arrow_types(types)
 
-    def typed(chunk: Chunk) -> Chunk:
-        try:
-            return with_types(chunk, kinds)
-        except ValueError as error:
-            with blaming(str(code), lambda: f"in {chunk.file}"):
-                raise UsageError(f"gave rows that don't fit its `types`: {error}") from None
+    def typed(chunk: Chunk) -> Chunks:
+        def reject(index: int, error: ValueError) -> None:
+            problem = f"gave a row that doesn't fit its `types`: {error}"
+            offset, row = chunk.positions()[index], chunk.record(index)
+            if not task.bad_records:
+                with blaming(str(code), lambda: f"in {chunk.file} at offset {offset}: {show(row)}"):
+                    raise UsageError(problem)
+            task.bad_records.add(chunk.file, offset, row, f"{code} {problem}")
 
-    return map(typed, chunks) if kinds else chunks
+        return good_runs(len(chunk), partial(with_types, chunk, kinds), reject)
+
+    return chain.from_iterable(map(typed, chunks)) if kinds else chunks

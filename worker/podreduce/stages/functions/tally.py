@@ -5,7 +5,7 @@ takes one pass through a hash table, where the shuffle would partition and sort 
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, repeat
+from itertools import repeat
 from operator import mul
 
 import numpy as np
@@ -27,19 +27,28 @@ _TABLE_BYTES_PER_KEY = 32
 def tallied(
     batches: Batches, combine: Callable[[Iterable[KeysAndValues]], Batches], memory: int
 ) -> Batches:
-    """Counts batches while they have one value throughout and their keys repeat. The rest pass."""
+    """Counts the batches that have one value throughout, while their keys repeat. Others pass."""
+
+    def results(tally: _Tally) -> Iterable[pa.RecordBatch]:
+        if tally.value is None:
+            return ()
+        tally.count()
+        return combine(tally.lists()) if tally.pays else [tally.uncounted()]
+
     tally = _Tally(memory)
     for batch in batches:
-        if not (tally.pays and tally.accepts(batch)):
-            batches = chain([batch], batches)
-            break
-        tally.add(batch)
-        if tally.is_full and tally.pays:
-            yield from combine(tally.lists())
+        if is_accepted := tally.accepts(batch):
+            tally.add(batch)
+        if tally.is_full or not (is_accepted and tally.pays):
+            goes_on = tally.pays  # The last count may be of too few keys to judge by.
+            yield from results(tally)
+            yield from () if is_accepted else [batch]
+            if not goes_on:
+                break
             tally = _Tally(memory)
-    if tally.value is not None:
-        tally.count()
-        yield from combine(tally.lists()) if tally.pays else [tally.uncounted()]
+        del batch  # It may be huge, and so may the next.
+    else:
+        yield from results(tally)
     del tally
     yield from batches
 
