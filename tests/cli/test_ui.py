@@ -16,6 +16,7 @@ import urllib3
 
 from podreduce_operator.client.kube import Cluster
 from podreduce_operator.client.ui import ClusterJobs
+from podreduce_operator.monitor.listing import ROOT
 from podreduce_operator.monitor.server import serving
 from tests.cli.api_server import kubeconfig
 from tests.monitor.samples import hostile_job
@@ -85,7 +86,7 @@ def pages_of(api, tmp_path):
         (tmp_path / user).write_text(json.dumps(config))
         jobs = ClusterJobs(Cluster(namespace, kubeconfig=str(tmp_path / user)))
         address = servers.enter_context(serving(jobs))
-        return lambda path: urllib3.request("GET", address + path).data.decode()
+        return lambda path: urllib3.request("GET", address + path.removeprefix(ROOT)).data.decode()
 
     with ExitStack() as servers:
         yield start

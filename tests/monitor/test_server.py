@@ -10,6 +10,7 @@ import urllib3
 
 from podreduce.model.status import JobPhase, StepStatus
 from podreduce_operator.monitor.graph import HEIGHT, lay_out_graph
+from podreduce_operator.monitor.listing import ROOT
 from podreduce_operator.monitor.pages import job_page
 from podreduce_operator.monitor.server import Jobs, serving
 from podreduce_operator.monitor.view import JobView
@@ -23,14 +24,14 @@ def ask():
     with serving(Jobs(*many, hostile_job())) as address:
 
         def ask(path, method="GET", **headers):
-            response = urllib3.request(method, address + path, headers=headers)
+            response = urllib3.request(method, address + path.removeprefix(ROOT), headers=headers)
             return response.status, response.headers, response.data.decode()
 
         yield ask
 
 
 def names_in(page):
-    return re.findall(r'href="/jobs/\w+/([^"]+)"', page)
+    return re.findall(r'href="/\w+/jobs/\w+/([^"]+)"', page)
 
 
 @pytest.mark.parametrize(
@@ -63,6 +64,15 @@ def test_every_page_escapes_text_and_has_a_strict_policy(ask, path, expected):
     assert "&lt;img" in text and "<img" not in text
     assert headers["Content-Security-Policy"].startswith("default-src 'none';")
     assert "unsafe" not in headers["Content-Security-Policy"]
+
+
+def test_the_pages_are_only_at_the_secret_address_and_reports_do_not_hold_it():
+    with serving(Jobs(hostile_job())) as address:
+        for path in ("/", "/jobs/team/hostile", f"{ROOT[:-1]}/", f"{ROOT}0/"):
+            response = urllib3.request("GET", address.removesuffix(ROOT) + path)
+            assert response.status in (403, 404)
+            assert ROOT[1:] not in response.data.decode()
+    assert ROOT[1:] not in job_page(hostile_job()).decode()
 
 
 def test_nothing_can_be_changed_and_no_other_site_has_logs_read(ask):

@@ -18,7 +18,8 @@ from podreduce_operator.cluster.pods import CommonToPods
 from podreduce_operator.cluster.reconcile import Reconciler
 from podreduce_operator.cluster.settings import Settings
 from podreduce_operator.monitor.metrics import Metrics
-from podreduce_operator.scheduler.events import Granted
+from podreduce_operator.scheduler.checkpoint import Checkpoint
+from podreduce_operator.scheduler.events import Granted, WorkerLost, WorkerStuck
 
 JOB = JOBS.at("team", "count")
 POD, TRACKER = (kind.at("team", "count-uid-0") for kind in (PODS, TRACKERS))
@@ -295,3 +296,44 @@ def test_a_new_operator_keeps_the_timeline_and_the_usage(server):
         for job in (old, new)
     ]
     assert counted == [7, 0]
+
+
+def reasons_of_events(server):
+    reasons, create = [], server.create
+
+    async def noting(path, body):
+        reasons.extend([body["reason"]] if "reason" in body else [])
+        return await create(path, body)
+
+    server.create = noting
+    return reasons
+
+
+def test_a_refused_tracker_is_shown_in_one_event(server):
+    job, reasons = server.reconciler(), reasons_of_events(server)
+    server.before[TRACKERS.at("team")] += [ApiError(403, "Forbidden", "exceeded quota")] * 3
+    play(job, *[lambda: job.grant(1)] * 4)
+    assert reasons == ["RequestRefused"]
+    assert POD in server.objects
+
+
+def test_many_events_of_one_kind_leave_room_for_the_others(server):
+    job, reasons = server.reconciler(), reasons_of_events(server)
+
+    def wait_and_be_lost():
+        for number in range(50):
+            job.inbox.put(WorkerStuck(0, f"0/{number} nodes are available"))
+        job.inbox.put(WorkerLost(0, "its pod ended"))
+
+    play(job, lambda: job.grant(1), wait_and_be_lost)
+    assert reasons == ["WorkerWaiting"] * 10 + ["WorkerLost"]
+
+
+def test_a_job_that_is_no_longer_allowed_is_cleaned_up_with_its_volumes(server):
+    volumes = [{"mountPath": "/data", "claimName": "data"}]
+    server.edit(workers={"volumes": volumes, "serviceAccountName": "withdrawn"})
+    server.job["status"] |= {"phase": "Suspended", "checkpoint": Checkpoint(began=True).pack()}
+    asyncio.run(server.reconciler().clean_up())
+    pod = server.objects[PODS.at("team", "count-uid-cleanup")]["spec"]
+    assert "/data" in [mount["mountPath"] for mount in pod["containers"][0]["volumeMounts"]]
+    assert pod["serviceAccountName"] == "podreduce-worker"

@@ -15,6 +15,7 @@ from podreduce.model.reports import (
 from podreduce.model.status import JobPhase
 from podreduce.model.totals import Stat, Totals
 from podreduce_operator.scheduler import events
+from podreduce_operator.scheduler.topology import Topology
 
 TWO_SPLITS = SplitPage(splits="1 1")
 
@@ -458,3 +459,46 @@ def test_a_pod_that_no_kubelet_takes_up_soon_goes_to_another_node(new_job, unans
     job.tell(after=9)
     assert job.orders[0].retired == unanswered
     assert bool(job.scheduler.state.health.bad_for_pods) == unanswered
+
+
+def test_a_pod_that_is_stuck_on_one_node_does_not_stop_replacements(new_job):
+    job = new_job()
+    job.report(0)
+    job.finish(0, shape=RoundShape(step=0, maps=2, reduces=0, input_bytes=2**30), page=TWO_SPLITS)
+    job.tell(events.WorkerPlaced(1, "broken"), events.WorkerStuck(1, "FailedCreatePodSandBox"))
+    job.tell(events.WorkerLost(0, "its pod was deleted", evicted=True))
+    job.tell(after=61)
+    assert [orders.retired for orders in job.orders.values()] == [True, True, False, False]
+    assert job.scheduler.state.health.bad_for_pods == {"broken"}
+
+
+def test_a_slow_abort_is_retried_while_there_is_a_worker(new_job):
+    job = new_job(workers=1).plan(1, 0)
+    job.fail(0, fatal=Reason.BAD_INPUT)
+    job.now += 120
+    job.fail(0, "the storage doesn't answer")
+    assert job.given(0) == "0-abort-0-1"
+    assert not job.status.phase.finished
+
+
+def test_a_long_commit_keeps_no_idle_workers(new_job):
+    job = new_job(workers=3, speculation=False).plan(3, 0)
+    for worker in range(3):
+        job.finish(worker)
+    job.tell(after=6)
+    assert [job.given(n) for n, orders in job.orders.items() if not orders.retired] == [
+        "1-commit-0-0"
+    ]
+
+
+def test_time_spent_suspended_is_not_a_stall(new_job):
+    job = new_job(suspend=True)
+    job.tell(events.SpecChanged(job.spec.model_copy(update={"suspend": False})), after=7200)
+    assert job.scheduler.state.progressed_at == job.now
+
+
+def test_the_first_number_of_an_address_is_not_a_short_host_name():
+    topology = Topology(nodes={"10": "10.0.0.5", "10.0.0.5": "10.0.0.5", "db": "db.example.com"})
+    hosts = ("10.9.9.9", "10.0.0.5", "db.other.com")
+    found = [topology.node_of(Datanode(address="10.9.9.9", host=host)) for host in hosts]
+    assert found == [None, "10.0.0.5", "db.example.com"]

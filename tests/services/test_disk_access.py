@@ -8,6 +8,7 @@ from collections import Counter
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -168,11 +169,12 @@ def test_a_group_that_decides_nothing_need_not_be_kept(top, mode):
     assert (top / "out").stat().st_mode & 0o777 == mode
 
 
+@pytest.mark.parametrize("host", ["127.0.0.1", "::ffff:127.0.0.1"])
 @pytest.mark.parametrize(("user", "status"), [(EVE, 403), (0, 200)])
-def test_the_web_pages_refuse_the_machines_other_users(user, status):
-    with serving(Jobs()) as address, closing(HTTPConnection(address.partition("//")[2])) as client:
+def test_the_web_pages_refuse_the_machines_other_users(user, status, host):
+    with serving(Jobs()) as address, closing(HTTPConnection(urlsplit(address).netloc)) as client:
         with acting_as(user):
-            client.sock = socket.socket()
-        client.sock.connect((client.host, client.port))
-        client.request("GET", "/")
+            client.sock = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+        client.sock.connect((host, client.port))
+        client.request("GET", urlsplit(address).path)
         assert client.getresponse().status == status

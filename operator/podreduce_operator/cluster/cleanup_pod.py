@@ -44,13 +44,11 @@ async def start_cleanup(context: Context, job: JobRef, spec: JobSpec, last: Chec
             return
         except ApiError as error:
             # The job's last pods may still fill its quota.
-            may_pass = (
-                error.may_pass
-                or error.code == HTTPStatus.CONFLICT
-                or "exceeded quota" in str(error)
-            )
+            may_pass = error.may_pass or error.code == HTTPStatus.CONFLICT or error.is_over_quota
             if not may_pass or time.monotonic() > give_up_at:
-                log.warning("%s/%s: its files may stay: %s", job.namespace, job.name, error)
+                log.warning(
+                    "%s/%s: no cleanup pod could be started: %s", job.namespace, job.name, error
+                )
                 return
         await asyncio.sleep(POLL_SECONDS)
 
@@ -61,12 +59,11 @@ def cleanup_pod(
     workers = spec.workers
     if not last.began or refusal(spec, settings):
         # What kept the workers from starting would stop this pod too.
-        account = workers.service_account_name
+        account, allowed = workers.service_account_name, settings.permitted.service_accounts
         workers = WorkersSpec(
             env=workers.env,
-            service_account_name=account
-            if account in settings.permitted.service_accounts
-            else None,
+            volumes=workers.volumes if last.began else (),
+            service_account_name=account if account in allowed else None,
         )
     resources = Resources(requests={"cpu": "100m"})
     small = {"slots": 1, "slot_memory": None, "scratch": Scratch(), "resources": resources}

@@ -119,7 +119,7 @@ class Launcher:
             elif not error.code:
                 raise
             elif error.code != HTTPStatus.CONFLICT:
-                self._inbox.put(WorkerStuck(number, why, queued="exceeded quota" in why))
+                self._inbox.put(WorkerStuck(number, why, queued=error.is_over_quota))
         else:
             del self._without_pod[number]
             self._inbox.put(WorkerUnstuck(number))

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
+from http import HTTPStatus
 
 from pydantic import ValidationError
 
@@ -50,6 +51,7 @@ class Reconciler:
         self._context = context
         self._body = job
         self.view = JobView.of(job)
+        self._writer = StatusWriter(context.api, self.job, self.view.status)
         # Its pods count against the budget even before its scheduler is restored.
         held = self.view.status.workers.ready + self.view.status.workers.starting
         self.demand = self._demand_for(wanted=held, held=held) if held else None
@@ -84,6 +86,8 @@ class Reconciler:
                 return
             except ApiError as error:
                 log.warning("%s/%s: %s", self.job.namespace, self.job.name, error)
+                if error.code == HTTPStatus.FORBIDDEN:  # As by a quota, which the owner must hear.
+                    await self._writer.announce(Notice("RequestRefused", str(error), warning=True))
             except Exception:
                 log.exception("%s/%s: the pass failed", self.job.namespace, self.job.name)
             if not await self._read_job_again():
@@ -102,11 +106,10 @@ class Reconciler:
             return True
 
     async def _reconcile(self) -> None:
-        api = self._context.api
-        writer = StatusWriter(api, self.job, JobStatus.model_validate(self._body.get("status", {})))
-        self.view.status = writer.written
+        api, writer = self._context.api, self._writer
+        self.view.status = writer.written = JobView.of(self._body).status
         if was_running := not writer.written.phase.finished:
-            await self._drive(writer)
+            await self._drive()
         self.view.scheduler = self.view.history = self.demand = None
         self.inbox.clear()
         self._context.on_demand_changed()
@@ -143,7 +146,8 @@ class Reconciler:
                 async with asyncio.timeout(None if ttl is None else ended_at + ttl - time.time()):
                     await self._edited.wait()
 
-    async def _drive(self, writer: StatusWriter) -> None:
+    async def _drive(self) -> None:
+        writer = self._writer
         if is_of_another_version(writer.written):
             await self._start_again(writer)
         settings, saved = self._context.settings, writer.written.checkpoint
@@ -171,10 +175,10 @@ class Reconciler:
             self.inbox.put(Stopped(Reason.INVALID_JOB, fault))
         self._granted = None
         self._context.on_demand_changed()
-        await self._pass(scheduler, writer, workers, [])
+        await self._pass(scheduler, workers, [])
         while scheduler.state.ended_at is None:
             events = await self.inbox.take(scheduler.next_sweep - time.time())
-            await self._pass(scheduler, writer, workers, events)
+            await self._pass(scheduler, workers, events)
 
         [ending] = self.view.status.conditions
         await writer.announce(Notice(ending.type, ending.message, warning=ending.type == "Failed"))
@@ -188,10 +192,8 @@ class Reconciler:
             Notice("Restarted", "podreduce was upgraded, so the job starts again")
         )
 
-    async def _pass(
-        self, scheduler: JobScheduler, writer: StatusWriter, workers: Workers, events: list[Event]
-    ) -> None:
-        started = time.monotonic()
+    async def _pass(self, scheduler: JobScheduler, workers: Workers, events: list[Event]) -> None:
+        writer, started = self._writer, time.monotonic()
         if any(map(_names_datanodes, events)):
             await self._context.nodes.refresh()
         for event in events:

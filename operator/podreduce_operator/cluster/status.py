@@ -10,8 +10,8 @@ from podreduce_operator.cluster.names import JobRef
 from podreduce_operator.scheduler.instructions import Notice
 from podreduce_operator.scheduler.summary import timestamp
 
-# Enough to tell a job's story. A job that fails thousands of attempts doesn't flood etcd.
-MAX_EVENTS = 40
+# Thousands of failed attempts must neither flood etcd nor crowd out the other kinds of Event.
+MAX_EVENTS_PER_REASON = 10
 MAX_EVENT_MESSAGE = 1000
 
 log = logging.getLogger(__name__)
@@ -39,8 +39,8 @@ class StatusWriter:
         self.written = status
 
     async def announce(self, notice: Notice) -> None:
-        is_routine = not self.written.phase.finished
-        if notice in self._announced or (is_routine and len(self._announced) >= MAX_EVENTS):
+        alike = sum(other.reason == notice.reason for other in self._announced)
+        if notice in self._announced or alike >= MAX_EVENTS_PER_REASON:
             return
         self._announced.add(notice)
         job, now = self._job, timestamp(time.time())

@@ -138,8 +138,7 @@ def _straggler(step: StepFacts, *, has_hot_key: bool) -> Iterator[Finding]:
 
 def _repeats(job: JobFacts) -> Iterator[Finding]:
     status, bars = job.status, job.record.timeline
-    lost = sum(bar.attempts for bar in bars if bar.outcome == Verdict.LOST)
-    if count := status.redone_attempts or lost:
+    if count := status.redone_attempts:
         seconds = sum(bar.seconds for bar in bars if bar.redone)
         why = (
             f"the cluster evicted {count_of(status.evictions, 'worker')}"
@@ -177,7 +176,7 @@ def _slow_paths(job: JobFacts) -> Iterator[Finding]:
 def _traffic(job: JobFacts) -> Iterator[Finding]:
     status, nodes = job.status, len(job.record.nodes) or 1
     local, remote = status.locality.local_bytes, status.locality.remote_bytes
-    if local < LOW_LOCALITY * (local + remote):
+    if job.view.namespace and local < LOW_LOCALITY * (local + remote):
         yield Finding(
             f"{describe_bytes(remote)} of the input crossed the network",
             "the workers are not on the nodes that hold its blocks.",

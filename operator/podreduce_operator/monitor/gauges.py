@@ -11,10 +11,19 @@ from podreduce.model.status import JobPhase
 from podreduce.model.totals import Stat
 from podreduce_operator.monitor.view import JobView
 from podreduce_operator.scheduler.state import JobState
+from podreduce_operator.scheduler.summary import all_stats
 
 Sample = tuple[str, tuple[str, ...], float]
 """A gauge's name, its labels' values, and its value."""
 
+FLOWS = {
+    Stat.INPUT_BYTES: "read",
+    Stat.LOCAL_BYTES: "read_local",
+    Stat.REMOTE_BYTES: "read_remote",
+    Stat.SPILLED_BYTES: "spilled",
+    Stat.SHUFFLE_BYTES: "shuffled",
+    Stat.OUTPUT_BYTES: "written",
+}
 # Prometheus has its own use for a label named `job`.
 _JOB = ("namespace", "job_name")
 _GAUGES: dict[str, tuple[tuple[str, ...], str]] = {
@@ -83,12 +92,8 @@ def _work(view: JobView, state: JobState) -> Iterator[Sample]:
         yield "tasks", (kind, "running"), tasks.running
         yield "tasks", (kind, "waiting"), tasks.total - tasks.succeeded - tasks.running
         yield "progress_ratio", (kind,), tasks.progress / (tasks.total or 1)
-    yield "data_bytes", ("read",), status.stats.get(Stat.INPUT_BYTES, 0)
-    yield "data_bytes", ("read_local",), status.locality.local_bytes
-    yield "data_bytes", ("read_remote",), status.locality.remote_bytes
-    yield "data_bytes", ("spilled",), status.stats.get(Stat.SPILLED_BYTES, 0)
-    yield "data_bytes", ("shuffled",), status.stats.get(Stat.SHUFFLE_BYTES, 0)
-    yield "data_bytes", ("written",), status.stats.get(Stat.OUTPUT_BYTES, 0)
+    stats = all_stats(status)
+    yield from (("data_bytes", (flow,), stats.get(stat, 0)) for stat, flow in FLOWS.items())
     yield "failed_attempts", (), status.failed_attempts
     yield "peak_slot_memory_bytes", (), status.usage.peak_slot_memory
     heard_at = min((worker.heard_at for worker in state.fleet.ready.values()), default=now)

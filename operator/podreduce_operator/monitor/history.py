@@ -80,7 +80,7 @@ class History:
     def record(self, ended: AttemptEnded) -> None:
         if not ended.has_run or ended.attempt in self._restored:
             return
-        result, bar = ended.result, self.marked(self._bar_of(ended))
+        result, bar = ended.result, self.bar_of(ended)
         self._note_run(bar)
         self._attempts += 1
         self._bars.append(bar)
@@ -93,7 +93,9 @@ class History:
         elif result and result.failure:
             self._keep_error(ended, result.failure)
 
-    def _bar_of(self, ended: AttemptEnded) -> Bar:
+    def bar_of(self, ended: AttemptEnded) -> Bar:
+        round_number, kind, task, _ = ended.attempt
+        has_run = (kind, task) in self._tasks_run.get(round_number, ())
         return Bar(
             ended.node,
             ended.worker,
@@ -105,14 +107,10 @@ class History:
             ended.locality or "",
             ended.speculative,
             step=ended.step,
+            redone=has_run and ended.verdict is not Verdict.REVOKED,
             file=ended.file,
             status=ended.status,
         )
-
-    def marked(self, bar: Bar) -> Bar:
-        """Says whether the attempt repeats lost work."""
-        has_run = (bar.kind, bar.task) in self._tasks_run.get(bar.round, ())
-        return bar._replace(redone=True) if has_run and bar.outcome != Verdict.REVOKED else bar
 
     def _note_run(self, bar: Bar) -> None:
         if bar.outcome in (Verdict.ACCEPTED, Verdict.LOST):

@@ -1,5 +1,6 @@
 """The list of jobs: its search, filters, order and page, which all live in the address."""
 
+import secrets
 from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple
@@ -11,6 +12,8 @@ from podreduce.model.status import JobPhase
 from podreduce_operator.monitor.view import JobView
 
 PAGE_SIZE = 50
+ROOT = f"/{secrets.token_hex(16)}"
+"""Starts every page's path, so that only someone who was given the address can read the pages."""
 
 _ORDERS: dict[str, Callable[[JobView], Any]] = {
     "name": lambda view: view.name,
@@ -32,7 +35,7 @@ class Query(BaseModel, frozen=True):
     def link(self, **changes: object) -> str:
         """Any other change leads back to the first page."""
         changed = Query.model_validate(dict(self) | {"page": 1} | changes)
-        return f"/?{urlencode(changed.model_dump(exclude_defaults=True))}".removesuffix("?")
+        return f"{ROOT}/?{urlencode(changed.model_dump(exclude_defaults=True))}".removesuffix("?")
 
 
 class Listing(NamedTuple):

@@ -18,7 +18,7 @@ from podreduce.model.attempts import Kind
 from podreduce.model.errors import Reason
 from podreduce.model.status import JobPhase, JobStatus
 from podreduce.model.totals import Stat
-from podreduce_operator.monitor.gauges import JobGauges
+from podreduce_operator.monitor.gauges import FLOWS, JobGauges
 from podreduce_operator.monitor.view import JobView
 from podreduce_operator.scheduler.instructions import AttemptEnded, Instructions, Verdict
 
@@ -28,14 +28,6 @@ MAX_ATTEMPT_BYTES = 2**40
 _WORK_SECONDS = (0.1, 0.3, 1, 3, 10, 30, 60, 180, 600, 1800, 3600, 4 * 3600, 24 * 3600)
 _PASS_SECONDS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10)
 _LOCALITIES = {Stat.NODE_LOCAL: "node", Stat.RACK_LOCAL: "rack", Stat.OFF_RACK: "off_rack"}
-_FLOWS = {
-    Stat.INPUT_BYTES: "read",
-    Stat.LOCAL_BYTES: "read_local",
-    Stat.REMOTE_BYTES: "read_remote",
-    Stat.SPILLED_BYTES: "spilled",
-    Stat.SHUFFLE_BYTES: "shuffled",
-    Stat.OUTPUT_BYTES: "written",
-}
 _BY_NAMESPACE = {
     "cpu_reserved_seconds": ("CPU that workers requested.", "usage.cpu_seconds_reserved"),
     "cpu_used_seconds": ("CPU that workers used.", "usage.cpu_seconds_used"),
@@ -75,7 +67,7 @@ class Metrics:
         self._maps = count(
             "hdfs_map_tasks", "Accepted map tasks that read HDFS.", locality=_LOCALITIES.values()
         )
-        self._bytes = count("data_bytes", "What accepted attempts moved.", flow=_FLOWS.values())
+        self._bytes = count("data_bytes", "What accepted attempts moved.", flow=FLOWS.values())
         self._lost_workers = count("lost_workers", "Workers that died or fell silent.")
         self._by_namespace = {
             name: count(name, text, namespace=()) for name, (text, _) in _BY_NAMESPACE.items()
@@ -137,7 +129,7 @@ class Metrics:
         seconds = min(ended.ended_at - ended.started_at, view.seconds)
         self._attempt_seconds.labels(ended.attempt.kind).observe(seconds)
         stats = ended.result.outcome.totals.stats if ended.result else {}
-        for stat in _FLOWS.keys() & stats.keys():
-            self._bytes.labels(_FLOWS[stat]).inc(min(max(0, stats[stat]), MAX_ATTEMPT_BYTES))
+        for stat in FLOWS.keys() & stats.keys():
+            self._bytes.labels(FLOWS[stat]).inc(min(max(0, stats[stat]), MAX_ATTEMPT_BYTES))
         if ended.locality and (stats.get(Stat.LOCAL_BYTES) or stats.get(Stat.REMOTE_BYTES)):
             self._maps.labels(_LOCALITIES[ended.locality]).inc()

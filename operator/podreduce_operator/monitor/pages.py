@@ -13,7 +13,7 @@ from podreduce.model.quantity import describe_bytes
 from podreduce_operator.monitor import graph
 from podreduce_operator.monitor.facts import JobFacts, median_seconds
 from podreduce_operator.monitor.findings import findings
-from podreduce_operator.monitor.listing import Query, select
+from podreduce_operator.monitor.listing import ROOT, Query, select
 from podreduce_operator.monitor.progress import describe_step, describe_times, usage_rows
 from podreduce_operator.monitor.timeline import lay_out
 from podreduce_operator.monitor.view import JobView
@@ -54,7 +54,8 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals |= {"style": Markup(_STYLE), "script": Markup(_SCRIPT), "policy": POLICY}
+_templates.globals |= {"style": Markup(_STYLE), "script": Markup(_SCRIPT)}
+_templates.globals |= {"policy": POLICY, "root": ROOT}
 _templates.filters |= {
     "bytes": describe_bytes,
     "seconds": describe_seconds,

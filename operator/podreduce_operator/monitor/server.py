@@ -15,11 +15,10 @@ from pydantic import ValidationError
 
 from podreduce_operator.monitor import pages
 from podreduce_operator.monitor.listening import listen
-from podreduce_operator.monitor.listing import Query
+from podreduce_operator.monitor.listing import ROOT, Query
 from podreduce_operator.monitor.view import JobView
 
 _LOOPBACK = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", re.IGNORECASE)
-_SOCKETS = Path("/proc/net/tcp")
 _HEADERS = {
     "Content-Type": "text/html; charset=utf-8",
     "Content-Security-Policy": f"{pages.POLICY}; frame-ancestors 'none'",
@@ -75,7 +74,7 @@ def serving(jobs: Jobs, port: int = 0) -> Iterator[str]:
         exits.callback(loop.call_soon_threadsafe, loop.stop)
         exits.callback(lambda: asyncio.run_coroutine_threadsafe(server.aclose(), loop).result())
         start = server.enter_async_context(listen(_app(jobs), "127.0.0.1", port))
-        yield f"http://127.0.0.1:{asyncio.run_coroutine_threadsafe(start, loop).result()}"
+        yield f"http://127.0.0.1:{asyncio.run_coroutine_threadsafe(start, loop).result()}{ROOT}"
 
 
 def _app(jobs: Jobs) -> web.Application:
@@ -102,22 +101,21 @@ def _app(jobs: Jobs) -> web.Application:
         return pages.logs_page(view, step, jobs.logs(view, step))
 
     def unknown(request: web.Request) -> bytes:
-        raise PageError(
-            HTTPStatus.NOT_FOUND, "No such page", f"There is no page at {request.path}."
-        )
+        text = f"There is no page at {request.path.removeprefix(ROOT)}."
+        raise PageError(HTTPStatus.NOT_FOUND, "No such page", text)
 
-    app = web.Application(middlewares=[_refuse_other_hosts, _refuse_other_users])
+    app = web.Application(middlewares=[_refuse_strangers])
     routes = {
         "": job_list,
         "/jobs": job_list,
         "/jobs/{namespace}": job_list,
         "/jobs/{namespace}/{name}": job,
         "/jobs/{namespace}/{name}/logs": logs,
+        "/{rest:.+}": unknown,
     }
     for path, page in routes.items():
-        for spelling in {path or "/", f"{path}/"}:
-            app.router.add_get(spelling, _handler(page))
-    app.router.add_get("/{rest:.+}", _handler(unknown))
+        for spelling in (path, f"{path}/"):
+            app.router.add_get(ROOT + spelling, _handler(page))
     return app
 
 
@@ -133,22 +131,22 @@ def _handler(page: Callable[[web.Request], bytes]) -> Handler:
 
 
 @web.middleware
-async def _refuse_other_hosts(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """A web site can point its own name at 127.0.0.1, and would then read the user's pages."""
+async def _refuse_strangers(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """The pages are read with this user's credentials."""
+    # A web site can point its own name at 127.0.0.1.
     if not _LOOPBACK.fullmatch(request.headers.get("Host", "")):
         raise web.HTTPMisdirectedRequest(text="These pages are served only as localhost.")
+    if not request.path.startswith(ROOT) or _is_from_another_user(request):
+        raise web.HTTPForbidden(text="Open the address that podreduce printed, as the same user.")
     return await handler(request)
 
 
-@web.middleware
-async def _refuse_other_users(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """The pages are read with this user's credentials. Only Linux says who owns a socket."""
-    if request.transport and _SOCKETS.exists():
-        ends = (request.transport.get_extra_info(end)[1] for end in ("peername", "sockname"))
-        theirs, ours = (f":{port:04X}" for port in ends)
-        for line in _SOCKETS.read_text().splitlines()[1:]:
-            _, local, remote, _, _, _, _, owner, *_ = line.split()
-            is_theirs = local.endswith(theirs) and remote.endswith(ours)
-            if is_theirs and int(owner) not in (0, os.geteuid()):
-                raise web.HTTPForbidden(text="These pages are only for the user who serves them.")
-    return await handler(request)
+def _is_from_another_user(request: web.Request) -> bool:
+    """`ps` may show the address that a browser was started with. Linux says who owns a socket."""
+    ends = [f":{request.get_extra_info(end, ('', 0))[1]:04X}" for end in ("peername", "sockname")]
+    tables = Path("/proc/net").glob("tcp*")  # An IPv6 socket can connect to 127.0.0.1 too.
+    for line in (line for table in tables for line in table.read_text().splitlines()[1:]):
+        _, local, remote, _, _, _, _, owner, *_ = line.split()
+        if [local[-5:], remote[-5:]] == ends and int(owner) not in (0, os.geteuid()):
+            return True
+    return False

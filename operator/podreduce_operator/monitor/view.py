@@ -11,6 +11,7 @@ from podreduce_operator.monitor.record import RUNNING, Bar, Record, read_record,
 from podreduce_operator.scheduler.fleet import Run
 from podreduce_operator.scheduler.instructions import Verdict
 from podreduce_operator.scheduler.job import JobScheduler
+from podreduce_operator.scheduler.round import describe_run
 from podreduce_operator.scheduler.summary import seconds_of, summarise_as_committed
 
 
@@ -61,7 +62,8 @@ class JobView:
 
     def record(self) -> Record:
         if self.history:
-            return self.history.snapshot([self._bar(run) for run in self._runs() if run.progress])
+            bars = (self._bar(run) for run in self._runs() if run.progress)
+            return self.history.snapshot([bar._replace(outcome=RUNNING) for bar in bars])
         return self.saved or (unpack(self.status.history) if self.status.history else Record())
 
     def snapshot(self) -> Self:
@@ -73,24 +75,10 @@ class JobView:
         return [run for worker in workers for run in worker.runs.values()]
 
     def _bar(self, run: Run) -> Bar:
+        """The attempt as it would be drawn if it were accepted now."""
         assert self.history and self.scheduler
-        state, worker, seen = self.scheduler.state, run.worker, run.progress
-        started_at = max(run.assigned_at, worker.heard_at - seen.seconds) if seen else state.now
-        bar = Bar(
-            worker.node,
-            worker.number,
-            seen.slot if seen else 0,
-            *run.attempt,
-            RUNNING,
-            round(max(0, started_at - self.created_at), 3),
-            round(max(0, state.now - self.created_at), 3),
-            run.locality or "",
-            run.speculative,
-            step=state.round.step,
-            file=seen.file if seen else "",
-            status=seen.status if seen else "",
-        )
-        return bar if run.speculative else self.history.marked(bar)
+        state = self.scheduler.state
+        return self.history.bar_of(describe_run(run, state.round.step, Verdict.ACCEPTED, state.now))
 
     def pack_summary(self) -> str:
         """For the job's status, from which anyone who may read the job gets its page."""
@@ -100,7 +88,7 @@ class JobView:
         """The history that the commit publishes, as it will be once that commit has succeeded."""
         assert self.history and self.scheduler
         commits = [self._bar(run) for run in self._runs() if run.task.kind is Kind.COMMIT]
-        record = self.history.snapshot([bar._replace(outcome=Verdict.ACCEPTED) for bar in commits])
+        record = self.history.snapshot(commits)
         return pack_within(
             FULL_BYTES,
             record._replace(attempts=record.attempts + len(commits)),

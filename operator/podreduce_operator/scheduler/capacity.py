@@ -3,7 +3,7 @@
 from podreduce.model.quantity import MIB
 from podreduce.model.totals import Stat
 from podreduce_operator.scheduler.fleet import Fleet, Worker
-from podreduce_operator.scheduler.round import Round
+from podreduce_operator.scheduler.round import COMMIT, Round
 
 # A round this small is likely over before another pod could start, so it first gets a moment.
 SMALL_ROUND_BYTES = 4 * MIB
@@ -21,6 +21,8 @@ def is_small(current: Round, now: float) -> bool:
 
 def workers_wanted(current: Round, fleet: Fleet, slots: int, now: float) -> int:
     """Enough for every open task, and for each waiting split to be read where it lies."""
+    if COMMIT in current.runs:
+        return 1
     if not current.planned or current.abandoned or is_small(current, now):
         return max(1, len(fleet))
     open_maps = current.open_maps if current.needs_map_outputs() else 0

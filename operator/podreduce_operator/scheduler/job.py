@@ -164,7 +164,8 @@ class JobScheduler:
             message = f"the job ran for longer than activeDeadlineSeconds ({deadline} s)"
             self.observe(events.Stopped(Reason.DEADLINE_EXCEEDED, message), now)
 
-        if ABORT in state.round.urgent and now - state.failed_at > ABORT_WAIT_SECONDS:
+        is_overdue = ABORT in state.round.urgent and now - state.failed_at > ABORT_WAIT_SECONDS
+        if is_overdue and all(worker.draining for worker in state.fleet.ready.values()):
             state.record(needs_cleanup=True)
             give_up_on_abort(state, "No worker is left, so a cleanup pod removes the staging files")
         state.outbox.check = [
@@ -179,7 +180,7 @@ class JobScheduler:
             if state.suspended:
                 state.record(suspended_at=state.now)
         elif not state.suspended:
-            seconds = round(state.now - checkpoint.suspended_at, 3)
+            seconds, state.progressed_at = round(state.now - checkpoint.suspended_at, 3), state.now
             state.record(
                 suspended_at=None,
                 suspended_seconds=checkpoint.suspended_seconds + seconds,

@@ -148,7 +148,7 @@ class Round:
             del self.runs[run.task]
         self.offer(run.task)
         step = _step_of((result and result.outcome.shape) or self.shape)
-        self._ended.append(_describe(run, step, verdict, now, result))
+        self._ended.append(describe_run(run, step, verdict, now, result))
 
     def revoke(self, now: float, kind: Kind | None = None) -> None:
         for task, runs in list(self.runs.items()):
@@ -202,8 +202,8 @@ def _step_of(shape: RoundShape) -> int | None:
     return None if shape is _UNPLANNED or shape.only_commits else shape.step
 
 
-def _describe(
-    run: Run, step: int | None, verdict: Verdict, now: float, result: Result | None
+def describe_run(
+    run: Run, step: int | None, verdict: Verdict, now: float, result: Result | None = None
 ) -> AttemptEnded:
     seen = result or run.progress
     ended_at = max(run.assigned_at, now - result.age) if result else now

@@ -97,18 +97,19 @@ class Staffing:
                 self._release([worker])
 
     def _give_up_on_silent_starters(self) -> None:
+        """Once any pod has run, the node is the likely cause of an error such as a failed pull."""
         state = self._state
         silent = [
             worker
             for worker in state.fleet.starting.values()
             if worker.node
-            and not worker.stuck
+            and (state.checkpoint.began or not worker.stuck)
             and state.now - worker.heard_at > self._patience[worker.unanswered]
         ]
         for worker in silent:
             message = f"Worker {worker.number} did not start on {worker.node}"
             state.notify("WorkerReplaced", message, warning=True)
-            if worker.unanswered:
+            if worker.unanswered or worker.stuck:
                 state.health.unreachable.add(worker.node)
         self._release(silent)
         for unanswered in {worker.unanswered for worker in silent}:

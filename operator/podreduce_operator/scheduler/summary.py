@@ -5,6 +5,7 @@ from itertools import islice
 
 from podreduce.model.attempts import Kind
 from podreduce.model.reports import Phase, Progress
+from podreduce.model.slow_paths import SlowPath
 from podreduce.model.status import (
     Condition,
     JobPhase,
@@ -91,6 +92,12 @@ def summarise_as_committed(scheduler: JobScheduler) -> JobStatus:
     return summarise(scheduler).model_copy(update=ending)
 
 
+def all_stats(status: JobStatus) -> dict[Stat | SlowPath, int]:
+    """Those under `stats`, and those under `locality`."""
+    listed = {stat: status.stats[stat] for stat in (*Stat, *SlowPath) if stat in status.stats}
+    return listed | {stat: getattr(status.locality, name) for stat, name in LOCALITY_FIELDS.items()}
+
+
 def timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
@@ -132,7 +139,7 @@ def _activity(scheduler: JobScheduler, phase: JobPhase) -> str:
         why = leaving.eviction or "its pod is ending"
         doing += f". Worker {leaving.number} is handing over its work: {why.rstrip('.')}"
     elif state.checkpoint.stores_outputs:
-        doing += ". Map outputs are kept in staging, since workers keep vanishing"
+        doing += ". Map outputs are copied to staging, since several workers were lost"
     if any(w.node_expected and not w.node for w in state.fleet.starting.values()):
         return f"{doing}. A node is being provisioned"
     if stuck := next((w.stuck for w in state.fleet.starting.values() if w.stuck), None):
@@ -144,7 +151,7 @@ def _activity(scheduler: JobScheduler, phase: JobPhase) -> str:
 
 def _stage(state: JobState) -> str:
     if state.checkpoint.failure:
-        return "Removing the staging files"
+        return "Cleaning up after the failure"
     if state.checkpoint.committing:
         return "Committing"
     if state.checkpoint.resetting:

@@ -17,7 +17,8 @@ class Topology:
     cordoned: frozenset[str] = frozenset()
 
     def node_of(self, datanode: Datanode) -> str | None:
-        names = (datanode.address, datanode.host, datanode.host.partition(".")[0])
+        short_name = datanode.host.partition(".")[0]  # Of an IP address, it names nothing.
+        names = (datanode.address, datanode.host, "" if short_name.isdecimal() else short_name)
         return next((self.nodes[name] for name in names if name in self.nodes), None)
 
     def rack_of(self, datanode: Datanode) -> str | None:

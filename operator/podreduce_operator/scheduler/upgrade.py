@@ -6,11 +6,10 @@ Only the job's public status is trusted to mean the same in every version.
 import json
 
 from podreduce.model import PROTOCOL
-from podreduce.model.slow_paths import SlowPath
 from podreduce.model.status import JobPhase, JobStatus
-from podreduce.model.totals import Stat, Totals
+from podreduce.model.totals import Totals
 from podreduce_operator.scheduler.checkpoint import Checkpoint
-from podreduce_operator.scheduler.summary import LOCALITY_FIELDS, seconds_of
+from podreduce_operator.scheduler.summary import all_stats, seconds_of
 
 
 def is_of_another_version(status: JobStatus) -> bool:
@@ -22,13 +21,11 @@ def restart_checkpoint(status: JobStatus) -> Checkpoint:
     started_at = seconds_of(status.start_time) if status.start_time else None
     if status.phase is not JobPhase.RUNNING:  # No commit has begun, and the plan sweeps the rest.
         return Checkpoint(started_at=started_at)
-    stats = {stat: status.stats[stat] for stat in (*Stat, *SlowPath) if stat in status.stats}
-    stats |= {stat: getattr(status.locality, field) for stat, field in LOCALITY_FIELDS.items()}
     return Checkpoint(
         started_at=started_at,
         began=True,
         resetting=True,
-        totals=Totals(stats=stats, counters=status.counters),
+        totals=Totals(stats=all_stats(status), counters=status.counters),
         maps=status.maps.total,
         reduces=status.reduces.total,
         last_step=max(status.step - 1, 0),

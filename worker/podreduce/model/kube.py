@@ -53,6 +53,10 @@ class ApiError(Exception):
         return self.reason == "NotFound"
 
     @property
+    def is_over_quota(self) -> bool:
+        return "exceeded quota" in str(self)
+
+    @property
     def may_pass(self) -> bool:
         troubled = self.code >= HTTPStatus.INTERNAL_SERVER_ERROR
         return troubled or self.code in (0, HTTPStatus.TOO_MANY_REQUESTS)
