@@ -6,6 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import podreduce
+from podreduce.sql import engine
+from podreduce.stages.tables import queries
 from podreduce.tasks import plan, rounds, task_run
 
 
@@ -40,6 +42,24 @@ def tune(monkeypatch):
         monkeypatch.setattr(task_run, "shuffle_memory", lambda slot: memory or shuffle_memory(slot))
 
     return tune
+
+
+@pytest.fixture
+def without_queries(monkeypatch):
+    """Call it to run all operations one by one: by plan, or because each query fails."""
+
+    def refuse(*_):
+        raise engine.NotInSqlError
+
+    def fail(*_):
+        raise engine.QueryError
+
+    def turn_off(by_plan=True):
+        monkeypatch.setattr(engine.Engine, "run", fail)
+        if by_plan:
+            monkeypatch.setattr(queries.Query, "rows", refuse)
+
+    return turn_off
 
 
 @pytest.fixture

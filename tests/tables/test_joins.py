@@ -57,7 +57,10 @@ def test_a_suffix_tells_the_rights_columns_apart(dataset):
 
 
 @pytest.mark.parametrize("how", ["inner", "left", "right", "full", "semi", "anti"])
-def test_one_key_may_be_larger_than_memory_on_both_sides(dataset, tune, monkeypatch, how):
+def test_one_key_may_be_larger_than_memory_on_both_sides(
+    dataset, tune, monkeypatch, without_queries, how
+):
+    without_queries(by_plan=False)
     hot = "hot" * 70
     left, right = dataset({"k": [hot] * 90 + ["a", None]}), dataset({"k": [hot] * 80 + ["b", None]})
     sizes, block = [], joins._Block
@@ -85,8 +88,9 @@ def test_one_key_may_be_larger_than_memory_on_both_sides(dataset, tune, monkeypa
     ],
 )
 def test_a_side_is_broadcast_by_its_size_once_filtered(
-    dataset, tune, planned, condition, how, strategy
+    dataset, tune, planned, without_queries, condition, how, strategy
 ):
+    without_queries()
     left, right = dataset({"k": range(3000)}), dataset({"k": range(1000), "b": range(1000)})
     tune(memory=96 * KIB)
     testing.collect(left.join(right.where(condition), "k", how).named("joined").shuffle())

@@ -254,7 +254,7 @@ def comparable(table, is_sorted):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_random_pipeline_gives_what_duckdb_does(seed, dataset, tune):
+def test_a_random_pipeline_gives_what_duckdb_does(seed, dataset, tune, without_queries):
     builder = Builder(seed, dataset)
     chance = builder.chance
     rows, order = builder.pipeline(chance.randint(2, 5)), None
@@ -266,6 +266,8 @@ def test_a_random_pipeline_gives_what_duckdb_does(seed, dataset, tune):
 
     whole = testing.collect(ours, slot_memory=GIB)
     tune(reducers=chance.choice([1, 3]), memory=chance.choice([24 * KIB, 96 * KIB, MIB]))
+    if seed % 3:
+        without_queries(by_plan=seed % 3 == 1)
     tuned = testing.collect(ours, split_size=chance.choice([1200, 4000]))
 
     wanted = comparable(wanted.to_arrow_table(), order)

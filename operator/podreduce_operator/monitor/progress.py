@@ -82,7 +82,7 @@ def describe_step(step: StepStatus) -> str:
         return "waiting" if step.state is StepState.WAITING else "kept from an earlier run"
     seconds, records = step_seconds(step), step.stats.get(Stat.INPUT_RECORDS, 0)
     if had_no_tasks(step):
-        return "had nothing to do"
+        return "needed no tasks"
     if step.state is not StepState.RUNNING:
         ending = "failed after" if step.state is StepState.FAILED else "took"
         runs = f"{step.runs} runs" if step.runs > 1 else ""

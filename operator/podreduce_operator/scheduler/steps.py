@@ -20,6 +20,9 @@ def when_planned(steps: Steps, outcome: Outcome, shape: RoundShape, now: float) 
         step.model_copy(update={"state": StepState.KEPT}) if number in outcome.kept else step
         for number, step in enumerate(steps)
     )
+    ending = {"state": StepState.SUCCEEDED, "started_at": now, "ended_at": now, "progress": 1}
+    for number in outcome.skipped.keys() & range(len(steps)):
+        steps = _changed(steps, number, ending | {"strategy": outcome.skipped[number]})
     if shape.step >= len(steps) or shape.only_commits:
         return steps
     started_at = steps[shape.step].started_at or now

@@ -10,6 +10,7 @@ from typing import Any
 
 from podreduce.formats.pieces import Piece
 from podreduce.model.quantity import KIB, MIB
+from podreduce.model.totals import Stat
 from podreduce.storage import FileInfo, Storage
 
 FIRST_TAIL = 1 * KIB
@@ -53,6 +54,10 @@ class InputFile(ExitStack):
             for start in span[::MIB]:
                 copy.write(reader.read(min(MIB, span.stop - start)))
                 self.report_progress()
+
+    def count_as_read(self, size: int) -> None:
+        """For bytes that a library reads from the disk itself."""
+        self._storage.traffic.count(Stat.INPUT_BYTES, size * (self._content is None))
 
     def _reads(self, start: int, end: int, size: int) -> Generator[bytes]:
         # The first tail shares the request, since the last record nearly always needs it.

@@ -1,5 +1,6 @@
 """A piece: the range of a file that a format reads in one go."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from podreduce.storage import FileInfo
@@ -26,3 +27,13 @@ class Piece(NamedTuple):
     def owns(self, span: range) -> bool:
         """A row group or stripe belongs to the piece in which its middle lies."""
         return self.start <= (span.start + span.stop) // 2 < self.end
+
+
+def without_cuts(pieces: Iterable[Piece]) -> list[Piece]:
+    """Each piece that starts where the one before it ends is joined to that."""
+    joined: list[Piece] = []
+    for piece in pieces:
+        if joined and (joined[-1].file, joined[-1].end) == (piece.file, piece.start):
+            piece = joined.pop()._replace(end=piece.end)
+        joined.append(piece)
+    return joined

@@ -40,6 +40,8 @@ class Format:
     """A function that takes a `FileScan` and gives a `StoredSchema`, if the file has one."""
     statistics_reader: str | None = None
     """A function that takes a `FileScan` and gives `pruning.Statistics`."""
+    plain_reader: str | None = None
+    """A function that takes a `FileScan` and a path, and gives a `PlainPiece` for DuckDB."""
     missing_column_hint: str = ""
     writer: str | None = None
     """A subclass of `LineWriter` or `TableWriter`, in `formats.writer`."""
@@ -117,6 +119,7 @@ FORMATS = {
             reader="parquet.reader:read_parquet",
             schema_reader="parquet.reader:read_parquet_schema",
             statistics_reader="parquet.statistics:read_parquet_statistics",
+            plain_reader="parquet.plain:plain_piece",
             writer="parquet.writer:ParquetWriter",
             has_columns=True,
         ),

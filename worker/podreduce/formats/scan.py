@@ -64,6 +64,18 @@ def whole_scan(
     return FileScan(spec or InputSpec(path=file.url), file, piece, options or ReadOptions())
 
 
+class PlainPiece(NamedTuple):
+    """Some rows of a Parquet file on this machine, which need nothing but decoding."""
+
+    path: Path
+    rows: range
+    is_whole: bool
+    names: Mapping[str, str]
+    """The file's name for each column that is read from it."""
+    constants: Mapping[str, pa.Scalar] = {}
+    """The value of each of the others."""
+
+
 class StoredSchema(NamedTuple):
     schema: pa.Schema
     is_empty: bool = False

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from pathlib import Path
 
 import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk
+from podreduce.formats.columns import InputColumns
 from podreduce.formats.faults import bad_input, named_faults
 from podreduce.formats.input_file import InputFile
 from podreduce.formats.pieces import Piece
 from podreduce.formats.registry import Splitting, format_named, load
-from podreduce.formats.scan import FileScan, ReadOptions
+from podreduce.formats.scan import FileScan, PlainPiece, ReadOptions
 from podreduce.formats.text.content import is_stream
 from podreduce.formats.text.reader import pieces_of_lines
 from podreduce.inputs.packing import Extent, by_block, in_one_place
@@ -20,6 +22,7 @@ from podreduce.inputs.splits import Split
 from podreduce.inputs.survey import Survey, Surveyor
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.records.shape import Shape
+from podreduce.sql.engine import NotInSqlError
 from podreduce.sql.expressions import columns_in
 from podreduce.storage import FileInfo, HdfsBlock, Storage
 from podreduce.storage.urls import parse
@@ -76,6 +79,16 @@ class FileSource(PieceSource):
         scan = FileScan(self._given, file, piece, options, shape and shape.schema)
         chunks: Iterator[Chunk] = load(self._format.reader)(scan)
         return chunks
+
+    def plain_piece(
+        self, file: InputFile, piece: Piece, schema: pa.Schema, link: Path
+    ) -> PlainPiece:
+        if not self._format.plain_reader:
+            raise NotInSqlError
+        scan = FileScan(self._given, file, piece, ReadOptions(), schema)
+        plain: PlainPiece = load(self._format.plain_reader)(scan, link)
+        value_of, others = InputColumns(scan).partition_value, {*schema.names} - {*plain.names}
+        return plain._replace(constants={n: value_of(n, schema.field(n).type)[0] for n in others})
 
     def _largest_record(self, options: ReadOptions) -> int:
         is_whole = self._format.splitting is Splitting.NEVER

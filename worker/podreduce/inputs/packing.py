@@ -55,12 +55,12 @@ def in_one_place(piece: Piece, blocks: list[HdfsBlock]) -> Extent:
     return Extent(piece, tuple(replica for replica, size in held.items() if size == most))
 
 
-def default_split_size(total: int, slots: int, job_slots: int) -> int:
+def default_split_size(total: int, slots: int, job_slots: int, largest: int = LARGEST_SPLIT) -> int:
     """The size at which the splits fill the slots in whole waves, so that none idles at the end."""
     busy = max(
         min(slots, total // SHARE_OF_A_SLOT), min(job_slots, total // SHARE_OF_A_NEW_SLOT), 1
     )
-    largest = max(LARGEST_SPLIT, total / MAX_DEFAULT_SPLITS)
+    largest = max(largest, total // MAX_DEFAULT_SPLITS)
     waves = math.ceil(total / (busy * largest)) or 1
     return math.ceil(total / (busy * waves)) or 1
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -14,7 +15,7 @@ from podreduce.formats.faults import TooLongError, bad_input, named_faults
 from podreduce.formats.input_file import InputFile, open_ahead
 from podreduce.formats.pieces import Piece
 from podreduce.formats.pruning import Statistics, may_match
-from podreduce.formats.scan import INTERPRETER_BYTES, ReadOptions
+from podreduce.formats.scan import INTERPRETER_BYTES, PlainPiece, ReadOptions
 from podreduce.inputs.packing import COST_OF_A_FILE, Extent, by_block, pack_extents
 from podreduce.inputs.source import Source, SplitSize
 from podreduce.inputs.splits import Split
@@ -39,6 +40,22 @@ class PieceSource(Source):
     def read_piece(
         self, file: InputFile, piece: Piece, shape: Shape | None, options: ReadOptions
     ) -> Iterator[Chunk]: ...
+
+    @abstractmethod
+    def plain_piece(
+        self, file: InputFile, piece: Piece, schema: pa.Schema, link: Path
+    ) -> PlainPiece: ...
+
+    def plain_pieces(
+        self, pieces: Sequence[Piece], schema: pa.Schema, links: Iterator[Path]
+    ) -> list[PlainPiece]:
+        plain, pieces = [], [piece for piece in pieces if piece.file.size]
+        with closing(open_ahead(self._storage, pieces)) as files:
+            for piece, file in zip(pieces, files, strict=True):
+                with named_faults(file.url), file:
+                    plain.append(self.plain_piece(file, piece, schema, next(links)))
+                file.report_progress()
+        return plain
 
     def detail_of(self, file: FileInfo) -> Any:
         """It is kept in the plan, and comes back as `piece.detail`."""

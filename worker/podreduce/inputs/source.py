@@ -2,17 +2,22 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from itertools import chain, islice
+from pathlib import Path
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from podreduce.formats.chunks import Chunk
-from podreduce.formats.scan import ReadOptions
+from podreduce.formats.pieces import Piece
+from podreduce.formats.scan import PlainPiece, ReadOptions
 from podreduce.inputs.packing import LARGEST_SPLIT, default_split_size, refuse_too_many
 from podreduce.inputs.splits import Split
 from podreduce.model.quantity import KIB
 from podreduce.model.reports import MAX_TASKS
 from podreduce.records.shape import Shape
+from podreduce.sql.engine import NotInSqlError
 
 SHARE_OF_A_SLOW_SLOT = 128 * KIB
 """A model or a service takes longer over this many bytes than a pod takes to start."""
@@ -45,6 +50,12 @@ class Source(ABC):
     @abstractmethod
     def read(self, split: Split, shape: Shape | None, options: ReadOptions) -> Generator[Chunk]:
         """The split's records in order, in chunks that are not empty."""
+
+    def plain_pieces(
+        self, pieces: Sequence[Piece], schema: pa.Schema, links: Iterator[Path]
+    ) -> list[PlainPiece]:
+        """For DuckDB to read itself, at the next of those paths. Raises NotInSqlError."""
+        raise NotInSqlError
 
 
 def plan_splits(

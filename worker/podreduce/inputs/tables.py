@@ -2,16 +2,25 @@
 
 from collections.abc import Generator, Iterator
 from functools import cached_property, partial
+from pathlib import Path
+
+import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk
 from podreduce.formats.faults import bad_input
 from podreduce.formats.input_file import InputFile
 from podreduce.formats.lake.columns import schema_of
-from podreduce.formats.lake.data_files import DataFileReader, FileDetail, listed, statistics_of
+from podreduce.formats.lake.data_files import (
+    DataFileReader,
+    FileDetail,
+    listed,
+    plain_data_file,
+    statistics_of,
+)
 from podreduce.formats.lake.table import NoTableError, Table, TableAddress, snapshot_of
 from podreduce.formats.pieces import Piece
 from podreduce.formats.pruning import Statistics
-from podreduce.formats.scan import FileScan, ReadOptions
+from podreduce.formats.scan import FileScan, PlainPiece, ReadOptions
 from podreduce.inputs.pieces import PieceSource, Spans
 from podreduce.inputs.schemas import resolve_schema
 from podreduce.inputs.splits import Split
@@ -61,6 +70,12 @@ class TableSource(PieceSource):
     ) -> Iterator[Chunk]:
         scan = FileScan(self._given, file, piece, options, shape and shape.schema)
         return self._reader.read(scan, piece.detail)
+
+    def plain_piece(
+        self, file: InputFile, piece: Piece, schema: pa.Schema, link: Path
+    ) -> PlainPiece:
+        scan = FileScan(self._given, file, piece, ReadOptions(), schema)
+        return plain_data_file(scan, piece.detail, link)
 
     @cached_property
     def _table(self) -> Table:

@@ -113,6 +113,10 @@ class Outcome(Model):
     kept: tuple[int, ...] = Field(default=(), max_length=MAX_PLANNED_STEPS)
     """From a plan task: the steps that it passed over, as an earlier run had finished them.
     Its `totals` are theirs."""
+    skipped: dict[int, Annotated[str, Field(max_length=200)]] = Field(
+        default={}, max_length=MAX_PLANNED_STEPS
+    )
+    """From a plan task: the steps that need no tasks of their own, each with its strategy."""
     page: SplitPage | None = None
     """From a locate task. A plan task gives the first page."""
     warning: str = Field(default="", max_length=MAX_WARNING)

@@ -38,6 +38,13 @@ class SlowPath(StrEnum):
     )
 
     # Table operations
+    OUTSIDE_THE_QUERY = (
+        "recordsOutsideTheQuery",
+        "read a second time, because their task's one query met a very long row, a decimal of "
+        "over 18 digits, or a value that an earlier filter or join would have dropped",
+        "Cast decimals to fewer digits, and use try_cast. The task's log has the query's error.",
+        2e-7,
+    )
 
     # Inputs and outputs
 

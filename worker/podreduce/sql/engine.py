@@ -1,14 +1,17 @@
 """DuckDB inside a slot: one thread, a share of the slot's memory, and no way out of the process.
 
-It is loaded on first use, which takes 60 ms and 40 MiB. Every query runs on a block of rows that
-fits in memory, so it never has to spill.
+It is loaded on first use, which takes 60 ms and 40 MiB. Queries on a block of rows share one
+database. A `Statement` gets one of its own, which may read that statement's files, and spill.
 """
 
 import os
 import re
-from collections.abc import Collection, Iterator
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -19,6 +22,11 @@ ENGINE_OVERHEAD = 96 * MIB
 """The library itself, and what a query over one buffer of rows takes."""
 _LEAST_MEMORY = 64 * MIB
 _STREAMED_ROWS = 2**17
+STATEMENT_ROWS = 2**14
+ROW_NUMBER_COLUMNS = ("file_index", "file_row_number")
+"""DuckDB adds them to those of a Parquet file."""
+_JOINS_AS_WRITTEN = "join_order,build_side_probe_side"
+_PROGRESS_SECONDS = 0.5
 _CLOCKS = {
     "now": "timestamptz",
     "get_current_timestamp": "timestamptz",
@@ -33,6 +41,25 @@ _NOT_FOR_USERS = re.compile(r"\s*(\n\nLINE|\tCandidate|Use TRY|[^.\n]*\bSET \w).
 
 class QueryError(Exception):
     """DuckDB refused a query, or one of its values."""
+
+
+class NotInSqlError(Exception):
+    """DuckDB can't be relied on to give the same result, so the work is done without it."""
+
+
+@dataclass
+class Statement:
+    sql: str = ""
+    before: list[str] = field(default_factory=list)
+    """The statements that define what it refers to."""
+    streams: dict[str, pa.RecordBatchReader] = field(default_factory=dict)
+    files: list[Path] = field(default_factory=list)
+    knows_sizes: bool = True
+    """Of all of its inputs. Otherwise it joins in the order given, and hashes each right side."""
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
 
 
 def quoted(name: str) -> str:
@@ -55,6 +82,10 @@ class Engine:
 
     @cached_property
     def _connection(self) -> Any:
+        # DuckDB can't see the sizes of streams, so a join hashes its right side.
+        return self._connect(disabled_optimizers=_JOINS_AS_WRITTEN)
+
+    def _connect(self, files: Sequence[Path] = (), **settings: Any) -> Any:
         import duckdb
 
         connection = duckdb.connect(
@@ -65,8 +96,7 @@ class Engine:
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
                 "python_enable_replacements": False,
-                # DuckDB can't see the sizes of streams, so a join hashes its right side.
-                "disabled_optimizers": "join_order,build_side_probe_side",
+                **settings,
             }
         )
         now = f"to_timestamp({self.now!r})" if self.now else "error('the job has not started')"
@@ -75,6 +105,8 @@ class Engine:
         )
         connection.execute(
             f"set global TimeZone = 'UTC'; {''.join(clocks)}"
+            f"set allowed_paths = [{', '.join(literal(str(path)) for path in files)}];"
+            "set enable_progress_bar_print = false; set enable_progress_bar = true;"
             "set enable_external_access = false; set lock_configuration = true"
         )
         return connection
@@ -92,16 +124,59 @@ class Engine:
             yield from relation.to_arrow_reader(_STREAMED_ROWS)
 
     @contextmanager
-    def _relation(self, sql: str, tables: dict[str, Table]) -> Iterator[Any]:
-        import duckdb
+    def run(
+        self, statement: Statement, scratch: Path, on_progress: Callable[[float], None]
+    ) -> Iterator[pa.RecordBatchReader]:
+        """The result, in batches of `STATEMENT_ROWS`. Raises QueryError."""
+        settings: dict[str, Any] = {
+            "temp_directory": str(scratch / "query"),
+            "disabled_optimizers": "" if statement.knows_sizes else _JOINS_AS_WRITTEN,
+            "async_threads": 0,
+            "enable_external_file_cache": False,
+        }
+        with _own_errors(), self._connect(statement.files, **settings) as connection:
+            for name, stream in statement.streams.items():
+                connection.register(name, _ArrowStream(stream))
+            with _watching(connection, on_progress):
+                connection.execute(";".join(statement.before))
+                yield connection.sql(statement.sql).to_arrow_reader(STATEMENT_ROWS)
 
-        try:
-            with self._connection.cursor() as cursor:
-                for name, table in tables.items():
-                    cursor.register(name, _ArrowStream(table))
-                yield cursor.sql(sql)
-        except duckdb.Error as error:
-            raise QueryError(_NOT_FOR_USERS.sub("", str(error))) from None
+    @contextmanager
+    def _relation(self, sql: str, tables: dict[str, Table]) -> Iterator[Any]:
+        with _own_errors(), self._connection.cursor() as cursor:
+            for name, table in tables.items():
+                cursor.register(name, _ArrowStream(table))
+            yield cursor.sql(sql)
+
+
+@contextmanager
+def _own_errors() -> Iterator[None]:
+    """While Arrow reads a result, DuckDB's errors come as OSError."""
+    import duckdb
+
+    try:
+        yield
+    except (duckdb.Error, OSError) as error:
+        if getattr(error, "errno", None):
+            raise
+        raise QueryError(_NOT_FOR_USERS.sub("", str(error))) from None
+
+
+@contextmanager
+def _watching(connection: Any, on_progress: Callable[[float], None]) -> Iterator[None]:
+    """A query may run for minutes before it gives a row."""
+    has_ended = threading.Event()
+
+    def watch() -> None:
+        while not has_ended.wait(_PROGRESS_SECONDS):
+            on_progress(max(connection.query_progress(), 0) / 100)
+
+    (watcher := threading.Thread(target=watch)).start()
+    try:
+        yield
+    finally:
+        has_ended.set()
+        watcher.join()
 
 
 _engines: dict[int, Engine] = {}
@@ -122,5 +197,5 @@ def set_up_engine(slot_memory: int, now: float) -> None:
 class _ArrowStream:
     """DuckDB would read a pyarrow table through pyarrow's datasets, and on their threads."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table | pa.RecordBatchReader) -> None:
         self.__arrow_c_stream__ = table.__arrow_c_stream__

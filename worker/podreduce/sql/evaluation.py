@@ -37,7 +37,7 @@ class Part(NamedTuple, Generic[Held]):
     """Of all that it holds."""
 
 
-class _Binding(NamedTuple):
+class Binding(NamedTuple):
     quick: pa.Schema
     roomy: pa.Schema
     """What the columns are given to DuckDB as: first, and then if that overflows."""
@@ -47,7 +47,11 @@ class _Binding(NamedTuple):
 def type_of(expression: str, schema: pa.Schema) -> pa.DataType:
     if name := bare_column(expression):
         return decoded_type(schema.field(name).type)
-    return _bind(expression, _read_by(expression, schema)).result
+    return binding_of(expression, schema).result
+
+
+def binding_of(expression: str, schema: pa.Schema) -> Binding:
+    return _bind(expression, _read_by(expression, schema))
 
 
 def in_bulk(
@@ -69,7 +73,7 @@ def in_bulk(
 def evaluate(expression: str, rows: Table) -> pa.Array:
     if name := bare_column(expression):
         return rows[name].combine_chunks() if isinstance(rows, pa.Table) else rows[name]
-    binding = _bind(expression, _read_by(expression, rows.schema))
+    binding = binding_of(expression, rows.schema)
     query, engine = f"select ({expression}\n) from rows", shared_engine()
     try:
         try:
@@ -80,7 +84,7 @@ def evaluate(expression: str, rows: Table) -> pa.Array:
             column = engine.query(query, rows=given_as(rows, binding.roomy))[0]
             if getattr(column.type, "scale", 0) != getattr(binding.result, "scale", 0):
                 raise  # DuckDB would have made room by rounding.
-        return _as_type(column, binding.result)
+        return as_type(column, binding.result)
     except (QueryError, pa.ArrowInvalid) as error:
         raise JobError(Reason.TASK_FAILED, f"can't compute {expression!r}: {error}") from None
 
@@ -132,7 +136,7 @@ def _read_by(expression: str, schema: pa.Schema) -> pa.Schema:
 
 
 @lru_cache(maxsize=1024)
-def _bind(expression: str, schema: pa.Schema) -> _Binding:
+def _bind(expression: str, schema: pa.Schema) -> Binding:
     """Some functions take no 64-bit integer, as when days are added, and some no untyped null."""
     problems = [f"the values of {f.name!r} differ in type" for f in schema if holds_pickles(f.type)]
     if not all(map(_has_distinct_fields, schema.types)):
@@ -145,7 +149,7 @@ def _bind(expression: str, schema: pa.Schema) -> _Binding:
             kind = _bound_type(expression, quick)
             if pa.types.is_decimal(kind) and _bound_type(expression, roomy) != kind:
                 kind = pa.decimal128(DECIMAL_DIGITS, kind.scale)
-            return _Binding(quick, roomy, retyped(kind, _with_usual_names))
+            return Binding(quick, roomy, retyped(kind, _with_usual_names))
         except QueryError as error:
             problems.append(str(error).replace("WHERE clause", "it"))
     if pa.string() in schema.types and "VARCHAR" in problems[0]:
@@ -166,7 +170,7 @@ def no_rows(schema: pa.Schema) -> pa.RecordBatch:
     return pa.record_batch([pa.nulls(0, kind) for kind in schema.types], schema.names)
 
 
-def _as_type(column: pa.Array, kind: pa.DataType) -> pa.Array:
+def as_type(column: pa.Array, kind: pa.DataType) -> pa.Array:
     if pa.types.is_decimal128(kind) and kind.precision == DECIMAL_DIGITS:
         with suppress(pa.ArrowInvalid):
             return column.view(kind)

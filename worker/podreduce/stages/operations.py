@@ -62,6 +62,10 @@ class Chain:
     operations: tuple[RowOperation, ...] = ()
 
     @property
+    def is_sql(self) -> bool:
+        return all(isinstance(each, Where | Select) for each in self.operations)
+
+    @property
     def starts_in_python(self) -> bool:
         return any(not isinstance(first, Where | Select) for first in self.operations[:1])
 

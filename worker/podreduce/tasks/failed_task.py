@@ -11,7 +11,6 @@ from podreduce.model.attempts import Attempt, Kind
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.status import MAX_SPLIT_LENGTH, FailedTask
 from podreduce.stages.graph import Graph
-from podreduce.storage.staging.layout import ROOT_PREFIX
 from podreduce.tasks.plans import Listing, Plan
 
 
@@ -23,7 +22,7 @@ def describe_task(plan: Plan, failed_attempt: str) -> FailedTask | None:
     if attempt.kind is Kind.REDUCE:
         return task
     split = plan.tasks.splits[attempt.task]
-    if any(f"/{ROOT_PREFIX}" in piece.file.url for piece in split.pieces):  # A step wrote it.
+    if (given := plan.tasks.inputs[split.input]).is_result or given.join:
         return task
     own = [other for other in plan.tasks.splits[: attempt.task] if other.input == split.input]
     ranges = [(piece.file.url, piece.file.size, piece.start, piece.end) for piece in split.pieces]

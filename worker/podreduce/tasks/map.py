@@ -1,15 +1,10 @@
 """A map task: a split goes through the mapper, into the shuffle or straight to a part."""
 
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import closing
 from functools import partial
 
 import pyarrow as pa
 
-from podreduce.formats.chunks import Chunk
-from podreduce.inputs.splits import Split
-from podreduce.model.reports import Outcome, Phase
+from podreduce.model.reports import Outcome
 from podreduce.model.slow_paths import SlowPath
 from podreduce.model.totals import Stat
 from podreduce.records.shape import ROWS
@@ -17,7 +12,6 @@ from podreduce.records.types.declared import arrow_types
 from podreduce.shuffle.writer import MapOutputWriter
 from podreduce.stages.building import (
     build_combiner,
-    build_mapper,
     build_scheme,
     combine_early,
     reduces_batches,
@@ -26,10 +20,10 @@ from podreduce.stages.building import (
 )
 from podreduce.stages.findings import noting_key_kinds, to_tag
 from podreduce.stages.functions.batch_types import note_schema
-from podreduce.stages.stage import Batches, Mapper, TaskContext
-from podreduce.stages.tables.steps import TableStep
+from podreduce.stages.stage import Batches, TaskContext
 from podreduce.tasks.host import Assignment
-from podreduce.tasks.reading import bad_records_for, read_chunks
+from podreduce.tasks.map_input import MapInput
+from podreduce.tasks.reading import bad_records_for
 from podreduce.tasks.resuming import KeptWork
 from podreduce.tasks.rewrite import run_rewrite
 from podreduce.tasks.task_run import TaskRun, task_run, with_infrequent_gc
@@ -46,68 +40,17 @@ def run_map(assignment: Assignment) -> Outcome:
             return Outcome(totals=kept.totals)
         split = run.plan.tasks.splits[assignment.attempt.task]
         task = run.context(split=split, bad_records=bad_records_for(assignment))
-        records: Counter[int] = Counter()
-        mapper = _mapper(run, task, split, records)
-        chunks = read_chunks(run.graph, run.storage, task, split, run.plan.tasks.shapes)
-        with closing(chunks):
-            batches = mapper(_counted(_with_progress(assignment, chunks), split, records))
+        with MapInput(run, task, split) as given:
+            batches = given.mapped()
             if run.plan.tasks.reducers:
                 written, digest = _write_to_shuffle(run, task, batches)
             else:
                 written, digest = run.write_result(task, batches), 0
-        outcome = run.outcome(task, _input_stats(run, split, records) | written, digest)
+        outcome = run.outcome(task, given.stats | written, digest)
         if run.plan.tasks.kept_as:
             work = KeptWork(assignment, run.storage, run.plan.job)
             work.keep_task(run.plan.tasks, run.folder.written, outcome.totals)
         return outcome
-
-
-def _mapper(run: TaskRun, task: TaskContext, split: Split, records: Counter[int]) -> Mapper:
-    tasks = run.plan.tasks
-    if tasks.broadcast_input is None:
-        return build_mapper(run.step, run.node.mapper_of(split.input), task)
-    if task.attempt.task:  # Every task reads the broadcast side, and the first counts its records.
-        records = Counter()
-    whole = (
-        chunk
-        for own in tasks.broadcast
-        for chunk in _counted(
-            read_chunks(run.graph, run.storage, task, own, tasks.shapes), own, records
-        )
-    )
-    return partial(TableStep(task).broadcast, tasks.broadcast_input, whole)
-
-
-def _with_progress(assignment: Assignment, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-    assignment.pulse(Phase.MAP)
-    file = None
-    for chunk in chunks:
-        if chunk.file != file:
-            assignment.pulse(file=(file := chunk.file))
-        yield chunk
-        assignment.pulse(Phase.MAP, chunk.fraction)
-        del chunk  # It may be huge, and so may the next.
-
-
-def _counted(chunks: Iterator[Chunk], split: Split, records: Counter[int]) -> Iterator[Chunk]:
-    for chunk in chunks:
-        records[split.input] += len(chunk)
-        yield chunk
-        del chunk
-
-
-def _input_stats(run: TaskRun, split: Split, records: Counter[int]) -> dict[Stat, int]:
-    """`records` has a count for each of the step's inputs."""
-    splits = [split, *run.plan.tasks.broadcast]
-    stored = [each for each in splits if not run.node.feeds[each.input].external]
-    size = run.storage.traffic.stats.get(Stat.INPUT_BYTES, 0)
-    if len(stored) < len(splits):
-        size = min(size, sum(each.size for each in stored))
-    return {
-        Stat.INPUT_RECORDS: records.total(),
-        Stat.INTERMEDIATE_RECORDS_READ: sum(records[n] for n in {each.input for each in stored}),
-        Stat.INTERMEDIATE_BYTES_READ: size,
-    }
 
 
 def _input_types(run: TaskRun, index: int) -> dict[str, pa.DataType]:
@@ -115,7 +58,7 @@ def _input_types(run: TaskRun, index: int) -> dict[str, pa.DataType]:
     feed = run.node.feeds[index]
     if isinstance(feed.source, str):
         return run.plan.job.shapes[feed.source].types
-    return run.plan.tasks.shapes.get(index, ROWS).types | arrow_types(feed.source.types)
+    return (run.plan.tasks.inputs[index].shape or ROWS).types | arrow_types(feed.source.types)
 
 
 def _write_to_shuffle(

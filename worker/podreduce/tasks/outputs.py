@@ -83,9 +83,7 @@ def plan_rewrites(assignment: Assignment, storage: Storage, job: JobPlan) -> Pla
         job = replace(job, rewritten=job.rewritten | {step})
         if rewrites := sink.plan_rewrites(job.shapes[step], parts, assignment.worker.job_slots):
             splits = [Split(input=0)] * len(rewrites)
-            tasks = RoundTasks(
-                splits=splits, shapes={}, reducers=0, boundaries=[], rewrites=rewrites
-            )
+            tasks = RoundTasks(splits=splits, rewrites=rewrites)
             return Plan(job=job, step=job.steps.index(step), tasks=tasks)
     return None
 

@@ -39,7 +39,7 @@ from podreduce.tasks.sample_run import sampled
 from podreduce.tasks.storage import home_staging, staging_for, storage_for
 from podreduce.tasks.task_run import graph_of, job_loaded, with_infrequent_gc
 
-NO_TASKS = RoundTasks(splits=[], shapes={}, reducers=0, boundaries=[])
+NO_TASKS = RoundTasks(splits=[])
 
 
 @with_infrequent_gc
@@ -61,6 +61,10 @@ def run_plan(assignment: Assignment) -> Outcome:
         if kept:
             warning = warning or convergence_warning(graph.steps, job.earlier)
         plan, is_last = _plan_next_round(assignment, storage, graph, job)
+        skipped = {}
+        while _can_be_skipped(graph, plan):
+            skipped[plan.step] = plan.tasks.strategy
+            plan, is_last = _plan_next_round(assignment, storage, graph, _after_skipping(plan))
     plan = replace(plan, job=replace(plan.job, rounds=(*job.rounds, job.steps[plan.step])))
     _home(worker, storage, job).write_plan(assignment.attempt, pickle.dumps(plan))
     tasks = plan.tasks
@@ -79,6 +83,7 @@ def run_plan(assignment: Assignment) -> Outcome:
         totals=kept_totals,
         shape=shape,
         kept=tuple(range(len(job.steps)) if job.is_published else kept),
+        skipped=skipped,
         page=split_page(tasks.splits, 0),
         warning=ALREADY_DECIDED if job.is_published else warning,
     )
@@ -108,6 +113,19 @@ def _plan_next_round(
     job = _without_what_is_done(home, graph, with_result_shape(job, node, tasks), index)
     # A plan task has to follow each step of a resumable job, to record it.
     return Plan(job=job, step=index, tasks=tasks), index == last and not kept
+
+
+def _can_be_skipped(graph: Graph, plan: Plan) -> bool:
+    stores_nothing = graph.nodes[plan.step].side_of and not plan.tasks.splits
+    return bool(plan.tasks.join or stores_nothing) and not plan.job.resumption
+
+
+def _after_skipping(plan: Plan) -> JobPlan:
+    job, name = plan.job, plan.job.steps[plan.step]
+    job = replace(job, earlier=(*job.earlier, EarlierRound(plan.step, {})))
+    if plan.tasks.join:
+        return replace(job, joins=job.joins | {name: plan.tasks.join})
+    return replace(job, files=job.files | {name: {}})
 
 
 def run_locate(assignment: Assignment) -> Outcome:
@@ -175,6 +193,9 @@ def _without_what_is_done(home: Staging, graph: Graph, job: JobPlan, index: int)
     """Removes the results that no step will read again, unless they are kept for resuming."""
     nodes = [node_to_run(graph, job, later) for later in range(index, len(graph.nodes))]
     needed = {feed.source for node in nodes for feed in node.feeds if not feed.external}
+    for node in reversed(graph.nodes):
+        if node.name in needed and node.name in job.joins:
+            needed.update(feed.source for feed in node.feeds if not feed.external)
     needed.update(job.outputs)
     for name in () if job.resumption else job.files.keys() - needed:
         home.remove(job.files[name])
@@ -182,6 +203,7 @@ def _without_what_is_done(home: Staging, graph: Graph, job: JobPlan, index: int)
         job,
         listings={node.name: job.listings[node.name] for node in nodes[1:]},
         files={name: files for name, files in job.files.items() if name in needed},
+        joins={name: join for name, join in job.joins.items() if name in needed},
     )
 
 

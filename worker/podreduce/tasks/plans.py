@@ -15,6 +15,7 @@ from podreduce.resuming.choice import Resumption
 from podreduce.resuming.records import KeptTask
 from podreduce.stages.context import EarlierRound
 from podreduce.stages.graph import Graph, Node
+from podreduce.stages.tables.broadcasts import Broadcast, Input
 from podreduce.storage import Staging
 from podreduce.storage.staging.manifest import Manifest
 from podreduce.tasks.host import Worker
@@ -46,6 +47,8 @@ class JobPlan:
     """The step of each round that this run has planned."""
     files: dict[str, Manifest] = field(default_factory=dict)
     """The results of finished steps, for as long as a step or the commit needs them."""
+    joins: dict[str, Broadcast] = field(default_factory=dict)
+    """The steps that were skipped, because the tasks that read their results compute those."""
     bad_records: Manifest = field(default_factory=dict)
     """Those of the steps without an output, which are published with the first output."""
     targets: dict[str, Any] = field(default_factory=dict)
@@ -68,18 +71,18 @@ class RoundTasks:
     """A round's tasks."""
 
     splits: list[Split]
-    shapes: dict[int, Shape]
-    reducers: int
-    boundaries: list[Any]
+    inputs: dict[int, Input] = field(default_factory=dict)
+    """How the splits of each of the step's feeds are read."""
+    reducers: int = 0
+    boundaries: Sequence[Any] = ()
     """For a total order."""
     schemas: Sequence[pa.Schema] = ()
     """Of the inputs of a step of table operations."""
-    broadcast_input: int | None = None
-    broadcast: Sequence[Split] = ()
-    """The side of a join that each map task reads whole, and its splits."""
     stored_side: int = 0
     strategy: str = ""
     """What was chosen from the data's sizes, in words."""
+    join: Broadcast | None = None
+    """In place of any tasks: the step is left to those that read its result."""
     rewrites: list[Rewrite] = field(default_factory=list)
     """If there are any, the step has run already, and each task does one of these."""
     kept_as: str = ""

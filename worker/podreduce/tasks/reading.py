@@ -1,14 +1,16 @@
 """Chooses the source of each input, and reads a split for the job's code."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, nullcontext
+from pathlib import Path
 
 import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk
 from podreduce.formats.faults import fail_job
+from podreduce.formats.pieces import without_cuts
 from podreduce.formats.registry import Format, format_named
-from podreduce.formats.scan import ReadOptions
+from podreduce.formats.scan import PlainPiece, ReadOptions
 from podreduce.inputs.custom import ReaderSource
 from podreduce.inputs.files import FileSource
 from podreduce.inputs.parts import PartsSource
@@ -16,6 +18,7 @@ from podreduce.inputs.source import Source
 from podreduce.inputs.splits import SAMPLE_BYTES, Split
 from podreduce.model.spec.job import JobSpec
 from podreduce.records.shape import Shape
+from podreduce.sql.engine import NotInSqlError
 from podreduce.stages import context
 from podreduce.stages.bad_records import BadRecords
 from podreduce.stages.blame import blaming
@@ -84,7 +87,7 @@ def read_chunks(
     storage: Storage,
     task: TaskContext,
     split: Split,
-    shapes: Mapping[int, Shape],
+    shape: Shape | None,
     is_sample: bool = False,
 ) -> Generator[Chunk]:
     node = task.node
@@ -104,7 +107,7 @@ def read_chunks(
         is_sample=is_sample,
     )
     source = source_of(task.spec, graph, node, split.input, storage)
-    chunks = source.read(split, shapes.get(split.input), options)
+    chunks = source.read(split, shape, options)
     with closing(chunks), blaming("the reader") if split.custom else nullcontext():
         wanted = head_of(split, chunks)
         if given and given.where and not isinstance(mapper, Chain):
@@ -115,6 +118,23 @@ def read_chunks(
             context.current.input_file = chunk.file
             yield chunk
             del chunk  # It may be a huge record, and the next one is about to be read.
+
+
+def plain_pieces(
+    graph: Graph,
+    storage: Storage,
+    task: TaskContext,
+    splits: Sequence[Split],
+    shape: Shape | None,
+    links: Iterator[Path],
+) -> list[PlainPiece]:
+    """For DuckDB to read itself. Raises NotInSqlError."""
+    assert task.split
+    source = source_of(task.spec, graph, task.node, task.split.input, storage)
+    if not (shape and shape.schema) or shape.schema.metadata or any(s.share < 1 for s in splits):
+        raise NotInSqlError
+    pieces = without_cuts([piece for split in splits for piece in split.pieces])
+    return source.plain_pieces(pieces, shape.schema, links)
 
 
 def _step_label(node: Node) -> str:

@@ -7,26 +7,27 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from podreduce.inputs.packing import refuse_too_many
+from podreduce.inputs.packing import Extent, default_split_size, pack_extents, refuse_too_many
 from podreduce.inputs.parts import PartsSource
 from podreduce.inputs.source import Source, plan_splits
 from podreduce.inputs.splits import Split
-from podreduce.model.quantity import MIB
+from podreduce.model.quantity import GIB, MIB
 from podreduce.records.shape import Shape
 from podreduce.records.stored_types import merged_schema
 from podreduce.stages.blame import blaming
 from podreduce.stages.declarations import Aggregate, Command, Step
 from podreduce.stages.functions.user_code import calls_model_or_service
 from podreduce.stages.graph import Graph, Node
-from podreduce.stages.operations import Join, Top
+from podreduce.stages.operations import Chain, Join, Top
 from podreduce.stages.shapes import table_shape
+from podreduce.stages.tables.broadcasts import Input
 from podreduce.stages.tables.extra_steps import TypedNames
-from podreduce.stages.tables.joins import SIDES, block_weight
+from podreduce.stages.tables.joins import block_weight
 from podreduce.stages.tables.schemas import NO_ROWS
 from podreduce.stages.tables.steps import StepSchemas, source_schema
 from podreduce.storage import Staging, Storage
 from podreduce.tasks.host import Assignment, Worker
-from podreduce.tasks.join_plans import JoinPlan, plan_join, plan_side
+from podreduce.tasks.join_plans import JoinPlan, JoinPlanner
 from podreduce.tasks.plans import JobPlan, Listing, RoundTasks
 from podreduce.tasks.reading import resolve_shapes, source_of
 from podreduce.tasks.sampling import sample_boundaries
@@ -37,6 +38,8 @@ MIN_BYTES_PER_REDUCER = 4 * MIB
 MAX_DEFAULT_REDUCERS = 2000
 ASSUMED_COMBINING = 4
 """How many times smaller than its input a step's shuffle is taken to be, if it combines."""
+_LARGEST_QUERY_SPLIT = 1 * GIB
+_SPLIT_PER_WHOLE_BYTE = 8
 
 
 def list_inputs(worker: Worker, storage: Storage, graph: Graph) -> dict[str, Listing]:
@@ -69,41 +72,76 @@ def _list(worker: Worker, storage: Storage, graph: Graph, node: Node) -> Listing
 def plan_round(
     assignment: Assignment, storage: Storage, home: Staging, graph: Graph, node: Node, job: JobPlan
 ) -> RoundTasks:
-    worker, listing = assignment.worker, job.listings.get(node.name, Listing({}, []))
+    worker = assignment.worker
     sorts = any(step.total_order or isinstance(step.reducer, Top) for step in graph.steps)
     in_order = sorts and not node.step.shuffles
     stored = {
         number: PartsSource(storage, home.parts(job.files[feed.source]), number, in_order)
         for number, feed in enumerate(node.feeds)
-        if isinstance(feed.source, str)
+        if isinstance(feed.source, str) and feed.source not in job.joins
     }
-    shapes = dict(listing.shapes)
-    for number, source in stored.items():
-        name = str(node.feeds[number].source)
-        if node.needs_types or graph.node(name).is_table:
-            shapes[number] = Shape(False, _stored_schema(graph, job, name, source))
-    join = _choose_inputs(node, listing, stored, block_weight(shuffle_memory_for(worker, graph)))
-    splits = [split for split in listing.splits if split.input in join.mapped]
-    splits += _splits(worker, node, [source for n, source in stored.items() if n in join.mapped])
+    inputs = _inputs(worker, graph, node, job, stored)
+    schemas = [given.schema for given in inputs.values() if node.is_table]
+    plan = JoinPlan(list(inputs))
+    if node.side_of or isinstance(node.step.reducer, Join):
+        joining = graph.nodes[job.steps.index(node.name) + 1] if node.side_of else node
+        own = {number: given._replace(step=joining.name) for number, given in inputs.items()}
+        limit = block_weight(shuffle_memory_for(worker, graph))
+        planner = JoinPlanner(worker, graph, joining, own, stored, limit)
+        plan = planner.plan_side() if node.side_of else planner.plan_join()
+        if plan.broadcast and planner.can_run_in_its_reader(plan.broadcast):
+            strategy = f"{plan.strategy}, in the tasks of the step that reads it"
+            return RoundTasks(splits=[], schemas=schemas, strategy=strategy, join=plan.broadcast)
+    mapped = {number: inputs[number] for number in plan.mapped}
+    if plan.broadcast:
+        mapped = {number: given._replace(join=plan.broadcast) for number, given in mapped.items()}
+    splits = [split for given in mapped.values() for split in _task_splits(worker, node, given)]
     refuse_too_many(len(splits))
-    size, is_broadcast = sum(split.size for split in splits), join.broadcast is not None
+    size = sum(split.size for split in splits)
     tasks = RoundTasks(
         splits=splits,
-        shapes=shapes,
-        reducers=0 if is_broadcast else count_reducers(node.step, node.mappers, size, worker),
-        boundaries=[],
-        schemas=[
-            source_schema(feed, shapes.get(number)) if feed.external else shapes[number].schema
-            for number, feed in enumerate(node.feeds if node.is_table else ())
-        ],
-        broadcast_input=join.broadcast,
-        broadcast=_splits(worker, node, [stored[n] for n in stored if n == join.broadcast]),
-        stored_side=join.stored_side,
-        strategy=join.strategy,
+        inputs={number: given.without_streamed_splits() for number, given in mapped.items()},
+        reducers=0 if plan.broadcast else count_reducers(node.step, node.mappers, size, worker),
+        schemas=schemas,
+        stored_side=plan.stored_side,
+        strategy=plan.strategy,
     )
     return replace(
         tasks, boundaries=sample_boundaries(assignment, storage, graph, node, job, tasks)
     )
+
+
+def _inputs(
+    worker: Worker, graph: Graph, node: Node, job: JobPlan, stored: Mapping[int, PartsSource]
+) -> dict[int, Input]:
+    listing, inputs = job.listings.get(node.name, Listing({}, [])), {}
+    splits = [*listing.splits, *_splits(worker, node, list(stored.values()))]
+    for number, feed in enumerate(node.feeds):
+        name, shape, schema = str(feed.source), listing.shapes.get(number), None
+        if feed.external:
+            schema = source_schema(feed, shape) if node.is_table or shape else None
+        elif node.needs_types or graph.node(name).is_table:
+            shape = Shape(False, schema := _stored_schema(graph, job, name, stored.get(number)))
+        own = [split for split in splits if split.input == number]
+        join = None if feed.external else job.joins.get(name)
+        inputs[number] = Input(node.name, number, not feed.external, shape, schema, own, join)
+    return inputs
+
+
+def _task_splits(worker: Worker, node: Node, given: Input) -> Sequence[Split]:
+    """Each task pays for the whole sides of its joins and for starting a query, so it gets more."""
+    splits, size = given.streamed.splits, given.streamed.size
+    mapper = node.mapper_of(given.feed)
+    only_scans = isinstance(node.step.reducer, Aggregate) and not given.is_result
+    only_scans &= mapper is None or (isinstance(mapper, Chain) and mapper.is_sql)
+    is_worthwhile = given.join or (only_scans and len(splits) > worker.job_slots)
+    can_be_cut = all(s.share == 1 and s.pieces and s.pieces[0].coarse for s in splits)
+    if worker.spec.split_size or not (is_worthwhile and can_be_cut):
+        return [replace(split, input=given.feed) for split in splits]
+    largest = max(_LARGEST_QUERY_SPLIT, _SPLIT_PER_WHOLE_BYTE * (given.size - size))
+    even = default_split_size(size, worker.slots, worker.job_slots, largest)
+    extents = [Extent(piece, split.replicas) for split in splits for piece in split.pieces]
+    return list(pack_extents(given.feed, extents, even, exact=False))
 
 
 def with_result_shape(job: JobPlan, node: Node, tasks: RoundTasks) -> JobPlan:
@@ -115,26 +153,13 @@ def with_result_shape(job: JobPlan, node: Node, tasks: RoundTasks) -> JobPlan:
     return replace(job, shapes=job.shapes | {node.name: shape})
 
 
-def _stored_schema(graph: Graph, job: JobPlan, name: str, source: PartsSource) -> pa.Schema:
+def _stored_schema(graph: Graph, job: JobPlan, name: str, source: PartsSource | None) -> pa.Schema:
     writer = graph.node(name)
     if writer.is_table and job.shapes[name].schema and not writer.side_of:
         return job.shapes[name].schema
-    if not (source.contents.schemas or source.contents.rows):
+    if not source or not (source.contents.schemas or source.contents.rows):
         return NO_ROWS
     return merged_schema(source.contents.schemas, TypedNames(graph.downstream(name)))
-
-
-def _choose_inputs(
-    node: Node, listing: Listing, stored: Mapping[int, PartsSource], limit: int
-) -> JoinPlan:
-    if node.side_of:
-        sizes = [stored[side].size if side in stored else 0 for side in SIDES]
-        for split in listing.splits:
-            sizes[split.input] += split.size
-        return plan_side(node, sizes, stored, limit)
-    if isinstance(node.step.reducer, Join):
-        return plan_join(node, stored, limit)
-    return JoinPlan(list(range(len(node.feeds))))
 
 
 def count_reducers(step: Step, mappers: Sequence[object], size: int, worker: Worker) -> int:

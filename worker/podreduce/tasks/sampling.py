@@ -51,7 +51,9 @@ def sample_boundaries(
             assignment, graph, node, job, tasks, split=some[0], bad_records=bad_records
         )
         mapper = build_mapper(step, node.mapper_of(input_index), task)
-        for batch in mapper(_first_chunks(graph, storage, task, some, tasks.shapes)):
+        for batch in mapper(
+            _first_chunks(graph, storage, task, some, tasks.inputs[input_index].shape)
+        ):
             sample.add(batch["key"])
     if not sample.size:
         return []
@@ -64,10 +66,10 @@ def _first_chunks(
     storage: Storage,
     task: TaskContext,
     splits: Sequence[Split],
-    shapes: dict[int, Shape],
+    shape: Shape | None,
 ) -> Iterator[Chunk]:
     for split in splits:
-        chunks = read_chunks(graph, storage, task, split, shapes, is_sample=True)
+        chunks = read_chunks(graph, storage, task, split, shape, is_sample=True)
         with closing(chunks):
             yield from islice(chunks, 2)  # The first may be the short rest of a buffer.
         task.pulse()

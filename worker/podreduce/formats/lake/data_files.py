@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,9 +26,17 @@ from podreduce.formats.lake.columns import (
 from podreduce.formats.lake.table import Deletes, DeletionVector, EqualityDeletes, PositionDeletes
 from podreduce.formats.pruning import Bounds, Statistics, exactly
 from podreduce.formats.registry import format_named, load
-from podreduce.formats.scan import FileScan, ReadOptions, StoredSchema, good_runs, whole_scan
+from podreduce.formats.scan import (
+    FileScan,
+    PlainPiece,
+    ReadOptions,
+    StoredSchema,
+    good_runs,
+    whole_scan,
+)
 from podreduce.model.quantity import describe_bytes
 from podreduce.records.arrays import from_numpy, to_numpy
+from podreduce.sql.engine import NotInSqlError
 from podreduce.storage import FileInfo, Storage
 from podreduce.storage.urls import parse
 
@@ -158,6 +167,23 @@ def statistics_of(file: InputFile, detail: FileDetail, columns: Sequence[Column]
         (span, known | {own.name: bounds.get(f.name, Bounds()) for own, f in fields.items()})
         for span, bounds in read(scan._replace(schema=pa.schema(fields.values())))
     ]
+
+
+def plain_data_file(scan: FileScan, detail: FileDetail, link: Path) -> PlainPiece:
+    """Raises NotInSqlError if the file has deleted rows, or `types` changes a column."""
+    assert scan.schema is not None
+    wanted = [column for column in detail.columns if column.name in scan.schema.names]
+    reader = format_named(detail.format).plain_reader
+    if detail.deletes or scan.spec.types or not reader:
+        raise NotInSqlError
+    fields = _stored_fields(scan, detail, wanted)[1]
+    plain: PlainPiece = load(reader)(scan, link, {own.name: f.name for own, f in fields.items()})
+    constants = {
+        own.name: repeated(own, detail.constants.get(own.name, own.default), 1)[0]
+        for own in wanted
+        if own not in fields
+    }
+    return plain._replace(constants=constants)
 
 
 def _stored_fields(

@@ -55,6 +55,9 @@ class Conventions:
             batch = batch.append_column(name, pa.array(index.start + index.step * rows))
         return batch
 
+    def leaves_alone(self, name: str) -> bool:
+        return name not in self._to_correct and name not in self._index
+
     def _is_legacy(self, fixed_in: bytes, flag: bytes) -> bool:
         """Whether the writer used the Julian calendar before 1582, as old Spark and Hive do."""
         spark = {key.removeprefix(b"org.apache.spark."): v for key, v in self._metadata.items()}

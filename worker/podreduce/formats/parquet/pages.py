@@ -8,10 +8,11 @@ from io import BufferedIOBase, BytesIO
 from typing import Any, NamedTuple
 
 import pyarrow.parquet as pq
+from isal.isal_zlib import crc32
 
 _HEADER_SIZES = (2**8, 2**14, 2**24)
 """Tried in turn. A header is longer than the first only if it holds long statistics."""
-_SIZE, _STORED_SIZE, _DATA, _DICTIONARY, _DATA_V2 = 2, 3, 5, 7, 8
+_SIZE, _STORED_SIZE, _CHECKSUM, _DATA, _DICTIONARY, _DATA_V2 = 2, 3, 4, 5, 7, 8
 """Fields of a page header. The first field in each of the last three counts the values."""
 _BOOLEANS, _INTEGERS, _BINARY, _STRUCT = (1, 2), (4, 5, 6), 8, 12
 
@@ -21,6 +22,7 @@ class Page(NamedTuple):
     stored_size: int
     values: int
     is_dictionary: bool = False
+    checksum: int | None = None
 
 
 def byte_range(chunk: pq.ColumnChunkMetaData) -> range:
@@ -29,13 +31,23 @@ def byte_range(chunk: pq.ColumnChunkMetaData) -> range:
 
 
 def read_pages(stream: BufferedIOBase, chunk: pq.ColumnChunkMetaData) -> Iterator[Page]:
+    """Each is given with the stream at the start of its data."""
     span = byte_range(chunk)
     position = span.start
     while position < span.stop:
         header, length = _header(stream, position)
         details = header.get(_DATA) or header.get(_DATA_V2) or header.get(_DICTIONARY) or {}
-        yield Page(header[_SIZE], header[_STORED_SIZE], details.get(1, 0), _DICTIONARY in header)
+        sizes = header[_SIZE], header[_STORED_SIZE], details.get(1, 0)
+        stream.seek(position + length)
+        yield Page(*sizes, _DICTIONARY in header, header.get(_CHECKSUM))
         position += length + header[_STORED_SIZE]
+
+
+def have_true_checksums(stream: BufferedIOBase, chunk: pq.ColumnChunkMetaData) -> bool:
+    return all(
+        page.checksum is None or page.checksum % 2**32 == crc32(stream.read(page.stored_size))
+        for page in read_pages(stream, chunk)
+    )
 
 
 def _header(stream: BufferedIOBase, position: int) -> tuple[dict[int, Any], int]:

@@ -17,7 +17,7 @@ from podreduce.formats.typed_rows import named_damage, typed_chunks
 def read_parquet_schema(scan: FileScan) -> StoredSchema:
     with named_damage("Parquet"):
         parquet = open_parquet(scan.file.stream)
-        is_empty = not any(_owned_groups(scan.piece, parquet.metadata))
+        is_empty = not any(owned_groups(scan.piece, parquet.metadata))
         return StoredSchema(Conventions(parquet).schema, is_empty, parquet.schema_arrow)
 
 
@@ -29,7 +29,7 @@ def read_parquet(scan: FileScan) -> Iterator[Chunk]:
     with named_damage("Parquet"):
         parquet = open_parquet(file.stream)
         conventions, columns = Conventions(parquet), InputColumns(scan)
-        for group, row in _owned_groups(scan.piece, parquet.metadata):
+        for group, row in owned_groups(scan.piece, parquet.metadata):
             names, most = {*scan.schema.names}, columns.max_rows
             for batch in group_batches(file, parquet, group, names, most, options):
                 file.position = file.size * row // max(parquet.metadata.num_rows, 1)
@@ -43,7 +43,7 @@ def group_span(group: pq.RowGroupMetaData, file_size: int) -> range:
     return range(min(first.start, file_size - 1), min(max(last.stop, first.stop), file_size))
 
 
-def _owned_groups(piece: Piece, footer: pq.FileMetaData) -> Iterator[tuple[int, int]]:
+def owned_groups(piece: Piece, footer: pq.FileMetaData) -> Iterator[tuple[int, int]]:
     """Each owned row group's number, and its first row's."""
     first_row = 0
     for number in range(footer.num_row_groups):

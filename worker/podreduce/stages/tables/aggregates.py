@@ -38,6 +38,12 @@ def state_batch(keys: pa.Array, states: Sequence[pa.Array], only_if: int = 0) ->
     return batch.append_column(_ONLY_IF, pa.repeat(only_if, len(keys))) if only_if else batch
 
 
+def key_of(columns: list[pa.Array], count: int) -> pa.Array:
+    if not columns:
+        return from_numpy(np.zeros(count, np.int8))
+    return columns[0] if len(columns) == 1 else tuple_column(columns)
+
+
 class Aggregator:
     """A measure that needs its values in order gets them from a secondary sort.
 

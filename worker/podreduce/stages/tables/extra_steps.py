@@ -113,15 +113,11 @@ def _steps_for(node: Node) -> Iterator[Node]:
         yield from _steps_for(replace(node, name=name, after=done if place else None, output=None))
         yield from _steps_for(Node(node.name, (Feed(name, rest),), Step(), output=node.output))
         return
-    if isinstance(reducer, ops.Join) and any(_has_work(feeds[s]) for s in broadcastable(reducer)):
+    if isinstance(reducer, ops.Join) and broadcastable(reducer):
         name = f"{node.name}/smaller-side"
         yield Node(name, node.feeds, Step(), side_of=reducer)
         node = replace(node, feeds=(*feeds, Feed(name, ops.Chain())))
     yield node
-
-
-def _has_work(feed: Feed) -> bool:
-    return bool(feed.external or feed.chain.operations)
 
 
 def _where_to_store(node: Node, feed: Feed) -> tuple[Feed, ops.Chain] | None:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -100,7 +100,12 @@ class Joiner:
 
     def broadcast(self, side: int, whole: Batches, others: Batches) -> Batches:
         """`whole` is all of that side, and `others` some rows of the other."""
-        held = self._block(side, list(map(decoded, whole)))
+        runs = _runs(map(decoded, whole), self._limit)
+        if len(first := list(islice(runs, 2))) > 1:  # It was planned for a query, which spills.
+            whole = chain.from_iterable(chain(first, runs))
+            yield from self.shuffled(chain(self.keyed(side, whole), self.keyed(1 - side, others)))
+            return
+        held = self._block(side, first.pop() if first else [])
         # Each block of the others has the held keys hashed anew, so it shouldn't be much smaller.
         limit = min(self._limit, max(_LEAST_BLOCK, 4 * weight(held.rows)))
         for run in _runs(map(decoded, others), limit):

@@ -13,14 +13,13 @@ from podreduce.model.quantity import MIB
 from podreduce.records.arrays import Flags, from_numpy, is_text, offsets_of
 from podreduce.records.batches import gathered
 from podreduce.records.shape import KEY, VALUE, is_pairs
-from podreduce.records.types.lossless import tuple_column
 from podreduce.sql.evaluation import evaluate
 from podreduce.sql.expressions import bare_column, columns_in
 from podreduce.stages.blame import UsageError, blaming
 from podreduce.stages.context import input_file
 from podreduce.stages.declarations import Aggregate, Measure
 from podreduce.stages.stage import Batches, TaskContext
-from podreduce.stages.tables.aggregates import CULPRIT, state_batch
+from podreduce.stages.tables.aggregates import CULPRIT, key_of, state_batch
 from podreduce.stages.tables.columns import (
     BY_FIELDS,
     BY_KEY,
@@ -105,18 +104,17 @@ class StateMaker:
         return None
 
     def _summary(self, held: list[pa.RecordBatch]) -> Batches:
-        rows, columns = pa.Table.from_batches(held), None
+        rows, states = pa.Table.from_batches(held), None
         if self._summaries_pay and (
             self._declared.has_expression or len(rows) >= _WORTH_LOADING_ROWS
         ):
-            columns = summarised(self._declared, self._by, rows)
-            self._summaries_pay = columns is not None and 2 * len(columns[0]) <= len(rows)
-        if columns is None:
+            states = summarised(self._declared, self._by, rows)
+            self._summaries_pay = states is not None and 2 * len(states) <= len(rows)
+        if states is None:
             for batch in held:
                 yield from self._row_by_row(batch, lambda _: f"in {input_file()}")
         else:
-            keys, states = columns[: len(self._by)], columns[len(self._by) :]
-            yield state_batch(_key_of(keys, len(columns[0])), states)
+            yield states
 
     def _row_by_row(self, batch: pa.RecordBatch, place: Callable[[int], str]) -> Batches:
         blamed_row = [0]
@@ -138,7 +136,7 @@ class StateMaker:
         if self._by == (KEY,) and KEY not in (names := batch.schema.names):
             raise UsageError(f"needs `by`, to say which of the columns {names} to group by")
         if not is_pairs(batch) or {*self._by} <= {KEY, VALUE}:
-            yield state_batch(_key_of([column_of(batch, n) for n in self._by], len(batch)), states)
+            yield state_batch(key_of([column_of(batch, n) for n in self._by], len(batch)), states)
             return
         seen, undecided = meanings_of_by(self._by, batch[VALUE])
         self._findings.meanings_of_by |= seen
@@ -162,9 +160,7 @@ class StateMaker:
             chosen = from_numpy(rows)
             pairs, states = pairs.filter(chosen), [state.filter(chosen) for state in states]
         names = self._by if meaning == BY_FIELDS else [KEY]
-        yield state_batch(
-            _key_of([column_of(pairs, n) for n in names], len(pairs)), states, only_if
-        )
+        yield state_batch(key_of([column_of(pairs, n) for n in names], len(pairs)), states, only_if)
 
     def _column(self, batch: pa.RecordBatch, measure: Measure) -> pa.Array:
         if measure.counts_records:
@@ -205,9 +201,3 @@ def _computed(batch: pa.RecordBatch, expression: str) -> pa.Array:
     for name in columns_in(expression):
         column_of(batch.slice(0, 0), name)  # It names a column that is missing.
     return evaluate(expression, batch)
-
-
-def _key_of(columns: list[pa.Array], count: int) -> pa.Array:
-    if not columns:
-        return from_numpy(np.zeros(count, np.int8))
-    return columns[0] if len(columns) == 1 else tuple_column(columns)

@@ -144,12 +144,16 @@ class TableStep:
             chunks = (with_rows(c, self._united(feed, c, taken.names)) for c in chunks)
         return self._finished(chunks)
 
-    def broadcast(self, feed: int, whole: Chunks, chunks: Chunks) -> Batches:
-        """Joins the task's own chunks to all of those of that input."""
-        assert self._task.split
-        others = self._rows(self._task.split.input, chunks)
-        joined = self.joiner.broadcast(self._side_of(feed), self._rows(feed, whole), others)
-        return self._finished(self._as_chunks(joined))
+    def broadcast(self, whole: int, sides: Sequence[tuple[int, Chunks]]) -> Chunks:
+        """Each side is one of the step's feeds and its chunks: for `whole`, all of them."""
+        rows = [self._rows(feed, chunks) for feed, chunks in sides]
+        return self._as_chunks(self.joiner.broadcast(whole, rows[whole], rows[1 - whole]))
+
+    def after(self, chain: ops.Chain | None, chunks: Chunks) -> Chunks:
+        return run_chain(chain, self._task, self.schemas.reduced, chunks) if chain else chunks
+
+    def as_result(self, chunks: Chunks) -> Batches:
+        return map(decoded, as_batches(chunks, self._node.output))
 
     def join(self, shuffled: Iterable[pa.RecordBatch]) -> Batches:
         return self._finished(self._as_chunks(self.joiner.shuffled(shuffled)))
@@ -220,6 +224,4 @@ class TableStep:
         return as_chunks(batches, f"the rows of {self._node.name}")
 
     def _finished(self, chunks: Chunks) -> Batches:
-        if after := self._node.after:
-            chunks = run_chain(after, self._task, self.schemas.reduced, chunks)
-        return map(decoded, as_batches(chunks, self._node.output))
+        return self.as_result(self.after(self._node.after, chunks))

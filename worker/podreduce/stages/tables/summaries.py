@@ -3,7 +3,7 @@
 It gives the same states as folding row by row would, so it is used only where it is faster.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import pyarrow as pa
@@ -11,12 +11,22 @@ import pyarrow as pa
 from podreduce.records.arrays import is_text
 from podreduce.records.shape import VALUE
 from podreduce.records.types.decimals import DECIMAL_DIGITS
-from podreduce.sql.engine import QueryError, are_distinct_in_sql, quoted, shared_engine
+from podreduce.sql.engine import (
+    NotInSqlError,
+    QueryError,
+    are_distinct_in_sql,
+    quoted,
+    shared_engine,
+)
 from podreduce.sql.evaluation import QUICK_DIGITS, for_arithmetic, given_as, type_of
 from podreduce.stages.declarations import Aggregate, Measure
+from podreduce.stages.tables.aggregates import key_of, state_batch
 from podreduce.stages.tables.folds import whole_numbers
 
 _IN_SQL = ("count", "sum", "mean", "min", "max", "any_value")
+
+Column = tuple[str, pa.DataType | None]
+"""Its SQL, and its type if that isn't DuckDB's."""
 
 
 def gains_from_engine(declared: Aggregate, schema: pa.Schema) -> bool:
@@ -29,45 +39,47 @@ def gains_from_engine(declared: Aggregate, schema: pa.Schema) -> bool:
     return are_typed and are_in_sql and (declared.has_expression or is_complex)
 
 
-def summarised(declared: Aggregate, by: Sequence[str], rows: pa.Table) -> list[pa.Array] | None:
-    """The key's columns and then the states. None if DuckDB can't give them exactly."""
-    outputs: list[tuple[str, pa.DataType | None]] = [
-        (quoted(name), rows.schema.field(name).type) for name in by
-    ]
-    for measure in declared.measures:
-        argument = _argument(measure)
-        kind = (
-            pa.int64()
-            if measure.counts_records or measure.expression
-            else rows[measure.column or VALUE].type
-        )
-        kind = type_of(measure.expression, rows.schema) if measure.expression else kind
-        if not (states := _states(measure, argument, kind)):
-            return None
-        outputs += states
-    select, groups = ", ".join(sql for sql, _ in outputs), ", ".join(map(quoted, by)) or "()"
+def summarised(declared: Aggregate, by: Sequence[str], rows: pa.Table) -> pa.RecordBatch | None:
+    """Each group's states. None if DuckDB can't give them exactly."""
     digits = QUICK_DIGITS if declared.has_expression else DECIMAL_DIGITS
-    with suppress(QueryError, pa.ArrowInvalid):  # As when a sum needs over 128 bits.
+    with suppress(NotInSqlError, QueryError, pa.ArrowInvalid):  # As when a sum needs over 128 bits.
+        columns = state_columns(declared, by, rows.schema, "({}\n)".format)
+        select, groups = ", ".join(sql for sql, _ in columns), ", ".join(map(quoted, by)) or "()"
         result = shared_engine().query(
             f"select {select} from rows group by {groups}",
             rows=given_as(rows, for_arithmetic(rows.schema, digits)),
         )
-        result.validate(full=True)  # A decimal sum can pass 38 digits before it overflows.
-        return [
-            _as(column, kind) for column, (_, kind) in zip(result.columns, outputs, strict=True)
-        ]
+        return as_states(columns, len(by), result)
     return None
 
 
-def _argument(measure: Measure) -> str:
-    if measure.expression:
-        return f"({measure.expression}\n)"
-    return "1" if measure.counts_records else quoted(measure.column or "value")
+def state_columns(
+    declared: Aggregate, by: Sequence[str], schema: pa.Schema, sql_of: Callable[[str], str]
+) -> list[Column]:
+    """The key's and then the states'. `sql_of` writes an expression. Raises NotInSqlError."""
+    columns: list[Column] = [(quoted(name), schema.field(name).type) for name in by]
+    for measure in declared.measures:
+        if measure.expression:
+            argument, kind = sql_of(measure.expression), type_of(measure.expression, schema)
+        elif measure.counts_records:
+            argument, kind = "1", pa.int64()
+        else:
+            argument, kind = quoted(name := measure.column or VALUE), schema.field(name).type
+        if measure.function not in _IN_SQL or not (states := _states(measure, argument, kind)):
+            raise NotInSqlError
+        columns += states
+    return columns
 
 
-def _states(
-    measure: Measure, argument: str, kind: pa.DataType
-) -> list[tuple[str, pa.DataType | None]]:
+def as_states(columns: Sequence[Column], keys: int, result: pa.RecordBatch) -> pa.RecordBatch:
+    """Raises ArrowInvalid, since a decimal sum can pass 38 digits before it overflows."""
+    for column in result.columns:
+        column.validate(full=pa.types.is_decimal(column.type))
+    own = [_as(column, kind) for column, (_, kind) in zip(result.columns, columns, strict=True)]
+    return state_batch(key_of(own[:keys], len(result)), own[keys:])
+
+
+def _states(measure: Measure, argument: str, kind: pa.DataType) -> list[Column]:
     """The SQL and the type of each state that `measures.recipe_for` defines."""
     count, no_fractions = (f"count({argument})", pa.int64()), ("null", pa.null())
     is_float = pa.types.is_floating(kind)
