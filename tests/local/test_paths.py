@@ -31,9 +31,9 @@ def test_no_output_depends_on_a_tasks_own_folder(output, place):
     assert place_of(output) == place
 
 
-@pytest.mark.parametrize("output", ["file:out", "s3:/bucket/out", "HDFS:/out"])
+@pytest.mark.parametrize("output", ["file:out", "s3:/bucket/out", "HDFS:/out", "dbfs:/mnt/out"])
 def test_a_url_that_lacks_its_slashes_is_refused(output):
-    with pytest.raises(JobError, match=r"must start with (file|s3|hdfs)://"):
+    with pytest.raises(JobError, match=r"must start with (file|s3|hdfs|dbfs)://"):
         place_of(output)
 
 

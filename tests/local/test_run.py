@@ -128,7 +128,7 @@ def test_a_mapper_that_raises_leaves_nothing(laptop):
     ("code", "fields", "said"),
     [
         ("", {"splitSise": 1}, "spec.splitSise: unknown field; did you mean splitSize?"),
-        ("", {"reducers": 2}, "spec.reducers: unknown field; it belongs to a step"),
+        ("", {"reducers": 2}, "spec.reducers: unknown field; it belongs under steps"),
         ("", {"steps": [{"reducer": "add"}]}, "must be a mapping, whose fields are function, c"),
         ("", {"split_size": 1}, "spec.split_size: unknown field"),
         ("", {"inputs": [{"path": "in", "fromat": "csv"}]}, "inputs[0].fromat: unknown field; did"),

@@ -1,13 +1,12 @@
 """Checks a spec's fields, and says by name what is wrong with them."""
 
 import json
-from difflib import get_close_matches
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from podreduce.model.base import field_names
+from podreduce.model.base import describe_fault
 from podreduce.model.spec.job import JobSpec
 from podreduce_operator.client.errors import InvalidJobError
 
@@ -25,14 +24,5 @@ def validate_spec(spec: dict[str, Any], source: object) -> JobSpec:
 
 
 def _describe(fault: ErrorDetails) -> str:
-    *parents, last = place = ("spec", *fault["loc"])
-    field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place)[1:]
-    if fault["type"] == "model_type":
-        names = ", ".join(field_names(JobSpec, place[1:]))
-        return f"{field}: must be a mapping, whose fields are {names}"
-    if fault["type"] != "extra_forbidden":
-        return f"{field}: {fault['msg'].removeprefix('Value error, ')}"
-    if parents == ["spec"] and last in field_names(JobSpec, ["steps"]):
-        return f"{field}: unknown field; it belongs to a step, as in steps[0].{last}"
-    close = get_close_matches(str(last), field_names(JobSpec, parents[1:]), n=1)
-    return f"{field}: unknown field" + (f"; did you mean {close[0]}?" if close else "")
+    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])
+    return f"spec{place}: {describe_fault(JobSpec, fault, str)}"

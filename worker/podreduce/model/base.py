@@ -1,10 +1,12 @@
 """The base of every model that becomes part of a CRD."""
 
 from collections.abc import Callable, Sequence
+from difflib import get_close_matches
 from typing import Annotated, Any, ClassVar, NamedTuple, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails
 
 Name = Annotated[str, Field(min_length=1, max_length=253)]
 Text = Annotated[str, Field(max_length=4096)]
@@ -64,3 +66,21 @@ def field_names(annotation: Any, place: Sequence[int | str]) -> list[str]:
     fields = {info.alias or name: info for name, info in annotation.model_fields.items()}
     names = [part for part in place if isinstance(part, str)]
     return field_names(fields[names[0]].annotation, names[1:]) if names else list(fields)
+
+
+def describe_fault(model: type[Model], fault: ErrorDetails, spelt: Callable[[str], str]) -> str:
+    """What is wrong with one field. `spelt` turns a manifest's name into the user's spelling."""
+    place = [to_camel(part) for part in fault["loc"] if isinstance(part, str)]
+    if fault["type"] == "model_type":
+        known = field_names(model, place)
+        return "must be a mapping, whose fields are " + ", ".join(map(spelt, known))
+    if fault["type"] != "extra_forbidden":
+        given = f", not {fault['input']!r}" if fault["type"] == "literal_error" else ""
+        return fault["msg"].removeprefix("Value error, ") + given
+    *above, name = place
+    known = field_names(model, above)
+    for owner in () if name in known else known:
+        if name in field_names(model, [*above, owner]):
+            return f"unknown field; it belongs under {spelt(owner)}"
+    close = get_close_matches(name, known, n=1)
+    return "unknown field" + (f"; did you mean {spelt(close[0])}?" if close else "")

@@ -16,7 +16,7 @@ Part = TypeVar("Part", bound=Model)
 
 # As `storage.urls` reads them. Importing that package would delay the start of every job.
 _ABSOLUTE = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]*://|(file|hdfs):/")
-_MISTYPED_URL = re.compile(r"(file|hdfs|s?webhdfs|s3a?):", re.IGNORECASE)
+_MISTYPED_URL = re.compile(r"(file|hdfs|s?webhdfs|s3a?):|[a-z][a-z0-9]+:(?=/)", re.IGNORECASE)
 _GLOB_SIGN = re.compile(r"[*?\[{\\]")
 
 
@@ -24,7 +24,10 @@ def is_relative(location: str) -> bool:
     if _ABSOLUTE.match(location):
         return False
     if scheme := _MISTYPED_URL.match(location):
-        raise JobError(Reason.INVALID_JOB, f"{location} must start with {scheme[0].lower()}//")
+        raise JobError(
+            Reason.INVALID_JOB,
+            f"{location} must start with {scheme[0].lower()}//, or with ./ if it is a local path",
+        )
     return True
 
 

@@ -3,15 +3,13 @@
 import json
 import os
 from collections.abc import Collection, Mapping
-from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
-from pydantic.alias_generators import to_camel, to_snake
-from pydantic_core import ErrorDetails
+from pydantic.alias_generators import to_snake
 
 from podreduce.formats.registry import FORMATS
-from podreduce.model.base import Model, field_names
+from podreduce.model.base import Model, describe_fault
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.model.spec.job import JobSpec
 
@@ -28,7 +26,10 @@ def validated(model: type[Spec], fields: Mapping[str, Any], refused: Collection[
     try:
         return model.model_validate(_listed(fields))
     except ValidationError as error:
-        raise ValueError(_describe(model, error.errors()[0])) from None
+        fault = error.errors()[0]
+        place = ".".join(to_snake(part) for part in fault["loc"] if isinstance(part, str))
+        problem = describe_fault(model, fault, to_snake)
+        raise ValueError(f"{place}: {problem}" if place else problem) from None
 
 
 def input_spec(fields: Mapping[str, Any]) -> InputSpec:
@@ -68,20 +69,3 @@ def _listed(fields: Mapping[str, Any]) -> dict[str, Any]:
         name: [value] if name in _LISTS and isinstance(value, str | os.PathLike) else value
         for name, value in fields.items()
     }
-
-
-def _describe(model: type[Model], fault: ErrorDetails) -> str:
-    place = [to_snake(part) for part in fault["loc"] if isinstance(part, str)]
-    problem = fault["msg"].removeprefix("Value error, ")
-    if fault["type"] == "extra_forbidden":
-        close = get_close_matches(place[-1], _field_names(model, place[:-1]), n=1)
-        problem = "unknown field" + (f". Did you mean {close[0]}?" if close else "")
-    elif fault["type"] == "model_type":
-        problem = f"must be a dict, whose keys are {', '.join(_field_names(model, place))}"
-    elif fault["type"] == "literal_error":
-        problem += f", not {fault['input']!r}"
-    return f"{'.'.join(place)}: {problem}" if place else problem
-
-
-def _field_names(model: type[Model], place: list[str]) -> list[str]:
-    return list(map(to_snake, field_names(model, list(map(to_camel, place)))))
