@@ -51,11 +51,12 @@ def names(*datasets):
         (lambda: items().filter("price > 1"), "For SQL, use where"),
         (lambda: items().map(dict.copy, types={"a": "integer"}), "types"),
         (lambda: items().step(Step(reducers=-1)), "reducers must be"),
-        (lambda: read("items.parquet", colums=["price"]), "Did you mean columns"),
+        (lambda: read("items.parquet", colums=["price"]), "did you mean columns"),
         (lambda: read("items.parquet", encoding="cp1252"), "encoding is only for"),
         (lambda: items().write("out", format="parquett"), "not 'parquett'"),
         (lambda: Job(items()), "a Job takes outputs"),
-        (lambda: Job(items().write("out"), workers={"maxx": 2}), "Did you mean max"),
+        (lambda: Job(items().write("out"), workers={"maxx": 2}), "did you mean max"),
+        (lambda: read("items.csv", header=False), "it belongs under csv"),
         (lambda: Job(items().write("out"), steps=[{}]), "comes from its pipeline"),
         (lambda: Job(items().write("out"), params={"at": Path()}), "must be JSON"),
         (lambda: Job(items().named("a").named("a").write("out")), "two steps are named 'a'"),
@@ -76,6 +77,24 @@ def test_functions_that_would_share_a_loops_last_value_are_refused():
     with pytest.raises(PipelineError, match="uses least, which has changed"):
         explain(*late)
     assert len(collect(bound[0].union(bound[1]))) == 6
+
+
+def test_so_are_other_ways_to_share_a_variable_that_changes():
+    def is_dear(row):
+        return row["price"] > least
+
+    class IsDear:
+        def __call__(self, row):
+            return row["price"] > least
+
+    for keep in (is_dear, IsDear):
+        least = 6
+        job = Job(items().filter(keep).write("out"))
+        least = 12
+        later = items().filter(keep)
+        assert explain(later)
+        with pytest.raises(PipelineError, match="uses least, which has changed"):
+            job.run()
 
 
 def test_a_path_that_names_a_format_does_not_silently_get_text():

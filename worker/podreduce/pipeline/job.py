@@ -228,6 +228,7 @@ class Job(Pipeline):
     @contextmanager
     def _packed(self, settings: JobSpec, is_local: bool) -> Iterator[JobSpec]:
         """A local run pickles where it can, so that the script's top level runs only once."""
+        check_variables(in_order(self._outputs))  # A loop may have gone on since `Job(...)`.
         if self._is_in_file and not (is_local and self._file and self._file.line):
             yield self._as_source(settings)
             return

@@ -1,6 +1,6 @@
-"""Refuses functions that were made in a loop, and that would all see its variable's last value."""
+"""Refuses functions that were meant to see different values of one variable, as in a loop."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from types import FunctionType
 from typing import Any
@@ -9,48 +9,47 @@ from weakref import WeakKeyDictionary
 from podreduce.pipeline.vertex import Vertex
 from podreduce.stages.fingerprint import instructions
 
-_first_values: WeakKeyDictionary[FunctionType, dict[str, Any]] = WeakKeyDictionary()
+Variable = tuple[int, str]
+"""The id of the globals or the closure cell that holds it, and its name."""
+
+_at_call: WeakKeyDictionary[Vertex, dict[Variable, Any]] = WeakKeyDictionary()
 
 
 def note_variables(vertex: Vertex) -> None:
     """Called when the user's call is made, while the variables have that turn's values."""
-    for function in _functions(vertex):
-        _first_values[function] = _variables(function)
+    _at_call[vertex] = dict(_variables(vertex))
 
 
 def check_variables(vertices: Sequence[Vertex]) -> None:
-    """Copies of one function were given different values of a variable, but now share the last."""
-    earlier: dict[int, FunctionType] = {}
+    """A variable may change after its only use, as when a notebook's cell is corrected."""
     for vertex in vertices:
-        for function in _functions(vertex):
-            twin = earlier.setdefault(id(function.__code__), function)
-            if twin is not function and (name := _shared_variable(function, twin)):
+        for variable, now in _variables(vertex):
+            then = _at_call.get(vertex, {}).get(variable, now)
+            uses = (noted.get(variable, then) for noted in list(_at_call.values()))
+            if _differ(then, now) and any(_differ(then, other) for other in uses):
+                name = variable[1]
                 with vertex.site.blamed():
                     raise ValueError(
                         f"this function uses {name}, which has changed. Functions run later, so "
-                        f"every turn of the loop would get the last {name}. Give it the value as "
-                        f"a default, as in `lambda row, {name}={name}: ...`"
+                        f"all of them would get the last {name}. Give it the value as a default, "
+                        f"as in `lambda row, {name}={name}: ...`"
                     )
 
 
-def _shared_variable(one: FunctionType, other: FunctionType) -> str | None:
-    def differing(ours: dict[str, Any], theirs: dict[str, Any]) -> set[str]:
-        return {name for name in ours.keys() & theirs.keys() if ours[name] is not theirs[name]}
-
-    then = differing(_first_values[one], _first_values[other])
-    return min(then - differing(_variables(one), _variables(other)), default=None)
+def _differ(one: Any, other: Any) -> bool:
+    is_scalar = type(one) is type(other) and isinstance(one, str | int | float)
+    return one is not other and not (is_scalar and one == other)
 
 
-def _functions(vertex: Vertex) -> list[FunctionType]:
-    return [value for value in vars(vertex.operation).values() if isinstance(value, FunctionType)]
-
-
-def _variables(function: FunctionType) -> dict[str, Any]:
-    """The globals and the enclosing functions' variables that it reads."""
-    code, known = function.__code__, function.__globals__
-    names = (each.argval for each in instructions(code) if each.opname == "LOAD_GLOBAL")
-    variables = {name: known[name] for name in names if name in known}
-    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # It has no value yet.
-            variables[name] = cell.cell_contents
-    return variables
+def _variables(vertex: Vertex) -> Iterator[tuple[Variable, Any]]:
+    """The globals and closure variables that its functions, or its classes' methods, read."""
+    for given in vars(vertex.operation).values():
+        for function in vars(given).values() if isinstance(given, type) else [given]:
+            if not isinstance(function, FunctionType):
+                continue
+            code, known = function.__code__, function.__globals__
+            names = (each.argval for each in instructions(code) if each.opname == "LOAD_GLOBAL")
+            yield from (((id(known), name), known[name]) for name in names if name in known)
+            for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+                with suppress(ValueError):  # It has no value yet.
+                    yield (id(cell), name), cell.cell_contents
