@@ -1,4 +1,4 @@
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from math import inf
 
@@ -64,7 +64,13 @@ def test_text_that_would_read_back_differently_needs_an_escape(tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    ("value", "problem"), [([""], "empty list"), ([None], "as null"), ({"k": 1}, "declared")]
+    ("value", "problem"),
+    [
+        ([""], "empty list"),
+        ([None], "as null"),
+        ({"k": 1}, "declared"),
+        (datetime(2026, 1, 2, tzinfo=UTC), "zone"),
+    ],
 )
 def test_other_values_that_hive_cannot_tell_apart_are_refused(tmp_path, value, problem):
     with pytest.raises(JobError, match=f"in column 'a'.*{problem}"):

@@ -123,3 +123,9 @@ def test_partition_folders_that_differ_only_in_case_are_refused(tmp_path):
         write(folder, {"n": [1]})
     with pytest.raises(JobError, match="spelt both DT= and dt="):
         list(chunks(tmp_path, format="parquet"))
+
+
+def test_a_timestamp_is_no_number_since_its_unit_differs_between_files(tmp_path):
+    write(tmp_path, {"t": pa.array([1000], pa.timestamp("ms"))})
+    with pytest.raises(JobError, match="column 't' can't be made int64"):
+        values(tmp_path, format="parquet", types={"t": "int"})

@@ -41,6 +41,12 @@ class HiveTextWriter(LineWriter):
                     raise ValueError(
                         "a dict must be declared in `output.types`, as a struct or a map"
                     )
+                if name not in self.spec.types and ", tz=" in str(column.type):
+                    raise ValueError(
+                        "Hive's `timestamp` reads a time with a zone as null. Declare the column "
+                        "in `output.types`: as `timestamp` for UTC, or as `timestamptz` to keep "
+                        "the offset"
+                    )
                 fields += [first, self._cells(column, deeper)]
             except ValueError as error:
                 raise ValueError(f"in column {name!r}, {error}") from None

@@ -134,7 +134,9 @@ def _nested(values: list[Any], kind: pa.DataType) -> pa.Array:
 
 
 def _only_through_text(source: pa.DataType, target: pa.DataType) -> bool:
-    """Where Arrow's own cast would round a float, make 2 true, or guess a number's unit of time."""
+    """Where Arrow's own cast would round a float, make 2 true, or guess a unit of time."""
+    if pa.types.is_timestamp(source):
+        return not pa.types.is_temporal(target)
     if pa.types.is_decimal(source):
         return not (pa.types.is_integer(target) or pa.types.is_decimal(target))
     is_number = pa.types.is_integer(source) or pa.types.is_floating(source)
