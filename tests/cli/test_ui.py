@@ -139,8 +139,8 @@ def test_the_page_the_report_and_the_status_say_the_same(api, pages_of, podreduc
 
 def test_a_steps_kept_logs_are_read_from_the_viewers_own_storage(api, pages_of, tmp_path):
     logs = [["0-map-0-0", "parse", False, "<b>hello"], ["1-map-0-0", "sum", False, "goodbye"]]
-    (tmp_path / "out").mkdir()
-    (tmp_path / "out/_history.json").write_text(json.dumps({"uid": "red-job", "logs": logs}))
+    (kept := tmp_path / ".podreduce_logs-out").mkdir()
+    (kept / "logs.json").write_text(json.dumps({"uid": "red-job", "logs": logs}))
     status = {"phase": "Succeeded", "steps": [{"name": "parse"}, {"name": "sum"}]}
     api.jobs = [job_object("red", "job") | {"status": status}]
     api.jobs[0]["spec"]["output"]["path"] = str(tmp_path / "out")

@@ -198,6 +198,60 @@ def test_a_rerun_completes_the_commit_without_running_a_step(source, tmp_path, m
     assert not list(tmp_path.glob(".podreduce*"))
 
 
+class Unversioned(podreduce.Source):
+    def splits(self):
+        return [1]
+
+    def read(self, split):
+        yield {"id": split}
+
+
+@pytest.mark.parametrize("doubt", ["code", "clock", "source"])
+def test_a_run_that_may_be_a_rerun_is_refused_until_it_says_so(source, out, monkeypatch, doubt):
+    rows = podreduce.read("db", reader=Unversioned) if doubt == "source" else source({"id": 1})
+    rows = rows.select("id", at="now()") if doubt == "clock" else rows
+    again = rows.filter(lambda row: True) if doubt == "code" else rows
+
+    def run(rows, **fields):
+        run_job(podreduce.Job(rows.write(out, format="jsonl", append=True), **fields))
+
+    def fail(self, prepared):
+        raise JobError(Reason.ACCESS_DENIED, "closed")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Publishing, "carry_out", fail)
+        with pytest.raises(JobError, match="closed"):
+            run(rows)
+    with pytest.raises(JobError, match="--keep-finished"):
+        run(again)
+    run(again, resumable=True, keep_finished=True)
+    assert ids(out) == [1]
+    run(again)
+    assert ids(out) == [1, 1]
+
+
+def test_an_empty_result_of_unknown_columns_does_not_block_appends(source, write, out):
+    run_job(podreduce.Job(source({"id": 1}).flat_map(lambda _: []).write(out, format="parquet")))
+    write({"id": 2}, format="parquet", append=True)
+    assert ids(out) == [2]
+
+
+def test_an_overwrite_leaves_no_partitions_of_another_format(write, out):
+    rows, fields = [{"k": k, "id": 1} for k in "ab"], {"partition_by": "k", "overwrite": True}
+    write(*rows, format="parquet", **fields)
+    with pytest.raises(JobError, match=r"k=a/.* is Parquet and would stay"):
+        write(rows[1], **fields)
+    write(*rows, format="orc", **fields)
+    assert ids(out) == [1, 1]
+
+
+def test_an_input_whose_files_are_all_pruned_is_not_overwritten(write, out):
+    write({"k": "a", "id": 1}, format="parquet", partition_by="k")
+    nothing = podreduce.read(out).where("k = 'b'")
+    with pytest.raises(JobError, match="it holds the input"):
+        run_job(podreduce.Job(nothing.write(out, format="parquet", overwrite=True)))
+
+
 def test_no_output_is_published_if_one_cannot_be_reconciled(source, tmp_path):
     rows = source({"id": 1, "x": 1}, *[{"id": 2}] * 20, {"id": 3, "x": "one"})
     outputs = [rows.write(tmp_path / format, format=format) for format in ("jsonl", "parquet")]

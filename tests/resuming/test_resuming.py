@@ -13,11 +13,14 @@ import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 
+import podreduce
 from podreduce.model.errors import AttemptError, JobError
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.job import JobSpec
 from podreduce.storage.staging.publishing import Publishing
 from podreduce.tasks.host import Worker
+from podreduce.tasks.rounds import plan_round
+from podreduce.testing import collect, run_job
 from podreduce.testing.driver import Driver
 from podreduce_operator.cli.group import podreduce as command
 
@@ -337,3 +340,54 @@ def test_a_source_is_read_again_if_its_version_changed(desk, monkeypatch, versio
     desk.run(VERSIONED, broken="check-2")
     monkeypatch.setenv("SHARDS", version)
     assert desk.run(VERSIONED).get("read", 0) == reads
+
+
+def test_a_source_with_no_version_is_kept_only_on_request(desk):
+    code = VERSIONED.replace('os.environ["SHARDS"]', "None")
+    desk.run(code, broken="check-2")
+    with pytest.raises(JobError, match="input of read, whose splits have no `version`"):
+        desk.run(code)
+    assert "read" not in desk.run(code, keepFinished=True)
+
+
+def test_the_bad_records_of_kept_and_of_new_work_are_all_published(desk):
+    code = """
+    def split(_, line):
+        yield line, 1 // (line != "a b")
+
+    def show(line, one):
+        yield line, 1 // (line != "b c")
+    """
+    steps = [STEPS[0], STEPS[2]]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("podreduce.tasks.plan.plan_round", only_the_first_round())
+        desk.run(code, broken="plan", steps=steps, maxBadRecords=9)
+    desk.run(code, steps=steps, maxBadRecords=9)
+    files = desk.folder.glob("out/_bad_records/*")
+    assert sum(len(file.read_text().splitlines()) for file in files) == 2
+
+
+def only_the_first_round():
+    def plan(assignment, *rest):
+        if assignment.attempt.round:
+            raise AttemptError("broken on purpose")
+        return plan_round(assignment, *rest)
+
+    return plan
+
+
+TO_A_TABLE = """
+rows = podreduce.read(f"{HERE}/in").select("line", k="line[1]")
+job = podreduce.Job(
+    rows.write(f"{HERE}/table", format="delta", append=True),
+    rows.filter(lambda row: note("last", row["k"])).write(f"{HERE}/out"),
+)
+"""
+
+
+def test_parts_for_a_table_are_written_again_if_its_layout_has_changed(desk):
+    desk.run(TO_A_TABLE, broken="last-c")
+    rows, table = podreduce.read(desk.folder / "in").select("line", k="'z'"), desk.folder / "table"
+    run_job(podreduce.Job(rows.write(table, format="delta", partition_by="k", append=True)))
+    desk.run(TO_A_TABLE)
+    assert sorted(collect(podreduce.read(table))["k"].to_pylist()) == list("abczzz")

@@ -57,6 +57,14 @@ def test_folder_and_parts_keep_their_modes_and_staging_is_closed(place, tmp_path
     assert after["part-00007"] == after["_bad_records/0.jsonl"] == 0o640
 
 
+def test_the_staging_of_a_new_output_is_closed_too(place, tmp_path):
+    job = place.job("new", {"part-00000": "new"})
+    folders = [path for path in tmp_path.glob(".podreduce-out/*") if path.is_dir()]
+    assert [modes(folder)["."] for folder in folders] == [0o700, 0o700]
+    job.commit()
+    assert modes(tmp_path / "out")["."] == 0o777 & ~place.filesystem.permissions.umask
+
+
 def test_a_private_partition_is_not_merged_into_an_open_output(place, tmp_path):
     place.job("old", {"k=1/part-00000": "old"}, partition_by=("k",)).commit()
     (tmp_path / "out").chmod(0o755)

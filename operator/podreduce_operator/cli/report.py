@@ -20,13 +20,13 @@ from podreduce_operator.monitor.view import JobView, read_history
 @click.argument("html", type=click.Path(dir_okay=False, path_type=Path))
 @cluster_options
 def report(source: str, html: Path, **connection: str | None) -> None:
-    """Write a job's web page to the file HTML, with the logs that were kept.
+    """Write a job's web page to the file HTML.
 
-    SOURCE is the job's output folder, its _history.json, or its name.
+    SOURCE is the job's output folder, its _history.json, or its name. A name also gives its logs.
     """
     try:
         view, logs = (
-            _from_output(source)
+            (read_history(Results(source).history()), [])
             if is_path(source, connection)
             else _from_cluster(source, connection)
         )
@@ -37,11 +37,6 @@ def report(source: str, html: Path, **connection: str | None) -> None:
     except (ValueError, TypeError, ArithmeticError) as error:
         raise click.ClickException(f"the history in {source} can't be read: {error}") from None
     html.write_bytes(page)
-
-
-def _from_output(path: str) -> tuple[JobView, list[AttemptLog]]:
-    document = Results(path).history()
-    return read_history(document), [AttemptLog(*log) for log in document.get("logs", ())]
 
 
 def _from_cluster(name: str, connection: dict[str, str | None]) -> tuple[JobView, list[AttemptLog]]:

@@ -1,16 +1,11 @@
 """The logs of a job that has ended: from its storage, and its errors from its status."""
 
-import json
-from contextlib import suppress
-
 from podreduce.model.errors import AttemptError
 from podreduce.model.kube import Body
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.output import OutputSpec
 from podreduce.storage import Staging
 from podreduce.storage.staging import logs
-from podreduce.storage.staging.layout import HISTORY
-from podreduce.storage.urls import join
 from podreduce_operator.client.errors import ClientError
 from podreduce_operator.client.following import Notify
 from podreduce_operator.local.files import workers_storage
@@ -39,23 +34,15 @@ def title_of(log: logs.AttemptLog) -> str:
 
 
 def stored_logs(job: Body, notify: Notify) -> list[logs.AttemptLog]:
+    view = JobView.of(job)
     try:
-        return _stored(JobView.of(job), JobSpec.model_validate(job["spec"]))
+        spec = JobSpec.model_validate(job["spec"])
+        storage, named = workers_storage(spec), [output.path for output in spec.all_outputs[:1]]
+        for path in named or filter(None, (step.output for step in view.status.steps)):
+            if found := logs.read_kept(Staging(storage, OutputSpec(path=path), view.uid).layout):
+                return found
     except (AttemptError, OSError, ValueError) as error:
         notify(f"The logs in the job's storage can't be read: {error}")
-        return []
-
-
-def _stored(view: JobView, spec: JobSpec) -> list[logs.AttemptLog]:
-    storage = workers_storage(spec)
-    paths = [output.path for output in spec.all_outputs[:1]]
-    for path in paths or filter(None, (step.output for step in view.status.steps)):
-        layout = Staging(storage, OutputSpec(path=path), view.uid).layout
-        for url in (logs.file_beside(layout), join(layout.output, HISTORY)):
-            with suppress(FileNotFoundError):
-                document = json.loads(layout.filesystem.read_bytes(url))
-                if document.get("uid") == view.uid and "logs" in document:
-                    return [logs.AttemptLog(*log) for log in document["logs"]]
     return []
 
 

@@ -112,7 +112,8 @@ class FileSink(Sink):
             if not parts:
                 if spec.partition_by or spec.skip_empty_parts or spec.append:
                     return None
-                schema = self.stored_schema() or self._empty_schema(shape)
+                if not (schema := self.stored_schema() or self._empty_schema(shape)):
+                    return None  # Made-up columns would mislead readers and later appends.
                 with folder.create(part_name(0) + writer.suffix) as file:
                     writer.write(schema, file, [])
                 return schema
@@ -162,6 +163,6 @@ class FileSink(Sink):
 
     def _empty_schema(self, shape: Shape) -> pa.Schema:
         known = shape.schema.names if shape.schema else shape.declared
-        names = self.spec.columns or known or (KEY, VALUE)
+        names = self.spec.columns or known or ((KEY, VALUE) if shape.is_pairs else ())
         nulls = pa.schema((name, pa.null()) for name in names)
         return without_null_types(nulls, self._known_types(shape))

@@ -1,6 +1,6 @@
 """An output that is a plain folder of parts, and what an append to one must fit."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from urllib.parse import unquote
 
@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from podreduce.formats.faults import named_faults
 from podreduce.formats.input_file import InputFile
-from podreduce.formats.registry import TEXT, format_named
+from podreduce.formats.registry import TEXT, Format, format_named
 from podreduce.formats.typed_rows import whole_file_schema
 from podreduce.formats.writer import TableWriter
 from podreduce.inputs.detection import detect_format
@@ -33,6 +33,8 @@ class FolderSink(FileSink):
         return self.target
 
     def finish(self, shape: Shape, parts: Mapping[str, FileInfo], folder: AttemptFolder) -> None:
+        if self.spec.overwrite and self.spec.partition_by:
+            self._refuse_mixed_formats({path.rpartition("/")[0] for path in parts})
         example = self._example() if self.spec.append else None
         self.target = self._schema_beside(example)
         schema = self.reconcile(shape, parts, folder)
@@ -63,23 +65,43 @@ class FolderSink(FileSink):
     def _has_names(self) -> bool:
         return not self.spec.csv or self.spec.csv.header
 
-    def _example(self) -> FileInfo | None:
-        """The newest file of the last partition, whose format and folders must be the job's."""
-        spec, storage, top = self.spec, self.resources.storage, str(parse(self.spec.path))
-        if not storage.filesystem(top).children(top):
-            return None
-        try:
-            for choose in (lambda folders: sorted(folders)[-1:], None):
+    def _newest(self, replaced: Collection[str] = ()) -> tuple[FileInfo, Format] | None:
+        """The newest file of the last partition that is not `replaced`, and its format."""
+        storage, top = self.resources.storage, str(parse(self.spec.path))
+
+        def staying(folders: list[str]) -> list[str]:
+            return [url for url in sorted(folders) if relative_to(top, url) not in replaced]
+
+        if storage.filesystem(top).children(top):
+            for choose in (lambda folders: staying(folders)[-1:], staying):
                 if files := [f for f in list_files(InputSpec(path=top), storage, choose) if f.size]:
-                    break
-            else:
-                return None
-            example = max(files, key=lambda file: file.modified)
-            found = format_named(detect_format(example.url, storage))
+                    newest = max(files, key=lambda file: file.modified)
+                    return newest, format_named(detect_format(newest.url, storage))
+        return None
+
+    def _refuse_mixed_formats(self, replaced: Collection[str]) -> None:
+        """Only if one is binary: a text file's name may not tell whether it is CSV or JSON."""
+        newest, own = None, format_named(self.spec.format)
+        with suppress(JobError):  # The commit itself judges what else the folder may hold.
+            newest = self._newest(replaced) if replaced else None
+        if newest and newest[1] != own and (newest[1].magic or own.magic):
+            raise self._refusal(
+                f"{newest[0].url} is {newest[1].title} and would stay, but this job writes "
+                f"{own.title}. Set `format: {newest[1].name}`, or replace every partition"
+            )
+
+    def _example(self) -> FileInfo | None:
+        """The newest file, whose format and partition folders must be the job's."""
+        spec, top = self.spec, str(parse(self.spec.path))
+        try:
+            newest = self._newest()
         except JobError as error:
             if error.reason is not Reason.BAD_INPUT:
                 raise
             raise self._refusal(str(error)) from None
+        if not newest:
+            return None
+        example, found = newest
         path, own = relative_to(top, example.url), format_named(spec.format)
         if found != own and not (found == TEXT and not self.writer.suffix):
             raise self._refusal(f"it holds {path}, which is {found.title} and not {own.title}")
@@ -107,4 +129,5 @@ class FolderSink(FileSink):
         return None
 
     def _refusal(self, problem: str) -> JobError:
-        return JobError(Reason.BAD_OUTPUT, f"can't append to output {self.spec.path}: {problem}")
+        verb = "append to" if self.spec.append else "overwrite"
+        return JobError(Reason.BAD_OUTPUT, f"can't {verb} output {self.spec.path}: {problem}")

@@ -51,7 +51,8 @@ class TableSink(FileSink):
         if not layout.columns:
             schema = self.reconcile(shape, parts, folder) or self._empty_schema(shape)
             types = self._known_types(shape)
-            if not parts and any(types.get(name, pa.null()) == pa.null() for name in schema.names):
+            is_typed = all(types.get(name, pa.null()) != pa.null() for name in schema.names)
+            if not (parts or (schema and is_typed)):
                 return _NOTHING_TO_COMMIT  # A table keeps its columns, so they mustn't be guessed.
             layout = layout._replace(columns=new_columns(schema))
         with self._refusing():

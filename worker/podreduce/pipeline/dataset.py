@@ -17,7 +17,6 @@ from podreduce.pipeline.inspection import ClientInspector
 from podreduce.pipeline.job import Job, Output
 from podreduce.pipeline.loop_variables import note_variables
 from podreduce.pipeline.vertex import Named, Operation, Scan, Union, Vertex
-from podreduce.records.shape import KEY, VALUE
 from podreduce.stages import operations as ops
 from podreduce.stages.code import is_loading, stop_loading
 from podreduce.stages.declarations import Step, table_aggregate
@@ -269,10 +268,8 @@ def collect_with(run: Callable[[Job], object], rows: Dataset, fields: dict[str, 
         spec = OutputSpec(path=f"{folder}/rows").model_copy(update={"format": COLLECTED.name})
         run(Job(Output(Dataset(spec, rows)._vertex), **{"name": "collect", **fields}))
         parts = sorted(Path(folder).glob("rows/part-*"))
-        table = pa.concat_tables(pa.ipc.open_stream(part).read_all() for part in parts)
-    # An empty output whose columns are unknown is written with the columns key and value.
-    is_unknown = not len(table) and table.schema.names == [KEY, VALUE] and rows.schema is None
-    return pa.table({}) if is_unknown else table
+        tables = [pa.ipc.open_stream(part).read_all() for part in parts]
+    return pa.concat_tables(tables or [pa.table({})])
 
 
 def _path(path: object) -> str:

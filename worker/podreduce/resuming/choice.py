@@ -15,6 +15,8 @@ class WantedStep(NamedTuple):
     reads: tuple[str, ...]
     """The names of earlier steps."""
     fingerprints: Fingerprints
+    is_versioned: bool = True
+    """False if it reads a split of the job's own source that has no `version`."""
 
 
 class Resumption(NamedTuple):
@@ -37,9 +39,9 @@ def usable_steps(
     """Refuses to go on from the work of other code, unless the job says what to do with it."""
     _check_names(redo, [step.name for step in steps])
     usable: dict[str, KeptStep] = {}
-    edited: list[str] = []
+    doubts: dict[str, str] = {}
     changes: set[str] = set()
-    for name, reads, now in steps:
+    for name, reads, now, is_versioned in steps:
         kept = found.get(name)
         results = tuple(usable[read].result if read in usable else None for read in reads)
         if not kept or name in redo or (kept.read, kept.fingerprints.data) != (results, now.data):
@@ -48,16 +50,18 @@ def usable_steps(
             continue
         then = kept.fingerprints
         if then.source != now.source:
-            changes.add("source")
+            changes.add("source code")
         if then.settings != now.settings:
             changes.add("params, files or packages")
         if (then.functions, then.declarations) != (now.functions, now.declarations):
-            edited.append(name)
+            doubts[name] = f"the code of {name}, or a value that it uses"
+        elif not is_versioned:
+            doubts[name] = f"perhaps the input of {name}, whose splits have no `version`"
         # A later step's filter or choice of columns may have moved into these declarations.
         if then.declarations == now.declarations:
             usable[name] = kept.model_copy(update={"fingerprints": now})
-    if not keep_finished and (edited or (changes and not redo)):
-        raise _changed_code(list(usable), edited, changes)
+    if not keep_finished and (doubts or (changes and not redo)):
+        raise _changed_code(list(usable), doubts, changes)
     return usable
 
 
@@ -68,16 +72,16 @@ def _check_names(redo: Collection[str], names: list[str]) -> None:
             raise invalid_job(f"redo names the step {name!r}, which the job doesn't have. {hint}")
 
 
-def _changed_code(usable: list[str], edited: list[str], changes: set[str]) -> JobError:
-    redo = " ".join(f"--redo {shlex.quote(name)}" for name in edited) or "--redo STEP"
-    if edited:
-        changes = changes - {"source"}
+def _changed_code(usable: list[str], doubts: dict[str, str], changes: set[str]) -> JobError:
+    redo = " ".join(f"--redo {shlex.quote(name)}" for name in doubts) or "--redo STEP"
+    if doubts:
+        changes = changes - {"source code"}
     lines = [
         f"the job has changed since an earlier run kept the work of "
-        f"{', '.join(dict.fromkeys([*usable, *edited]))}:",
-        *(f"  - the code of {name}, or a value that it uses" for name in edited),
+        f"{', '.join(dict.fromkeys([*usable, *doubts]))}:",
+        *(f"  - {doubt}" for doubt in doubts.values()),
         *(f"  - the job's {change}, which any step may use" for change in sorted(changes)),
-        f"Add {redo} to run that again with all that depends on it, or --keep-finished to use the "
+        f"Add {redo} to rerun that step and those that depend on it, or --keep-finished to use the "
         "kept work as it is.",
         "In Python these are redo= and keep_finished=True, and in a manifest redo and keepFinished",
     ]

@@ -20,7 +20,7 @@ from podreduce.storage.staging.kept import Kept
 from podreduce.storage.submitted import remove_submitted
 from podreduce.tasks.failed_task import describe_task
 from podreduce.tasks.host import Assignment
-from podreduce.tasks.kept_logs import keep_logs_of_failure, last_plan, logs_for_history
+from podreduce.tasks.kept_logs import keep_logs, last_plan
 from podreduce.tasks.outputs import output_files
 from podreduce.tasks.plans import Plan, read_plan
 from podreduce.tasks.result import sink_of, stagings_of
@@ -54,7 +54,7 @@ def _commit(assignment: Assignment, storage: Storage, plan: Plan, last: RoundRes
         assignment, storage, job.outputs.values(), job.kept, job.commit_id, _loader(assignment)
     )
     home, steps = stagings[0], dict(zip(stagings, job.outputs, strict=True))
-    history |= logs_for_history(assignment, home, job)
+    keep_logs(assignment, plan, has_failed=False)
 
     def prepare(staging: Staging) -> None:
         step, number = steps[staging], assignment.attempt.number
@@ -85,8 +85,8 @@ def _commit(assignment: Assignment, storage: Storage, plan: Plan, last: RoundRes
 
 def run_abort(assignment: Assignment) -> Outcome:
     """The commit's attempts may all have failed after the output was published."""
-    plan = last_plan(assignment)
-    keep_logs_of_failure(assignment, plan)
+    if plan := last_plan(assignment):
+        keep_logs(assignment, plan, has_failed=True)
     _remove_submitted_files(assignment)
     try:
         _discard(assignment)

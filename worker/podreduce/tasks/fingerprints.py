@@ -42,9 +42,22 @@ def wanted_steps(worker: Worker, graph: Graph, job: JobPlan) -> list[WantedStep]
                 source=source,
                 settings=settings,
             ),
+            all(own.custom is None or own.version for own in job.listings[node.name].splits),
         )
         for node, own, code in zip(graph.nodes, work, functions, strict=True)
     ]
+
+
+def inputs_digest(worker: Worker, job: JobPlan) -> str:
+    """Equal for two runs with the same input files, params and output paths, whatever the code."""
+    read = {
+        item
+        for listing in job.listings.values()
+        for split in listing.splits
+        for item in _contents(split)
+    }
+    paths = [output.path for output in job.outputs.values()]
+    return fingerprint([_digest(read), worker.spec.params, paths])
 
 
 def _without_data(node: Node) -> Node:
@@ -71,18 +84,24 @@ def _clock(node: Node, started_at: float) -> list[object]:
 def _data(node: Node, job: JobPlan) -> str:
     """It names files, not splits, since another machine cuts the same files differently."""
     listing = job.listings[node.name]
-    read = {item for split in listing.splits for item in _contents(split)}
-    digest = hashlib.sha256("\n".join(sorted(read)).encode(errors="backslashreplace")).hexdigest()
+    read = {f"{split.input} {item}" for split in listing.splits for item in _contents(split)}
     schemas = {feed: str(shape.schema) for feed, shape in listing.shapes.items()}
     sources = [feed.source for feed in node.feeds]
-    return fingerprint([sources, node.output, schemas, digest, _clock(node, job.started_at)])
+    # Parts that were written for a table fit only the columns and partitions that it had then.
+    table = ascii(getattr(job.targets.get(node.name), "layout", None))
+    clock = _clock(node, job.started_at)
+    return fingerprint([sources, node.output, table, schemas, _digest(read), clock])
+
+
+def _digest(lines: set[str]) -> str:
+    return hashlib.sha256("\n".join(sorted(lines)).encode(errors="backslashreplace")).hexdigest()
 
 
 def _contents(split: Split) -> list[str]:
     if split.custom is not None:
-        return [f"{split.input} {fingerprint(pickle.loads(split.custom))} {split.version}"]
+        return [f"{fingerprint(pickle.loads(split.custom))} {split.version}"]
     return [
-        f"{split.input} {piece.file} {piece.detail and fingerprint(ascii(piece.detail))}"
+        f"{piece.file} {piece.detail and fingerprint(ascii(piece.detail))}"
         for piece in split.pieces
     ]
 

@@ -1,20 +1,21 @@
 """What plan tasks do for the job's outputs: claim them, and plan the rewrites of their parts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from podreduce.inputs.custom import no_splits_error
 from podreduce.inputs.splits import Split
 from podreduce.outputs.bundles import is_bundle
 from podreduce.outputs.files import FileSink
-from podreduce.resuming.choice import WantedStep
+from podreduce.stages.blame import invalid_job
 from podreduce.stages.fingerprint import fingerprint
 from podreduce.stages.graph import Graph
 from podreduce.storage import Staging, Storage
 from podreduce.storage.staging import decision, together
 from podreduce.storage.staging.layout import is_bad_records
 from podreduce.storage.staging.manifest import Manifest
-from podreduce.tasks.host import Assignment
+from podreduce.tasks.fingerprints import inputs_digest, wanted_steps
+from podreduce.tasks.host import Assignment, Worker
 from podreduce.tasks.plans import JobPlan, Plan, RoundTasks
 from podreduce.tasks.result import sink_of, stagings_of
 from podreduce.tasks.storage import staging_for
@@ -25,23 +26,15 @@ ALREADY_DECIDED = (
 )
 
 
-def claim_outputs(
-    assignment: Assignment,
-    storage: Storage,
-    graph: Graph,
-    job: JobPlan,
-    wanted: Callable[[], list[WantedStep]],
-) -> JobPlan:
-    """It first finishes what a dead job decided to commit. A rerun of that job takes its id."""
+def claim_outputs(assignment: Assignment, storage: Storage, graph: Graph, job: JobPlan) -> JobPlan:
+    """First finishes any commit that a dead job had decided. A rerun of that job takes its id."""
     outputs = list(job.outputs.values())
     stagings = stagings_of(assignment, storage, outputs, job.kept)
     together.refuse_overlaps(stagings)
     if together.needs_decision(stagings):
-        identity = fingerprint(wanted())
-        commit_id = decision.interrupted_commit(stagings[0].layout, identity)
-        job = replace(job, identity=identity, commit_id=commit_id)
+        job = _with_identity(assignment.worker, graph, job, stagings[0])
     stagings = stagings_of(assignment, storage, outputs, job.kept, job.commit_id)
-    inputs = {piece.file.url for split in _splits(job) for piece in split.pieces}
+    inputs = _input_locations(graph, job)
     for staging in stagings:
         staging.open(inputs)
     published = [bool(job.commit_id) and staging.is_committed() for staging in stagings]
@@ -58,6 +51,28 @@ def claim_outputs(
         )
         targets[step] = sink_of(assignment, storage, spec).check(job.shapes[step])
     return replace(job, targets=targets)
+
+
+def _with_identity(worker: Worker, graph: Graph, job: JobPlan, home: Staging) -> JobPlan:
+    """Finds out whether this run repeats one whose commit was interrupted.
+
+    A wrong guess would add the same rows twice or skip new ones, so in doubt the user decides.
+    """
+    steps, inputs = wanted_steps(worker, graph, job), inputs_digest(worker, job)
+    identity = inputs + fingerprint(steps)
+    is_exact = all(step.is_versioned for step in steps)
+    commit_id = decision.interrupted_commit(home.layout, identity) if is_exact else ""
+    if not commit_id and any(output.append or output.sink for output in job.outputs.values()):
+        commit_id = decision.interrupted_commit(home.layout, inputs)
+        if commit_id and not worker.spec.keep_finished:
+            raise invalid_job(
+                f"an earlier run on the same inputs was interrupted while it added its rows to "
+                f"{home.spec.path}. This run may have the same rows or others, because the code "
+                "has changed, its SQL reads the clock, or its source's splits have no `version`. "
+                "Run it once with --resumable --keep-finished (resumable and keepFinished) to "
+                "complete the earlier commit. Then run it again only if it has other rows to add"
+            )
+    return replace(job, identity=identity, commit_id=commit_id)
 
 
 def may_be_rewritten(assignment: Assignment, storage: Storage, plan: Plan) -> bool:
@@ -107,8 +122,12 @@ def _waiting_for_rewrites(
                 yield step, sink
 
 
-def _splits(job: JobPlan) -> list[Split]:
-    return [split for listing in job.listings.values() for split in listing.splits]
+def _input_locations(graph: Graph, job: JobPlan) -> set[str]:
+    """The inputs' own paths count too, since a filter may have pruned all of their files."""
+    given = (feed.external for node in graph.nodes for feed in node.feeds if not feed.reader)
+    splits = (split for listing in job.listings.values() for split in listing.splits)
+    paths = {source.path for source in given if source and not source.catalog}
+    return paths | {piece.file.url for split in splits for piece in split.pieces}
 
 
 def _refuse_silent_readers(graph: Graph, job: JobPlan, stagings: dict[str, Staging]) -> None:

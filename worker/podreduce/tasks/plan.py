@@ -7,7 +7,6 @@ import pickle
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
 
 from podreduce.inputs.splits import Split
 from podreduce.model.orders import RoundResult
@@ -158,11 +157,9 @@ def _begin(
     )
     if worker.spec.resumable:
         job = replace(job, kept=kept_key(worker, job))
-    # Fingerprinting reads every shipped file, so it is done once, and only for a job that needs it.
-    wanted = cache(partial(wanted_steps, worker, graph, job))
-    job = claim_outputs(assignment, storage, graph, job, wanted)
+    job = claim_outputs(assignment, storage, graph, job)
     if job.kept and not job.is_published:
-        return KeptWork(assignment, storage, job).resume(wanted(), job)
+        return KeptWork(assignment, storage, job).resume(wanted_steps(worker, graph, job), job)
     return job
 
 

@@ -181,6 +181,8 @@ class TaskRun:
         if not (task.bad_records and task.bad_records.count):
             return {}
         number = f"{'' if task.split else 'reduce-'}{task.attempt.task}"
+        if self.plan.job.kept:  # A resumed run counts its rounds from 0 again.
+            number += f"-{self.assignment.worker.job_uid}"
         name = f"_bad_records/{task.attempt.round}-{number}.jsonl"
         with task.bad_records.path.open("rb") as log, self.folder.create(name) as staged:
             shutil.copyfileobj(log, staged)

@@ -65,7 +65,7 @@ class CopyPublisher:
         self._verified: set[int] = set()
         """The attempts whose files this publisher has verified itself."""
 
-    def claim(self, content: bytes, *, private: bool) -> None:
+    def claim(self, content: bytes) -> None:
         self._store.write_bytes(self._layout.claim, content)
 
     def check_access(self, spec: OutputSpec, old: Mapping[str, FileInfo]) -> None:

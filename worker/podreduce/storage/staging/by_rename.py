@@ -66,11 +66,11 @@ class RenamePublisher:
         self._layout = layout
         self._filesystem = layout.filesystem
 
-    def claim(self, content: bytes, *, private: bool) -> None:
+    def claim(self, content: bytes) -> None:
         draft = join(self._layout.folder, f"claim-{secrets.token_hex(8)}")
-        if private:
-            self._filesystem.make_folders(self._layout.root)  # HDFS gives parents the same mode.
-            self._filesystem.make_folders(self._layout.folder, 0o700)
+        # Other users' readers list the root, to see whether a commit is under way.
+        self._filesystem.make_folders(self._layout.root, 0o755)
+        self._filesystem.make_folders(self._layout.folder, 0o700)
         self._filesystem.make_folders(join(self._layout.folder, NEW))
         self._filesystem.write_bytes(draft, content)
         with suppress(FileExistsError):  # Another attempt of this job was faster.

@@ -84,10 +84,10 @@ def withdraw(layout: Layout) -> None:
 
 
 def interrupted_commit(home: Layout, identity: str) -> str:
-    """The id of a commit that an earlier run of the same job left unfinished, if there is one."""
+    """The id of a commit that was left unfinished by a run whose identity starts so, if any."""
     for entry in _decisions(home):
         commit_id, _, run = entry.name.removeprefix(DECISION_PREFIX).partition(".")
-        if _has_expired(entry) or _identity_in(home, entry) != identity.encode():
+        if _has_expired(entry) or not _identity_in(home, entry).startswith(identity.encode()):
             continue
         # A twin of this job that is alive completes its own commit, and removes the decision.
         deadline = time.monotonic() + claims.RACE_SECONDS
@@ -110,10 +110,10 @@ def _decisions(home: Layout) -> list[FileInfo]:
     return [e for e in home.filesystem.children(home.root) if e.name.startswith(DECISION_PREFIX)]
 
 
-def _identity_in(home: Layout, decision: FileInfo) -> bytes | None:
+def _identity_in(home: Layout, decision: FileInfo) -> bytes:
     with suppress(FileNotFoundError, FileChangedError):
         return home.filesystem.read_bytes(decision.url)
-    return None
+    return b""
 
 
 def _has_expired(entry: FileInfo) -> bool:

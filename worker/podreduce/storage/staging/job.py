@@ -67,7 +67,7 @@ class Staging:
     def open(self, inputs: Iterable[str] = ()) -> None:
         """Claims the output, or refuses it and changes nothing. It can be repeated.
 
-        `inputs` are the locations of the input files, which `overwrite` must not replace.
+        `inputs` are the inputs' paths and files, which `overwrite` must not replace.
         """
         layout, inputs = self.layout, list(inputs)
         if parent_of(layout.output) == layout.output:
@@ -92,7 +92,7 @@ class Staging:
             self.discard()
             raise
         for folder in (layout.plans, self.kept.url) if self.kept.key else (layout.plans,):
-            self._filesystem.make_folders(folder, 0o700 if self._is_private else 0o777)
+            self._filesystem.make_folders(folder, 0o700)
 
     def holds_earlier_output(self) -> bool:
         """Whether the commit would replace anything. Ask after `open`."""
@@ -211,11 +211,6 @@ class Staging:
             return StorageError(f"the commit of {layout.output} lost its files in {layout.root}")
         return error
 
-    @property
-    def _is_private(self) -> bool:
-        """An output that exists may be closed to people who can enter its parent."""
-        return self.spec.overwrite or self.spec.append
-
     def _refuse_foreign_root(self) -> None:
         """Plans and intermediate files hold pickles: who can swap them can run code in the job."""
         if self._filesystem.is_foreign(self.layout.root):
@@ -240,7 +235,9 @@ class Staging:
             return
         for _ in range(CLAIM_TRIES):
             try:
-                publisher_for(self.layout).claim(claim.encode(), private=self._is_private)
+                if claim.made_folders:  # Apart, since HDFS gives new parents their child's mode.
+                    self._filesystem.make_folders(parent_of(self.layout.root))
+                publisher_for(self.layout).claim(claim.encode())
                 return
             except FileNotFoundError:
                 continue

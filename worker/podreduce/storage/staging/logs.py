@@ -1,11 +1,12 @@
 """What a cluster job's attempts printed, kept for after the pods have gone.
 
-Each attempt's log is a file in staging. The job's last task gathers them, into the output's history
-or into a private folder beside the first output, which holds those of one job.
+Each attempt's log is a file in staging. The job's last task gathers them into a private folder
+beside the first output, which holds the logs of the latest job.
 """
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from podreduce.model.attempts import Attempt
@@ -59,6 +60,15 @@ def keep_beside(layout: Layout, logs: Sequence[AttemptLog]) -> None:
         filesystem.make_folders(folder, 0o700)
         content = json.dumps({"uid": layout.job_uid, "logs": logs})
         filesystem.write_whole(join(folder, _FILE), content.encode())
+
+
+def read_kept(layout: Layout) -> list[AttemptLog]:
+    """Empty if this job kept none, or a later job has replaced them."""
+    with suppress(FileNotFoundError):
+        document = json.loads(layout.filesystem.read_bytes(file_beside(layout)))
+        if document["uid"] == layout.job_uid:
+            return [AttemptLog(*log) for log in document["logs"]]
+    return []
 
 
 def file_beside(layout: Layout) -> str:

@@ -61,8 +61,11 @@ def refuse_inputs_inside(
     top = layout.filesystem.real_path(layout.output)
     for url in inputs:
         filesystem = filesystem_of(url)
-        inside = files.get(relative_to(top + "/", filesystem.real_path(url)))
-        if inside and (file := filesystem.status(str(parse(url)))) and file[1:] == inside[1:]:
+        path = filesystem.real_path(url)
+        inside = files.get(relative_to(top + "/", path))
+        if (filesystem is layout.filesystem and f"{path}/".startswith(top + "/")) or (
+            inside and (file := filesystem.status(str(parse(url)))) and file[1:] == inside[1:]
+        ):
             raise _refusal(layout, f"it holds the input {url}")
 
 

@@ -66,11 +66,8 @@ class Commit:
 class Publisher(Protocol):
     """Its methods raise FileNotFoundError if staging was taken away."""
 
-    def claim(self, content: bytes, *, private: bool) -> None:
-        """Makes the job's folder, and its claim, which appears whole or not at all.
-
-        A `private` folder is closed to all other users.
-        """
+    def claim(self, content: bytes) -> None:
+        """Makes the job's private folder, and then its claim in one atomic step."""
 
     def check_access(self, spec: OutputSpec, old: Mapping[str, FileInfo]) -> None:
         """Refuses a commit that would change who can read the output, whose files are `old`."""

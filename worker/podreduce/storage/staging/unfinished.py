@@ -1,11 +1,15 @@
 """How a reader tells that an output is in the middle of a commit, live or interrupted."""
 
+import re
 from collections.abc import Callable, Collection
 
 from podreduce.model.errors import JobError, Reason
 from podreduce.storage.filesystem import FileSystem
 from podreduce.storage.staging.layout import COMMITTING, JOURNAL, ROOT_PREFIX, root_name
 from podreduce.storage.urls import join
+
+_HELD = re.compile(r"(?!kept\.)[^.]+\.(\d+|taken-\w+)")
+"""A run's folder that a committer holds. No other has a journal."""
 
 
 def refuse_unfinished_commit(
@@ -27,10 +31,9 @@ def refuse_unfinished_commit(
 
 def _refuse_swapped_out(filesystem: FileSystem, root: str, output: str) -> None:
     try:
-        # Only a folder that a committer holds has a dot in its name, and may have a journal.
-        held = [e for e in filesystem.children(root) if e.is_folder and "." in e.name]
-        journals = (join(entry.url, JOURNAL) for entry in held if ".trash-" not in entry.name)
-        has_journal = any(map(filesystem.status, journals))
+        folders = (entry for entry in filesystem.children(root) if entry.is_folder)
+        held = (entry.url for entry in folders if _HELD.fullmatch(entry.name))
+        has_journal = any(filesystem.status(join(folder, JOURNAL)) for folder in held)
     except JobError as error:
         if error.reason is not Reason.ACCESS_DENIED:
             raise
