@@ -13,8 +13,8 @@ import click
 
 from benchmarks import options
 from benchmarks.machine import PODREDUCE, scratch_folder
-from benchmarks.wide import CASES
-from benchmarks.workloads import WORKLOADS, manifest_of, with_paths
+from benchmarks.wide import CASES, spec_of
+from benchmarks.workloads import WORKLOADS, manifest_of
 
 PR_SET_CHILD_SUBREAPER = 36
 DEFAULT_WORKLOADS = ["tiny", "wordcount", "in-bzip2", "in-small-files", "1000-reducers"]
@@ -45,7 +45,7 @@ def _times(command: object, name: str, scale: float) -> tuple[float, float]:
     """CPU and elapsed seconds."""
     with scratch_folder() as scratch:
         if case := CASES.get(name):
-            spec = with_paths(case.spec, [case.dataset.at(scale)], scratch / "output")
+            spec = spec_of(case, [own.at(scale) for own in case.datasets], scratch / "output")
         else:
             spec = WORKLOADS[name].spec("record", WORKLOADS[name].inputs(scale), scratch / "output")
         (manifest := scratch / "job.yaml").write_text(json.dumps(manifest_of(spec)))

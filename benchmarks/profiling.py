@@ -10,8 +10,8 @@ import click
 
 from benchmarks import options
 from benchmarks.machine import scratch_folder
-from benchmarks.wide import CASES
-from benchmarks.workloads import WORKLOADS, Spec, with_paths
+from benchmarks.wide import CASES, spec_of
+from benchmarks.workloads import WORKLOADS, Spec
 from podreduce.model.errors import AttemptError
 from podreduce.model.spec.job import JobSpec
 from podreduce.shuffle.allocator import tune_allocator
@@ -51,7 +51,7 @@ def main(workloads, scale, top):
 
 def _spec(name: str, scale: float, output: Path) -> Spec:
     if case := CASES.get(name):
-        return with_paths(case.spec, [case.dataset.at(scale)], output)
+        return spec_of(case, [own.at(scale) for own in case.datasets], output)
     workload, _, style = name.rpartition("-")
     return WORKLOADS[workload].spec(style, WORKLOADS[workload].inputs(scale), output)
 

@@ -1,4 +1,4 @@
-"""Jobs that nothing was tuned for. Each differs from a plain one in a single respect."""
+"""Classic jobs that nothing was tuned for. Each differs from a plain one in a single respect."""
 
 from collections.abc import Iterator
 from textwrap import dedent
@@ -10,6 +10,9 @@ from benchmarks.workloads import Spec
 
 CODECS = ("gzip", "bzip2", "zstd", "lz4", "xz")
 MAP_ONLY = [{"reducers": 0}]
+ALL, ONE, USERS = "from events", "select 1", "select distinct n from events"
+LINES = "select distinct n, time, page from events"
+REASONS: dict[str, str] = {}
 
 # Expressions over one click. `n` is the user's number, so each kind of key makes the same groups.
 KEYS = {
@@ -31,6 +34,11 @@ KEYS = {
     "hot": "user if n % 10 == 0 else 'hot'",
     "distinct": "line",
 }
+KEY_RESULTS = {
+    "some-none": "select distinct if(n % 100 > 0, n, null) from events",
+    "hot": "select distinct if(n % 10 = 0, n, null) from events",
+    "distinct": LINES,
+}
 VALUES = {
     "none": "None",
     "float": "n / 3",
@@ -47,9 +55,9 @@ VALUES = {
 }
 # Keys for an aggregate, over a batch of clicks. Only close integers are grouped by direct address.
 SUMS = {
+    "str": "clicks['user']",
     "close-int": "n",
     "far-int": "pc.multiply(n, 1_000_003)",
-    "str": "clicks['user']",
     "pair": "pc.make_struct(clicks['user'], pc.bit_wise_and(n, 7))",
 }
 FROM_PARQUET: dict[str, Any] = {"form": "parquet", "inputs": [{"format": "parquet"}]}
@@ -84,21 +92,37 @@ REGROUP = """
 
 class Case(NamedTuple):
     name: str
-    dataset: Dataset
+    datasets: tuple[Dataset, ...]
     spec: Spec
+    neighbour: str
+    """The nearest plain case, which comes before it. A plain case may have none."""
+    result: str
+    """A query on `events` that gives as many rows as the job writes."""
+    reason: str = ""
+    """Why it is much slower than its neighbour."""
+
+    @property
+    def is_pipeline(self) -> bool:
+        return "pipeline" in self.spec
 
 
 def cases() -> Iterator[Case]:
     yield from _reading()
     yield from _writing()
-    yield from (_case(f"key-{kind}", _group(key=key)) for kind, key in KEYS.items())
-    yield from (_case(f"value-{kind}", _group(value=value)) for kind, value in VALUES.items())
-    yield from (_case(f"sum-by-{kind}", _sum_by(key), **FROM_PARQUET) for kind, key in SUMS.items())
+    for kind, key in KEYS.items():
+        result = KEY_RESULTS.get(kind, USERS)
+        yield _case(f"key-{kind}", "" if kind == "str" else "key-str", result, _group(key=key))
+    for kind, value in VALUES.items():
+        yield _case(f"value-{kind}", "key-str", USERS, _group(value=value))
+    for kind, key in SUMS.items():
+        near = "" if kind == "str" else "sum-by-str"
+        yield _case(f"sum-by-{kind}", near, USERS, _sum_by(key), **FROM_PARQUET)
     yield from _shapes()
 
 
-def _case(name: str, code: str = "", form: str = "text", **spec: Any) -> Case:
-    return Case(name, CLICKS_AS[form], spec | ({"code": dedent(code)} if code else {}))
+def _case(name: str, near: str, result: str, code: str = "", form: str = "text", **spec) -> Case:
+    spec |= {"code": dedent(code)} if code else {}
+    return Case(name, (CLICKS_AS[form],), spec, near, result, REASONS.get(name, ""))
 
 
 def _group(key: str = "user", value: str = "n") -> str:
@@ -146,31 +170,40 @@ def _reading() -> Iterator[Case]:
         "sequencefile": {"format": "sequencefile"},
     }
     for form, source in tables.items():
-        yield _case(f"in-{form}-record", COUNT_IN_PYTHON, form, inputs=[source])
-        yield _case(f"in-{form}-batch", COUNT_IN_BATCHES, form, inputs=[source])
-    for form in (*CODECS, "small-files"):
-        yield _case(f"in-{form}", COUNT_IN_BATCHES, form)
-    yield _case("in-utf-16", COUNT_IN_BATCHES, "utf-16", inputs=[{"encoding": "utf-16"}])
-    yield _case("in-wholefile", COUNT_IN_PYTHON, "small-files", inputs=[{"format": "wholefile"}])
+        for style, code in {"record": COUNT_IN_PYTHON, "batch": COUNT_IN_BATCHES}.items():
+            near = "" if form == "text" else f"in-text-{style}"
+            yield _case(f"in-{form}-{style}", near, ONE, code, form, inputs=[source])
+    for form in (*CODECS, "small-files", "utf-16"):
+        source = {"encoding": form} if form == "utf-16" else {}
+        yield _case(f"in-{form}", "in-text-batch", ONE, COUNT_IN_BATCHES, form, inputs=[source])
+    yield _case("in-small-files-record", "in-text-record", ONE, COUNT_IN_PYTHON, "small-files")
+    whole = [{"format": "wholefile"}]
+    yield _case("in-wholefile", "in-small-files", ONE, COUNT_IN_PYTHON, "small-files", inputs=whole)
 
 
 def _writing() -> Iterator[Case]:
+    copying = {"steps": MAP_ONLY, **FROM_PARQUET}
     for form in ("text", "csv", "jsonl", "parquet"):
         named = {"columns": ["user", "time", "page"]} if form != "text" else {}
-        yield _case(f"out-{form}-record", SPLIT_IN_PYTHON, output={"format": form} | named)
-        yield _case(f"out-{form}-batch", output={"format": form}, steps=MAP_ONLY, **FROM_PARQUET)
+        near = [f"out-text-{style}" if named else "" for style in ("record", "batch")]
+        output = {"format": form}
+        yield _case(f"out-{form}-record", near[0], ALL, SPLIT_IN_PYTHON, output=output | named)
+        yield _case(f"out-{form}-batch", near[1], ALL, output=output, **copying)
     for codec in CODECS:
-        yield _case(f"out-{codec}", output={"compression": codec}, steps=MAP_ONLY, **FROM_PARQUET)
+        yield _case(f"out-{codec}", "out-text-batch", ALL, output={"compression": codec}, **copying)
 
 
 def _shapes() -> Iterator[Case]:
-    yield _case("secondary-sort", _group(key="(user, int(time))"), steps=[{"groupFields": 1}])
-    yield _case("sort-long-prefix", _group(KEYS["long-prefix"]), steps=[{"totalOrder": True}])
-    yield _case("1000-reducers", _group(), steps=[{"reducers": 1000}])
+    by_time, long = _group(key="(user, int(time))"), _group(KEYS["long-prefix"])
+    yield _case("secondary-sort", "key-tuple", USERS, by_time, steps=[{"groupFields": 1}])
+    yield _case("sort-long-prefix", "key-long-prefix", USERS, long, steps=[{"totalOrder": True}])
+    yield _case("1000-reducers", "key-str", USERS, _group(), steps=[{"reducers": 1000}])
     first = {"mapper": {"function": "mapper"}, "reducer": {"function": "reducer"}}
     later = {"mapper": {"function": "regroup"}, "reducer": {"aggregate": "sum"}}
-    yield _case("three-steps", _group(key="line") + REGROUP, steps=[first, later, later])
+    code = _group(key="line") + REGROUP
+    yield _case("three-steps", "key-distinct", LINES, code, steps=[first, later, later])
     cat = {"command": "cat"}
-    yield _case("commands-cat", steps=[{"mapper": cat, "reducer": cat}])
+    yield _case("commands-cat", "key-str", ALL, steps=[{"mapper": cat, "reducer": cat}])
     counting = {"mapper": {"command": "cut -f1"}, "reducer": {"command": "uniq -c"}}
-    yield _case("commands-count", steps=[counting])
+    yield _case("commands-count", "commands-cat", USERS, steps=[counting])
+    yield _case("mrjob", "key-str", USERS)

@@ -38,3 +38,11 @@ def test_a_mix_and_an_unknown_extension_are_refused(save, tmp_path):
     with pytest.raises(JobError, match=r"CSV \(.*a\.csv\) and JSON Lines"):
         detect_format(str(tmp_path), Storage(), ["*.xml"])
     assert detect_format(str(tmp_path), Storage(), ["*.xml", "*.csv"]) == "jsonl"
+
+
+def test_another_format_between_partitions_of_text_is_refused(tmp_path):
+    for name in ("day=1/a.txt", "day=2/a.csv", "day=3/a.txt"):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text("x,y\n1,2\n")
+    with pytest.raises(JobError, match=r"it holds text .* and CSV"):
+        detect_format(str(tmp_path), Storage())

@@ -18,14 +18,19 @@ _TEXT_EXTENSIONS = ("", ".txt", ".text", ".log")
 def detect_format(path: str, storage: Storage, exclude: Sequence[str] = ()) -> str:
     """By a table's markers, or else by the files' extensions, or else by their first bytes.
 
-    Of the partition folders of each level, only the first and the last are listed.
+    Of the partition folders of each level, only the first and the last are listed, unless they
+    hold text: a file of another format between them would be read as lines without an error.
     """
     if table := table_format(storage.filesystem(path), str(parse(path))):
         return table
     given = InputSpec(path=path, exclude=tuple(exclude))
     files = list_files(given, storage, _outermost_partitions)
-    if not any(file.size for file in files):
+    if not any(file.size for file in files) or _common_format(path, files, storage) is TEXT:
         files = list_files(given, storage)
+    return _common_format(path, files, storage).name
+
+
+def _common_format(path: str, files: list[FileInfo], storage: Storage) -> Format:
     examples = {_extension(file): file for file in sorted(files, key=lambda file: file.size > 0)}
     with_data = [file for file in examples.values() if file.size] or examples.values()
     found = {_format_of(file, storage): file for file in with_data}
@@ -33,7 +38,7 @@ def detect_format(path: str, storage: Storage, exclude: Sequence[str] = ()) -> s
         mix = " and ".join(f"{form.title} ({file.url})" for form, file in found.items())
         raise bad_input(path, f"it holds {mix}. Choose files with a glob or with `exclude`")
     # With no files there are no rows. JSON Lines then lets the job name any column.
-    return next(iter(found), FORMATS["jsonl"]).name
+    return next(iter(found), FORMATS["jsonl"])
 
 
 def _outermost_partitions(folders: list[str]) -> list[str]:

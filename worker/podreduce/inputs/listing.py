@@ -36,6 +36,22 @@ _HIVE_FOLDER = re.compile(r"(base|(delete_)?delta_\d{7,})_(\d{7}|\d{8,}_(\d{4}|v
 def list_files(
     given: InputSpec, storage: Storage, choose: ChooseFolders | None = None
 ) -> list[FileInfo]:
+    """A listing that left no folder out is kept, and answers every later call of the attempt."""
+    key, is_whole = ("listing", given.path, given.exclude), True
+
+    def choose_and_note(folders: list[str]) -> list[str]:
+        nonlocal is_whole
+        chosen = choose(folders) if choose else folders
+        is_whole &= len(chosen) == len(folders)
+        return chosen
+
+    files = storage.snapshots.get(key) or _list(given, storage, choose and choose_and_note)
+    if is_whole:
+        storage.snapshots[key] = files
+    return list(files)
+
+
+def _list(given: InputSpec, storage: Storage, choose: ChooseFolders | None) -> list[FileInfo]:
     filesystem, url = storage.filesystem(given.path), str(parse(given.path))
     listed: dict[str, str | None] = {}
     dropped: set[str] = set()

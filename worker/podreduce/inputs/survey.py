@@ -1,6 +1,6 @@
 """Finds out which files an input has, and what shape their records have."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
@@ -111,7 +111,20 @@ class Surveyor:
         """Each different schema, with its first file. Empty files count only if all are empty."""
         if not self._format.schema_reader:
             return {}
-        read = load(self._format.schema_reader)
+        # A pipeline's first plan asks twice: for all columns, and then for those that it needs.
+        bare = self._given.model_copy(update={"columns": None, "where": None})
+        known, key = self._storage.snapshots, (repr(bare), *files)
+        if not (schemas := known.get(key)):
+            schemas = self._read_schemas(load(self._format.schema_reader), files, examples)
+            known |= {} if self._given.columns else {key: schemas}
+        return schemas
+
+    def _read_schemas(
+        self,
+        read: Callable[[FileScan], StoredSchema | None],
+        files: Sequence[FileInfo],
+        examples: Collection[FileInfo],
+    ) -> dict[pa.Schema, str]:
         distinct: dict[StoredSchema | None, StoredSchema | None] = {}
 
         def schema_of(info: FileInfo) -> StoredSchema | None:

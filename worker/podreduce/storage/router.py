@@ -26,7 +26,7 @@ class Storage:
         self.context = context or StorageContext()
         self.traffic = self.context.traffic
         self.snapshots: dict[Hashable, Any] = {}
-        """The tables that have been loaded through it."""
+        """The tables, listings and schemas that have been read through it."""
         self._hdfs = hdfs
         self._s3 = s3
         self._filesystems: dict[tuple[str, str], FileSystem] = {
