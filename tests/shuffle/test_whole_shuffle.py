@@ -12,7 +12,7 @@ from podreduce.records.shape import pairs
 from podreduce.records.types.lossless import from_python, to_python
 from podreduce.shuffle.partitioners import by_hash, by_range, choose_boundaries
 from podreduce.shuffle.scheme import KeyScheme
-from podreduce.shuffle.sorter import Sorter
+from podreduce.shuffle.sorter import HashSorter, Sorter
 from tests.records.samples import MAKERS, order
 
 
@@ -137,6 +137,16 @@ def test_one_hot_key_streams_in_small_pieces(tmp_path):
     pieces = [(each.keys.to_pylist(), each.batch.nbytes, each.size) for each in sorter.groups()]
     assert max(size for _, size, _ in pieces) < 2**17
     assert sum(rows for keys, _, rows in pieces if keys == ["hot"]) == 4000
+
+
+@pytest.mark.parametrize("memory", [2**18, 2**22, 2**26])
+def test_unordered_groups_are_whole_in_memory_and_on_disk(memory, tmp_path):
+    records = [("hot" if n % 3 else f"key {n % 9001}", n) for n in range(60_000)]
+    sorter = HashSorter(KeyScheme(is_unordered=True), tmp_path, memory, lambda *_: None)
+    sorter.add_all(batch_of(records[start::7]) for start in range(7))
+    groups = sorted(collect(sorter.groups()), key=lambda group: group[0][0])
+    assert values_of(groups) == expected_groups(records)
+    assert bool(sorter.spilled) == (memory < 2**26)
 
 
 def test_nothing_in_gives_nothing_out(tmp_path):

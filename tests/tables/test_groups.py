@@ -15,6 +15,7 @@ from podreduce.model.errors import JobError
 from podreduce.model.quantity import KIB, MIB
 from podreduce.records.keys import grouping
 from podreduce.records.types.joining import concat_columns
+from podreduce.shuffle import sorter
 from podreduce.stages.tables import aggregates, ordering
 
 
@@ -98,9 +99,11 @@ def test_a_bad_measure_is_named(dataset, measure, message):
         dataset({"v": [1]}).aggregate(result=measure)
 
 
-def test_keys_whose_hashes_collide_stay_apart(dataset, tune, monkeypatch):
-    monkeypatch.setattr(grouping, "hash_keys", lambda keys: np.zeros(len(keys), np.uint64))
-    tune(memory=24 * KIB)
+@pytest.mark.parametrize("memory", [24 * KIB, MIB])
+def test_keys_whose_hashes_collide_stay_apart(dataset, tune, monkeypatch, memory):
+    for module in (grouping, sorter):
+        monkeypatch.setattr(module, "hash_keys", lambda keys: np.zeros(len(keys), np.uint64))
+    tune(memory=memory)
     words = [f"word{n % 301}" for n in range(900)]
     counts = testing.collect(dataset({"w": words}).aggregate("w", n="count(*)"))
     assert sorted(zip(*counts.to_pydict().values(), strict=True)) == sorted(Counter(words).items())

@@ -26,6 +26,10 @@ class Buffer:
     def weight(self) -> int:
         return self._weight + self._needs_python * self._rows * BYTES_TO_SORT_IN_PYTHON
 
+    @property
+    def keys(self) -> list[pa.Array]:
+        return [batch.column(KEY) for batch in self._batches]
+
     def add(self, batch: pa.RecordBatch, known_weight: int = 0) -> None:
         if not batch.num_rows:
             return
@@ -39,12 +43,25 @@ class Buffer:
 
     def drain(self) -> pa.RecordBatch:
         """Empties the buffer into one batch."""
+        return concat_batches(self._take_all())
+
+    def drain_in_runs(self, limit: int) -> Iterator[pa.RecordBatch]:
+        """Empties the buffer into batches that are joined until they weigh `limit`."""
+        run = Buffer()
+        if self.weight > 2 * limit:
+            for batch in self._take_all():
+                run.add(batch)
+                if run.weight >= limit:
+                    yield run.drain()
+        yield from (rest.drain() for rest in (self, run) if rest)
+
+    def _take_all(self) -> list[pa.RecordBatch]:
         batches = self._batches
         if len(set(map(field_names, self._key_types))) > 1:
             batches = list(map(with_tuple_keys, batches))
         self._batches, self._key_types = [], set()
         self._weight, self._rows, self._needs_python = 0, 0, False
-        return concat_batches(batches)
+        return batches
 
 
 def pieces(batch: pa.RecordBatch, limit: int) -> Iterator[tuple[pa.RecordBatch, int]]:

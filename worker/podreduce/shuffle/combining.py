@@ -1,6 +1,6 @@
 """Runs a combiner on a map's buffered output, when counting shows that it pays."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -21,8 +21,9 @@ Combine = Callable[[pa.RecordBatch], Iterable[pa.RecordBatch]]
 """Turns unsorted rows into fewer. It may be skipped, or be run again on its own output."""
 
 _ALWAYS_BELOW_ROWS = 10_000
-_GLANCE_ROWS = 2**17
 _SAMPLE_ONE_IN = 64
+_CHANCE = 8
+"""Keeps a sample that is small by chance from deciding."""
 _BATCH_WEIGHT = 8 * MIB
 
 
@@ -34,19 +35,23 @@ class Payoff:
         self._worthwhile = worthwhile
         self._paid = False
 
-    def is_likely(self, keys: pa.Array) -> bool:
-        if self._paid or len(keys) < _ALWAYS_BELOW_ROWS:
+    def is_likely(self, columns: Sequence[pa.Array]) -> bool:
+        """Sampling by hash takes all copies of a key or none, so the distinct ones simply scale."""
+        if self._paid or sum(map(len, columns)) < _ALWAYS_BELOW_ROWS:
             return True
-        # If keys repeat enough within the first rows, there is no need to look at the rest.
-        return self._repeat_enough(keys[:_GLANCE_ROWS]) or self._repeat_enough(keys)
+        sample, rows = set[int](), 0
+        for keys in columns:
+            hashes, rows = hash_keys(keys), rows + len(keys)
+            sample.update(hashes[hashes < np.uint64(2**64 // _SAMPLE_ONE_IN)].tolist())
+            # If keys repeat enough within the first rows, there is no need to look at the rest.
+            if _SAMPLE_ONE_IN * (len(sample) + _CHANCE) <= self._worthwhile * rows:
+                return True
+        return False
 
     def record(self, rows_before: int, rows_after: int) -> bool:
         """Says whether it paid."""
         self._paid = rows_after <= self._worthwhile * rows_before
         return self._paid
-
-    def _repeat_enough(self, keys: pa.Array) -> bool:
-        return _estimate_distinct(keys) <= self._worthwhile * len(keys)
 
 
 def by_group(
@@ -65,13 +70,6 @@ def by_group(
             _check_keys(keys_in, concat_columns(keys_out))
 
     return combine
-
-
-def _estimate_distinct(keys: pa.Array) -> int:
-    """Sampling by hash takes all copies of a key or none, so the count simply scales."""
-    hashes = hash_keys(keys)
-    sample = np.sort(hashes[hashes < np.uint64(2**64 // _SAMPLE_ONE_IN)])
-    return _SAMPLE_ONE_IN * int(np.count_nonzero(sample[1:] != sample[:-1]))
 
 
 def _check_keys(keys_in: pa.Array, keys_out: pa.Array) -> None:

@@ -74,13 +74,11 @@ def gather(source: pa.Array | pa.RecordBatch, rows: Rows) -> pa.Array | pa.Recor
     return source.take(from_numpy(rows))
 
 
-def in_order_of(numbers: Rows, batch: pa.RecordBatch) -> tuple[pa.RecordBatch, Rows]:
-    """The rows sorted by their small numbers, and how many have each number."""
-    counts = np.bincount(numbers)
+def in_order_of(numbers: Rows, count: int, batch: pa.RecordBatch) -> tuple[pa.RecordBatch, Rows]:
+    """The rows sorted by their numbers, which are below `count`, and how many have each."""
     # A stable sort of 8- or 16-bit numbers is a radix sort.
-    return gather(
-        batch, numbers.astype(np.min_scalar_type(len(counts))).argsort(kind="stable")
-    ), counts
+    rows = numbers.astype(np.min_scalar_type(count - 1)).argsort(kind="stable")
+    return gather(batch, rows), np.bincount(numbers, minlength=count)
 
 
 def in_batches(stretches: Iterable[Groups], limit: int) -> Iterator[Groups]:

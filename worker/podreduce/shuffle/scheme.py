@@ -15,7 +15,6 @@ from podreduce.records.keys.definition import (
     key_column,
     keys_to_python,
 )
-from podreduce.records.keys.grouping import sort_by_hash, with_hashes
 from podreduce.records.keys.sorting import Sorted, sort_keys
 from podreduce.records.types.lossless import tuple_column
 from podreduce.shuffle.partitioners import Partitioner, by_hash
@@ -34,6 +33,8 @@ class KeyScheme:
     partitioner: Partitioner = by_hash
     group_fields: int | None = None
     """For a secondary sort: keys are tuples, partitioned and grouped by this many first items."""
+    is_unordered: bool = False
+    """The reducer needs equal keys together, but in no particular order."""
 
     def partition(self, keys: pa.Array, partitions: int) -> Rows:
         return self.partitioner(self.group_keys(keys), partitions)
@@ -63,19 +64,6 @@ class KeyScheme:
         group, *rest = (comparable_at(each, 0) for each in self.sort_columns(keys.slice(row, 1)))
         # An empty rest is left out, as it is when a whole column has none.
         return (group, *(part for part in rest if part != comparable(())))
-
-
-class GroupsOnly(KeyScheme):
-    """For a reducer that needs equal keys together, but in no particular order."""
-
-    def sort_columns(self, keys: pa.Array) -> list[pa.Array]:
-        return [with_hashes(keys)]
-
-    def group_keys(self, keys: pa.Array) -> pa.Array:
-        return keys
-
-    def sort(self, keys: pa.Array) -> Sorted:
-        return sort_by_hash(keys)
 
 
 def _as_tuple(key: Any) -> tuple[Any, ...]:

@@ -8,7 +8,12 @@ import pyarrow as pa
 
 from podreduce.model.quantity import MIB
 from podreduce.model.reports import Phase
+from podreduce.records.arrays import from_numpy, to_numpy
+from podreduce.records.batches import concat_batches
+from podreduce.records.keys.grouping import sort_by_hash
+from podreduce.records.keys.hashing import hash_keys
 from podreduce.records.shape import KEY
+from podreduce.shuffle.buckets import Buckets
 from podreduce.shuffle.budget import BYTES_TO_SORT_A_ROW
 from podreduce.shuffle.buffer import Buffer, pieces
 from podreduce.shuffle.groups import Groups, in_batches
@@ -20,11 +25,13 @@ from podreduce.shuffle.scheme import KeyScheme
 _MAX_FAN_IN = 64
 _BATCH_WEIGHT = 4 * MIB
 """What a reducer gets at a time: small enough to stay in the processor's cache."""
+_BUCKETS = 64
+_HASH = "\0hash"
 
 
 class Sorter:
     def __init__(self, scheme: KeyScheme, scratch: Path, memory: int, pulse: PhaseReporter) -> None:
-        self._scheme = scheme
+        self._scheme, self._scratch = scheme, scratch
         self._memory = memory
         self._pulse = pulse
         self._paths = (scratch / f"run-{number}" for number in count())
@@ -94,3 +101,30 @@ class Sorter:
             del stretch  # Its memory is needed for the next.
         for run in runs:
             run.path.unlink()
+
+
+class HashSorter(Sorter):
+    """For a scheme that is unordered. Only a bucket that is too large, as with a hot key, is
+    sorted by its keys."""
+
+    def add_all(self, batches: Iterable[pa.RecordBatch]) -> None:
+        self._buckets = Buckets(_BUCKETS, self._scratch, self._memory)
+        self._buckets.add_all(map(_with_hashes, batches), _HASH)
+        self.spilled = self._buckets.spilled
+
+    def _stretches(self) -> Iterator[Groups]:
+        memory = self._memory // 3
+        for bucket in self._buckets:
+            if bucket.weight > memory:
+                sorter = Sorter(self._scheme, self._scratch, memory, self._pulse)
+                sorter.add_all(batch.drop_columns(_HASH) for batch in bucket)
+                yield from sorter._stretches()
+                self.spilled += sorter.spilled
+            elif bucket.rows:
+                batch = concat_batches(list(bucket))
+                order = sort_by_hash(batch[KEY], to_numpy(batch[_HASH]))
+                yield Groups(batch.drop_columns(_HASH), *order)
+
+
+def _with_hashes(batch: pa.RecordBatch) -> pa.RecordBatch:
+    return batch.append_column(_HASH, from_numpy(hash_keys(batch[KEY])))

@@ -32,11 +32,11 @@ class Spool:
         if self._file:
             self._file.close()
 
-    def add(self, batch: pa.RecordBatch) -> None:
+    def add(self, batch: pa.RecordBatch, may_spill: bool = True) -> None:
         self._held.append(batch)
         self.rows += len(batch)
         self.weight += weight(batch)
-        if self.weight <= self._limit:
+        if self.weight <= self._limit or not may_spill:
             return
         with writing_to(self._scratch):
             self._file = self._file or tempfile.TemporaryFile(dir=self._scratch, buffering=0)  # noqa: SIM115

@@ -17,7 +17,6 @@ from xxhash import xxh3_64
 
 from podreduce.model.quantity import KIB, MIB
 from podreduce.model.reports import DIGEST_MODULUS
-from podreduce.records.arrays import Rows
 from podreduce.records.batches import decoded
 from podreduce.records.shape import KEY
 from podreduce.records.types.lossless import holds_pickles
@@ -118,23 +117,19 @@ class MapOutputWriter:
 
     def _spill(self, keep_below: int) -> None:
         """Writes the buffer out, unless combining makes it so small that it can take more."""
-        if not self._buffer:
-            return
         if self._pause > 0:
             self._pause -= self._buffer.weight
-        elif self._combine and self._combine_buffer(self._combine) < keep_below:
+        elif self._combine and self._buffer and self._combine_buffer(self._combine) < keep_below:
             return
-        if self._buffer:
-            for piece, _ in pieces(self._buffer.drain(), 2 * self._plain_limit):
-                self._write(piece)
+        for batch in self._buffer.drain_in_runs(self._plain_limit):
+            self._write(batch)
 
     def _combine_buffer(self, combine: Combine) -> float:
         """Returns the weight that is left, or infinity if that shouldn't wait for more rows."""
-        batch, self._pause = self._buffer.drain(), _PAUSE_AFTER_A_LOSS * self._combined_limit
-        if not self._payoff.is_likely(batch.column(KEY)):
-            self._buffer.add(batch)
+        self._pause = _PAUSE_AFTER_A_LOSS * self._combined_limit
+        if not self._payoff.is_likely(self._buffer.keys):
             return math.inf
-        rows_after, has_pickles = 0, False
+        batch, rows_after, has_pickles = self._buffer.drain(), 0, False
         for combined in combine(batch):
             self._buffer.add(decoded(combined))
             rows_after += combined.num_rows
@@ -146,7 +141,10 @@ class MapOutputWriter:
         return math.inf if has_pickles or self._pause else self._buffer.weight
 
     def _write(self, batch: pa.RecordBatch) -> None:
-        batch, counts = self._in_partition_order(batch)
+        counts = np.array([batch.num_rows])
+        if self._partitions > 1:
+            partition_of = self._scheme.partition(batch.column(KEY), self._partitions)
+            batch, counts = in_order_of(partition_of, self._partitions, batch)
         is_small = weight(batch) <= self._frame_limit
         start = 0
         with writing_to(self._path.parent):
@@ -159,12 +157,6 @@ class MapOutputWriter:
         self._pickled += batch.num_rows * any(map(holds_pickles, batch.schema.types))
         self._on_written(batch)
         self._pulse()
-
-    def _in_partition_order(self, batch: pa.RecordBatch) -> tuple[pa.RecordBatch, Rows]:
-        """Also says how many rows each partition has."""
-        if self._partitions == 1:
-            return batch, np.array([batch.num_rows])
-        return in_order_of(self._scheme.partition(batch.column(KEY), self._partitions), batch)
 
     def _append(self, partition: int, batch: pa.RecordBatch) -> None:
         size, checksum = write_frame(self._file, batch, seed=partition)

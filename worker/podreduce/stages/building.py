@@ -15,7 +15,7 @@ from podreduce.records.types.lossless import from_python
 from podreduce.records.types.unions import as_union
 from podreduce.shuffle.combining import Combine, by_group
 from podreduce.shuffle.partitioners import by_function, by_hash, by_range
-from podreduce.shuffle.scheme import GroupsOnly, KeyScheme
+from podreduce.shuffle.scheme import KeyScheme
 from podreduce.stages.blame import blaming, invalid_job, show
 from podreduce.stages.commands import building as commands
 from podreduce.stages.commands.lines import as_bytes, as_text
@@ -182,7 +182,7 @@ def build_scheme(task: TaskContext, boundaries: Sequence[Any] = ()) -> KeyScheme
     """`boundaries` are the keys at which a total order moves on to the next reducer."""
     step = task.node.step
     if task.node.is_table and TableStep(task).groups_by_hash:
-        return GroupsOnly()
+        return KeyScheme(is_unordered=True)
     fields = step.group_fields
     if isinstance(step.reducer, Aggregate):
         fields = Aggregator(step.reducer).group_fields

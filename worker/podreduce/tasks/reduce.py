@@ -9,7 +9,7 @@ from podreduce.model.totals import Stat
 from podreduce.records.types.widening import padded_row_bytes
 from podreduce.shuffle.fetch import Fetcher
 from podreduce.shuffle.groups import Groups
-from podreduce.shuffle.sorter import Sorter
+from podreduce.shuffle.sorter import HashSorter, Sorter
 from podreduce.stages.building import build_reducer, build_scheme, ready_to_sort
 from podreduce.stages.findings import check_join, from_tags
 from podreduce.stages.functions.batch_types import reducer_schema
@@ -50,7 +50,9 @@ def _sort_and_reduce(
 ) -> tuple[dict[Stat, int], int, HotKey | None]:
     """Gives what was written, the bytes that were spilled, and the slowest key."""
     pulse, scheme = run.assignment.pulse, build_scheme(task, run.plan.tasks.boundaries)
-    sorter = Sorter(scheme, task.scratch, task.shuffle_memory, pulse)
+    sorter = (HashSorter if scheme.is_unordered else Sorter)(
+        scheme, task.scratch, task.shuffle_memory, pulse
+    )
     sorter.add_all(ready_to_sort(run.step, task, iter(fetcher)))
     findings = from_tags(fetcher.tags)
     check_join(findings, run.node.feeds)

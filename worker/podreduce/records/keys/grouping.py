@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from podreduce.records.arrays import Rows, from_numpy, is_bytes, is_text, to_numpy
+from podreduce.records.arrays import Rows, Words, from_numpy, is_bytes, is_text, to_numpy
 from podreduce.records.keys.definition import has_fields
 from podreduce.records.keys.hashing import hash_keys
 from podreduce.records.keys.sorting import Sorted, repeats_a_lot, sort_keys
-from podreduce.records.types.lossless import tuple_column
 
 
 class Numbered(NamedTuple):
@@ -29,7 +28,7 @@ def number_groups(keys: pa.Array) -> Numbered:
         least, most = int(integers.min()), int(integers.max())
         if most - least < 4 * len(keys):
             return _by_direct_address(keys, least, most)
-    rows, starts = sort_by_hash(keys) if holds_strings(kind) else sort_keys(keys)
+    rows, starts = sort_by_hash(keys, hash_keys(keys)) if holds_strings(kind) else sort_keys(keys)
     numbers = np.empty(len(keys), np.intp)
     numbers[rows] = numbers_of_runs(starts, len(keys))
     return Numbered(numbers, keys.take(from_numpy(rows[starts])))
@@ -48,18 +47,12 @@ def holds_strings(kind: pa.DataType) -> bool:
     return is_text(kind) or is_bytes(kind)
 
 
-def with_hashes(keys: pa.Array) -> pa.Array:
-    """Keys that sort as `sort_by_hash` has them."""
-    return tuple_column([from_numpy(hash_keys(keys).view(np.int64)), keys])
-
-
-def sort_by_hash(keys: pa.Array) -> Sorted:
+def sort_by_hash(keys: pa.Array, hashes: Words) -> Sorted:
     """It takes one pass over strings, where sorting them takes one for every seven bytes."""
-    hashed = with_hashes(keys)
-    rows, starts = by_hash = sort_keys(hashed.field(0))
+    rows, starts = by_hash = sort_keys(from_numpy(hashes.view(np.int64)))
     repeats = np.delete(np.arange(len(rows)), starts)
     one, other = (keys.take(from_numpy(rows[places])) for places in (repeats, repeats - 1))
-    return by_hash if one.equals(other) else sort_keys(hashed)
+    return by_hash if one.equals(other) else sort_keys(keys)
 
 
 def numbers_of_runs(starts: Rows, count: int) -> Rows:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from podreduce.records.arrays import Words, from_numpy, is_bytes, is_text, to_numpy, valid_rows
+from podreduce.records.arrays import Words, is_bytes, is_text, to_numpy, valid_rows
 from podreduce.records.keys.definition import (
     IN_NANOSECONDS,
     Comparable,
@@ -84,8 +84,9 @@ def _hash_strings(column: pa.Array) -> Words:
     hashes = _stir(left.astype(np.uint64) * _MULTIPLIER ^ strings.words(starts, left))
     long_rows = np.flatnonzero((left >= _LONG_STRING) & valid_rows(column))
     if len(long_rows):
-        long = column.take(from_numpy(long_rows)).cast(pa.large_binary()).to_pylist()
-        hashes[long_rows] = np.fromiter(map(xxh3_64_intdigest, long), np.uint64, len(long))
+        spans = map(slice, starts[long_rows].tolist(), (starts + left)[long_rows].tolist())
+        long = map(strings.data.data.__getitem__, spans)
+        hashes[long_rows] = np.fromiter(map(xxh3_64_intdigest, long), np.uint64, len(long_rows))
         left[long_rows] = 0
     rows: Any = slice(None)
     while (goes_on := left > WORD).any():
