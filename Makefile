@@ -36,9 +36,10 @@ lint: .venv/dev.locked
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Writes the CRDs and the field reference from the spec's models.
+# Writes the CRDs and the field reference from the spec's models, and the API reference.
 generate: .venv/podreduce.locked
 	$(BIN)/python -m podreduce_operator.cluster.generate
+	$(BIN)/python docs/generate_api.py
 
 # Updates uv.lock after a change to pyproject.toml. `make lock ARGS=--upgrade` takes new releases.
 lock: | $(UV)

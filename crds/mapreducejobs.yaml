@@ -222,20 +222,20 @@ spec:
                   properties:
                     name:
                       type: string
-                      description: What steps call it in their `inputs`.
+                      description: A name by which steps refer to this input.
                       minLength: 1
                       maxLength: 253
                     path:
                       type: string
                       description: 'A file, a folder (read recursively) or a glob: `hdfs://`, `webhdfs://`,
-                        `swebhdfs://`, `s3://`, `s3a://` or a plain path. With `reader`, whatever that
-                        class takes. With `catalog`, a table''s name, such as `sales.orders`.'
+                        `swebhdfs://`, `s3://`, `s3a://` or a plain path. With `reader`, any string for
+                        that class. With `catalog`, a table''s name, such as `sales.orders`.'
                       minLength: 1
                       maxLength: 4096
                     format:
                       type: string
-                      description: How the files are read, by default as text. `.gz`, `.bz2`, `.zst`,
-                        `.lz4` and `.xz` files are decompressed.
+                      description: The files' format. The default is text. `.gz`, `.bz2`, `.zst`, `.lz4`
+                        and `.xz` files are decompressed.
                       enum:
                       - text
                       - csv
@@ -250,7 +250,7 @@ spec:
                       - iceberg
                     mapper:
                       type: object
-                      description: This input's own mapper, in place of the first step's.
+                      description: A mapper for this input only, used instead of the first step's.
                       x-kubernetes-validations: &id006
                       - message: set exactly one of function, command, aggregate
                         rule: '[has(self.function), has(self.command), has(self.aggregate)].exists_one(isSet,
@@ -267,7 +267,8 @@ spec:
                           maxLength: 253
                         command:
                           type: string
-                          description: An executable and its arguments, under Hadoop Streaming's contract.
+                          description: An executable and its arguments. It reads and writes lines, as
+                            in Hadoop Streaming.
                           maxLength: 4096
                         args:
                           type: array
@@ -279,7 +280,7 @@ spec:
                             maxLength: 4096
                         aggregate:
                           type: string
-                          description: 'A declared aggregate, such as `sum`, or several: `sum(amount)
+                          description: 'A built-in aggregate, such as `sum`, or several: `sum(amount)
                             as total, count(*)`. There are also min, max, mean, median, count_distinct
                             and more: see docs/tables.md.'
                           maxLength: 4096
@@ -295,8 +296,7 @@ spec:
                             maxLength: 253
                     reader:
                       type: string
-                      description: 'A class that lists splits and reads one, in place of files: `Name`
-                        or `module:Name`.'
+                      description: 'A custom source class: `Name` in the job''s code, or `module:Name`.'
                       minLength: 1
                       maxLength: 253
                     exclude:
@@ -315,8 +315,8 @@ spec:
                       maxLength: 253
                     names:
                       type: array
-                      description: The files' columns in order, for Hive text, and for ORC files that
-                        call them `_col0` and so on. Partition columns are not among them.
+                      description: The column names in order, without partition columns. For Hive text,
+                        and for ORC files whose columns are named `_col0` and so on.
                       minItems: 1
                       maxItems: 2000
                       items:
@@ -346,7 +346,7 @@ spec:
                     where:
                       type: string
                       description: A SQL condition on the columns, such as `dt = '2026-01-01'`. Partition
-                        folders, files, row groups and stripes that can't match it are left unread.
+                        folders, files, row groups and stripes that can't match it are skipped.
                       maxLength: 4096
                     linesPerSplit:
                       type: integer
@@ -357,7 +357,7 @@ spec:
                       description: Read a BytesWritable as text such as `61 62`, as Hadoop's SequenceFileAsTextInputFormat.
                     csv:
                       type: object
-                      description: How CSV files are laid out.
+                      description: CSV options.
                       x-kubernetes-validations:
                       - message: quote and escape must differ from the delimiter
                         rule: '!has(self.delimiter) || ((!has(self.quote) || self.quote != self.delimiter)
@@ -365,26 +365,26 @@ spec:
                       properties:
                         delimiter:
                           type: string
-                          description: By default the comma, semicolon, tab, `|` or Ctrl-A that the first
-                            row uses.
+                          description: The cell delimiter. By default a comma, semicolon, tab, `|` or
+                            Ctrl-A is detected.
                           pattern: ^[\x01-\t\x0b\x0c\x0e-!#-~]$
                           maxLength: 1
                         quote:
                           type: string
-                          description: The character that encloses cells, by default `"`. An empty string
-                            turns quoting off.
+                          description: The quote character, by default `"`. An empty string turns quoting
+                            off.
                           pattern: ^[!-/:-@\[-`{-~]?$
                           maxLength: 1
                         escape:
                           type: string
-                          description: The character before a quote inside a quoted cell, such as Spark's
-                            backslash. With quoting off, the one before a delimiter inside a cell. By
-                            default there is none.
+                          description: The character that escapes a quote inside a quoted cell, such as
+                            Spark's backslash. With quoting off, it escapes the delimiter. By default
+                            there is none.
                           pattern: ^[!-/:-@\[-`{-~]$
                           maxLength: 1
                         skipRows:
                           type: integer
-                          description: Lines above the header, such as a title. Empty lines count.
+                          description: The number of lines to skip above the header. Empty lines count.
                           minimum: 0
                           maximum: 10000
                         header:
@@ -393,7 +393,7 @@ spec:
                             and so on, or `names`. Default: `true`.'
                         names:
                           type: array
-                          description: Names for all of the columns, in place of the header's.
+                          description: Names for all of the columns, replacing those in the header.
                           maxItems: 2000
                           items:
                             type: string
@@ -401,7 +401,7 @@ spec:
                             maxLength: 253
                         nullValues:
                           type: array
-                          description: Cells that stand for null, such as `NA`. An empty cell is null
+                          description: Cell values that mean null, such as `NA`. An empty cell is null
                             in a typed column.
                           maxItems: 32
                           items:
@@ -410,13 +410,11 @@ spec:
                             maxLength: 253
                         keepBlankRows:
                           type: boolean
-                          description: Read rows that hold nothing but delimiters, which are otherwise
-                            skipped.
+                          description: Keep rows that have only delimiters. By default they are skipped.
                         multiline:
                           type: boolean
-                          description: 'Quoted cells may hold line breaks. `false` saves each task from
-                            proving where its first row starts, and fails the job if a cell does hold
-                            one. Default: `true`.'
+                          description: 'Whether quoted cells may contain line breaks. `false` makes splitting
+                            a file cheaper, and fails the job if a cell does contain one. Default: `true`.'
                     hivetext:
                       type: object
                       description: The table's `ROW FORMAT DELIMITED` clause.
@@ -461,7 +459,7 @@ spec:
                           maxLength: 64
                     catalog:
                       type: object
-                      description: The catalog that has this Iceberg table.
+                      description: The catalog in which this Iceberg table is registered.
                       properties:
                         name:
                           type: string
@@ -541,7 +539,7 @@ spec:
                     maxLength: 4096
                   format:
                     type: string
-                    description: 'How the parts are written. Default: `text`.'
+                    description: 'The output''s format. Default: `text`.'
                     enum: &id004
                     - text
                     - csv
@@ -558,18 +556,19 @@ spec:
                       `partitionBy`, only the partitions that this job writes are replaced.
                   append:
                     type: boolean
-                    description: Add to what is there, exactly once. Several jobs may append at the same
-                      time.
+                    description: Add to the existing output, exactly once. Several jobs may append at
+                      the same time.
                   fileSize:
-                    description: Cut parts at about this size. By default a task writes one part, and
-                      small partitions are merged.
+                    description: Start a new part at about this size. By default a task writes one part,
+                      and small partitions are merged.
                     pattern: ^([0-9]*[1-9][0-9]*(?:\.[0-9]+)?|0*\.[0-9]*[1-9][0-9]*)([mkMGTP]|[KMGTP]i)?$
                     minimum: 1
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                   compression:
                     type: string
-                    description: By default `snappy` for Parquet, ORC and Avro, and `none` for the rest.
+                    description: The codec. By default `snappy` for Parquet, ORC and Avro, and `none`
+                      for the rest.
                     enum: &id005
                     - none
                     - gzip
@@ -589,7 +588,8 @@ spec:
                       maxLength: 253
                   types:
                     type: object
-                    description: Types by column, named as for an input. By default they follow the data.
+                    description: Column types, as in an input's `types`. By default they are inferred
+                      from the data.
                     maxProperties: 2000
                     additionalProperties:
                       type: string
@@ -606,33 +606,33 @@ spec:
                       maxLength: 253
                   separator:
                     type: string
-                    description: What stands between the fields of a line of text. By default a tab.
+                    description: The field separator for text output. By default a tab.
                     minLength: 1
                     maxLength: 253
                   allowLineBreaks:
                     type: boolean
-                    description: Write text that holds line breaks as it is. By default that fails the
-                      job, because one record would read back as several.
+                    description: Allow line breaks in text output. By default they fail the job, because
+                      one record would read back as several.
                   skipEmptyParts:
                     type: boolean
                     description: Write no file for a task that has no records. CSV and Parquet never do.
                   csv:
                     type: object
-                    description: How CSV parts are laid out.
+                    description: CSV options.
                     properties:
                       delimiter:
                         type: string
-                        description: 'What stands between cells. Default: `,`.'
+                        description: 'The cell delimiter. Default: `,`.'
                         pattern: ^[\x01-\t\x0b\x0c\x0e-!#-~]$
                         maxLength: 1
                       header:
                         type: boolean
-                        description: 'Each part starts with the columns'' names. Default: `true`.'
+                        description: 'Start each part with a header row. Default: `true`.'
                       forSpreadsheets:
                         type: boolean
-                        description: What to do with text that a spreadsheet would run as a formula, which
-                          by default fails the job. `true` puts an apostrophe before it, and a BOM at
-                          the start. `false` writes it exactly.
+                        description: By default, text that a spreadsheet would run as a formula fails
+                          the job. `true` prefixes it with an apostrophe, and starts each part with a
+                          BOM. `false` writes it unchanged.
                   hivetext:
                     type: object
                     description: The table's `ROW FORMAT DELIMITED` clause.
@@ -666,7 +666,7 @@ spec:
                         maxLength: 64
                   catalog:
                     type: object
-                    description: The catalog that has the Iceberg table, or is to get it.
+                    description: The catalog in which the Iceberg table is, or will be, registered.
                     properties:
                       name:
                         type: string
@@ -688,7 +688,8 @@ spec:
                         maxLength: 4096
                   table:
                     type: string
-                    description: Its name in that catalog, such as `sales.orders`. `path` is its location.
+                    description: The table's name in the catalog, such as `sales.orders`. `path` is its
+                      location.
                     minLength: 1
                     maxLength: 253
                   sink:
@@ -699,7 +700,7 @@ spec:
                     maxLength: 253
               outputs:
                 type: array
-                description: Several outputs, in place of `output`. None is published until every step
+                description: Several outputs, instead of `output`. None is published until every step
                   has succeeded.
                 minItems: 1
                 maxItems: 32
@@ -721,7 +722,7 @@ spec:
                       maxLength: 4096
                     format:
                       type: string
-                      description: 'How the parts are written. Default: `text`.'
+                      description: 'The output''s format. Default: `text`.'
                       enum: *id004
                     overwrite:
                       type: boolean
@@ -729,18 +730,19 @@ spec:
                         `partitionBy`, only the partitions that this job writes are replaced.
                     append:
                       type: boolean
-                      description: Add to what is there, exactly once. Several jobs may append at the
-                        same time.
+                      description: Add to the existing output, exactly once. Several jobs may append at
+                        the same time.
                     fileSize:
-                      description: Cut parts at about this size. By default a task writes one part, and
-                        small partitions are merged.
+                      description: Start a new part at about this size. By default a task writes one part,
+                        and small partitions are merged.
                       pattern: ^([0-9]*[1-9][0-9]*(?:\.[0-9]+)?|0*\.[0-9]*[1-9][0-9]*)([mkMGTP]|[KMGTP]i)?$
                       minimum: 1
                       maxLength: 32
                       x-kubernetes-int-or-string: true
                     compression:
                       type: string
-                      description: By default `snappy` for Parquet, ORC and Avro, and `none` for the rest.
+                      description: The codec. By default `snappy` for Parquet, ORC and Avro, and `none`
+                        for the rest.
                       enum: *id005
                     columns:
                       type: array
@@ -753,8 +755,8 @@ spec:
                         maxLength: 253
                     types:
                       type: object
-                      description: Types by column, named as for an input. By default they follow the
-                        data.
+                      description: Column types, as in an input's `types`. By default they are inferred
+                        from the data.
                       maxProperties: 2000
                       additionalProperties:
                         type: string
@@ -771,34 +773,34 @@ spec:
                         maxLength: 253
                     separator:
                       type: string
-                      description: What stands between the fields of a line of text. By default a tab.
+                      description: The field separator for text output. By default a tab.
                       minLength: 1
                       maxLength: 253
                     allowLineBreaks:
                       type: boolean
-                      description: Write text that holds line breaks as it is. By default that fails the
-                        job, because one record would read back as several.
+                      description: Allow line breaks in text output. By default they fail the job, because
+                        one record would read back as several.
                     skipEmptyParts:
                       type: boolean
                       description: Write no file for a task that has no records. CSV and Parquet never
                         do.
                     csv:
                       type: object
-                      description: How CSV parts are laid out.
+                      description: CSV options.
                       properties:
                         delimiter:
                           type: string
-                          description: 'What stands between cells. Default: `,`.'
+                          description: 'The cell delimiter. Default: `,`.'
                           pattern: ^[\x01-\t\x0b\x0c\x0e-!#-~]$
                           maxLength: 1
                         header:
                           type: boolean
-                          description: 'Each part starts with the columns'' names. Default: `true`.'
+                          description: 'Start each part with a header row. Default: `true`.'
                         forSpreadsheets:
                           type: boolean
-                          description: What to do with text that a spreadsheet would run as a formula,
-                            which by default fails the job. `true` puts an apostrophe before it, and a
-                            BOM at the start. `false` writes it exactly.
+                          description: By default, text that a spreadsheet would run as a formula fails
+                            the job. `true` prefixes it with an apostrophe, and starts each part with
+                            a BOM. `false` writes it unchanged.
                     hivetext:
                       type: object
                       description: The table's `ROW FORMAT DELIMITED` clause.
@@ -832,7 +834,7 @@ spec:
                           maxLength: 64
                     catalog:
                       type: object
-                      description: The catalog that has the Iceberg table, or is to get it.
+                      description: The catalog in which the Iceberg table is, or will be, registered.
                       properties:
                         name:
                           type: string
@@ -854,7 +856,8 @@ spec:
                           maxLength: 4096
                     table:
                       type: string
-                      description: Its name in that catalog, such as `sales.orders`. `path` is its location.
+                      description: The table's name in the catalog, such as `sales.orders`. `path` is
+                        its location.
                       minLength: 1
                       maxLength: 253
                     sink:
@@ -865,14 +868,13 @@ spec:
                       maxLength: 253
               code:
                 type: string
-                description: Python source. A job of one step takes whichever of `mapper`, `combiner`
-                  and `reducer` it doesn't name from here. If it defines a pipeline as `job`, the spec
-                  needs no inputs, outputs or steps.
+                description: Python source. A job of one step uses the `mapper`, `combiner` and `reducer`
+                  defined here, unless the step names others. If the code defines a pipeline as `job`,
+                  the spec needs no inputs, outputs or steps.
                 maxLength: 200000
               origin:
                 type: object
-                description: Where a pipeline was built, as written by the client. Remove it if you edit
-                  the pipeline.
+                description: Set by the client for a pipeline. Remove it if you edit the pipeline's code.
                 properties:
                   file:
                     type: string
@@ -880,14 +882,14 @@ spec:
                     maxLength: 4096
                   digest:
                     type: string
-                    description: Of the pipeline that the file built there. Workers refuse to run a different
-                      one.
+                    description: A hash of the pipeline as the client built it. Workers check that they
+                      build the same one.
                     minLength: 1
                     maxLength: 253
                   source:
                     type: string
-                    description: For a pickled job, a digest of its script, by which resuming notices
-                      an edit.
+                    description: For a pickled job, a hash of its script, so that resuming can detect
+                      changes.
                     minLength: 1
                     maxLength: 253
                   modules:
@@ -929,7 +931,7 @@ spec:
                   properties:
                     name:
                       type: string
-                      description: What later steps, outputs and `redo` call it. By default its number,
+                      description: The name that later steps, outputs and `redo` use. By default its number,
                         from `"1"`.
                       minLength: 1
                       maxLength: 253
@@ -956,7 +958,8 @@ spec:
                           maxLength: 253
                         command:
                           type: string
-                          description: An executable and its arguments, under Hadoop Streaming's contract.
+                          description: An executable and its arguments. It reads and writes lines, as
+                            in Hadoop Streaming.
                           maxLength: 4096
                         args:
                           type: array
@@ -968,7 +971,7 @@ spec:
                             maxLength: 4096
                         aggregate:
                           type: string
-                          description: 'A declared aggregate, such as `sum`, or several: `sum(amount)
+                          description: 'A built-in aggregate, such as `sum`, or several: `sum(amount)
                             as total, count(*)`. There are also min, max, mean, median, count_distinct
                             and more: see docs/tables.md.'
                           maxLength: 4096
@@ -994,7 +997,8 @@ spec:
                           maxLength: 253
                         command:
                           type: string
-                          description: An executable and its arguments, under Hadoop Streaming's contract.
+                          description: An executable and its arguments. It reads and writes lines, as
+                            in Hadoop Streaming.
                           maxLength: 4096
                         args:
                           type: array
@@ -1006,7 +1010,7 @@ spec:
                             maxLength: 4096
                         aggregate:
                           type: string
-                          description: 'A declared aggregate, such as `sum`, or several: `sum(amount)
+                          description: 'A built-in aggregate, such as `sum`, or several: `sum(amount)
                             as total, count(*)`. There are also min, max, mean, median, count_distinct
                             and more: see docs/tables.md.'
                           maxLength: 4096
@@ -1032,7 +1036,8 @@ spec:
                           maxLength: 253
                         command:
                           type: string
-                          description: An executable and its arguments, under Hadoop Streaming's contract.
+                          description: An executable and its arguments. It reads and writes lines, as
+                            in Hadoop Streaming.
                           maxLength: 4096
                         args:
                           type: array
@@ -1044,7 +1049,7 @@ spec:
                             maxLength: 4096
                         aggregate:
                           type: string
-                          description: 'A declared aggregate, such as `sum`, or several: `sum(amount)
+                          description: 'A built-in aggregate, such as `sum`, or several: `sum(amount)
                             as total, count(*)`. There are also min, max, mean, median, count_distinct
                             and more: see docs/tables.md.'
                           maxLength: 4096
@@ -1060,25 +1065,25 @@ spec:
                             maxLength: 253
                     reducers:
                       type: integer
-                      description: How many reduce tasks; 0 is map-only. By default it follows the data's
-                        size.
+                      description: The number of reduce tasks. 0 is map-only. By default it depends on
+                        the input's size.
                       minimum: 0
                       maximum: 100000
                     partitioner:
                       type: object
-                      description: Chooses each key's reducer, in place of a hash.
+                      description: Chooses each key's reducer. By default keys are hashed.
                       required:
                       - function
                       properties:
                         function:
                           type: string
-                          description: Takes a key and the number of reducers, and returns a reducer's
-                            number, from 0.
+                          description: A function that takes a key and the number of reducers, and returns
+                            a reducer's index.
                           minLength: 1
                           maxLength: 253
                     totalOrder:
                       type: boolean
-                      description: The parts, read in order, are sorted by key.
+                      description: Sort by key across all parts.
                     groupFields:
                       type: integer
                       description: 'Secondary sort: keys are tuples, and this many leading fields make
@@ -1099,8 +1104,8 @@ spec:
                           maxLength: 253
                         max:
                           type: integer
-                          description: The most runs. If the counter is still above zero then, the job
-                            goes on with a warning.
+                          description: The maximum number of runs. If the counter is then still above
+                            zero, the job warns.
                           minimum: 1
                           maximum: 1000
                         mustConverge:
@@ -1114,18 +1119,18 @@ spec:
                       properties:
                         mapper:
                           type: object
-                          description: The mapper's lines.
+                          description: The format of the mapper's input and output lines.
                           properties:
                             inputSeparator:
                               type: string
-                              description: 'What stands between a key and its value in the lines that
-                                the command reads. Default: `\t`.'
+                              description: 'The separator between key and value in the lines that the
+                                command reads. Default: `\t`.'
                               minLength: 1
                               maxLength: 253
                             outputSeparator:
                               type: string
-                              description: 'What stands between the fields of the lines that the command
-                                writes. Default: `\t`.'
+                              description: 'The field separator in the lines that the command writes.
+                                Default: `\t`.'
                               minLength: 1
                               maxLength: 253
                             keyFields:
@@ -1136,18 +1141,19 @@ spec:
                               maximum: 10000
                         reducer:
                           type: object
-                          description: The reducer's lines, and the combiner's.
+                          description: The format of the reducer's and the combiner's input and output
+                            lines.
                           properties:
                             inputSeparator:
                               type: string
-                              description: 'What stands between a key and its value in the lines that
-                                the command reads. Default: `\t`.'
+                              description: 'The separator between key and value in the lines that the
+                                command reads. Default: `\t`.'
                               minLength: 1
                               maxLength: 253
                             outputSeparator:
                               type: string
-                              description: 'What stands between the fields of the lines that the command
-                                writes. Default: `\t`.'
+                              description: 'The field separator in the lines that the command writes.
+                                Default: `\t`.'
                               minLength: 1
                               maxLength: 253
                             keyFields:
@@ -1158,11 +1164,11 @@ spec:
                               maximum: 10000
                         bareKeys:
                           type: boolean
-                          description: A line that is all key is passed on as it is. By default it gains
-                            a separator at its end, as in Hadoop.
+                          description: Leave a line with no value unchanged. By default a separator is
+                            appended, as in Hadoop.
                         keySeparator:
                           type: string
-                          description: 'What stands between the fields of a key, for `partitionBy` and
+                          description: 'The separator between the fields of a key, for `partitionBy` and
                             `sortBy`. Default: `\t`.'
                           minLength: 1
                           maxLength: 253
@@ -1183,12 +1189,13 @@ spec:
                           - prefix
                         inputKeySeparator:
                           type: string
-                          description: 'Where a line is cut for `inputKey: prefix`. Default: `\t`.'
+                          description: 'The separator that ends the key, for `inputKey: prefix`. Default:
+                            `\t`.'
                           minLength: 1
                           maxLength: 253
                         valuesOnly:
                           type: boolean
-                          description: The mapper is not sent its input's keys.
+                          description: Send the mapper only the values of its input, without the keys.
                         minSplitSize:
                           description: A file up to this size goes to one mapper whole. So does any file
                             that Hadoop wouldn't cut, unless the job sets `splitSize`.
@@ -1198,8 +1205,8 @@ spec:
                           x-kubernetes-int-or-string: true
                         scaleReducers:
                           type: boolean
-                          description: Without `reducers`, their number follows the data's size. By default
-                            there is one.
+                          description: If `reducers` isn't set, choose their number from the input's size.
+                            By default it is one.
                         ignoreExitCode:
                           type: boolean
                           description: A command may exit with any code, as `grep` does when it finds
@@ -1209,7 +1216,7 @@ spec:
                           description: The mapper may exit before it has read its input.
                         reporterPrefix:
                           type: string
-                          description: 'What starts the lines on stderr that carry counters and status.
+                          description: 'The prefix of the lines on stderr that report counters and status.
                             Default: `reporter:`.'
                           minLength: 1
                           maxLength: 253
@@ -1222,9 +1229,8 @@ spec:
                             maxLength: 65536
                     join:
                       type: object
-                      description: 'Joins the step''s two `inputs`: the left, and then the right. Without
-                        it, a step of table operations takes the rows of all of its inputs, with their
-                        columns matched by name.'
+                      description: Joins the step's two `inputs`, left and right. Without it, a step with
+                        table operations reads the union of its inputs, with columns matched by name.
                       required:
                       - keys
                       x-kubernetes-validations:
@@ -1233,7 +1239,7 @@ spec:
                       properties:
                         keys:
                           type: array
-                          description: The columns that have to be equal. A null matches nothing.
+                          description: The columns to join on. A null matches nothing.
                           minItems: 1
                           maxItems: 64
                           items:
@@ -1242,7 +1248,7 @@ spec:
                             maxLength: 253
                         rightKeys:
                           type: array
-                          description: Their names on the right, if those differ.
+                          description: The right input's key columns, if their names differ.
                           minItems: 1
                           maxItems: 64
                           items:
@@ -1251,8 +1257,8 @@ spec:
                             maxLength: 253
                         how:
                           type: string
-                          description: '`semi` and `anti` give the left''s rows that have a match, or
-                            that have none. Default: `inner`.'
+                          description: 'The join type. `semi` keeps the left rows that have a match, and
+                            `anti` those that don''t. Default: `inner`.'
                           enum:
                           - inner
                           - left
@@ -1262,13 +1268,13 @@ spec:
                           - anti
                         suffix:
                           type: string
-                          description: Added to the names of the right's other columns that the left has
-                            too.
+                          description: Appended to the name of a right column if the left input has a
+                            column of that name.
                           minLength: 1
                           maxLength: 253
                     where:
                       type: string
-                      description: A SQL condition. It comes after the join, and before the step's other
+                      description: A SQL filter. It is applied after the join, and before the step's other
                         operations.
                       maxLength: 4096
                     select:
@@ -1282,11 +1288,11 @@ spec:
                         maxLength: 4096
                     aggregate:
                       type: object
-                      description: Gives one row for each group of the selected rows.
+                      description: Groups the rows, and produces one row for each group.
                       properties:
                         measures:
                           type: array
-                          description: Such as `sum(price * quantity) as total`.
+                          description: The aggregates to compute, such as `sum(price * quantity) as total`.
                           maxItems: 256
                           items:
                             type: string
@@ -1301,12 +1307,12 @@ spec:
                             maxLength: 253
                     distinct:
                       type: object
-                      description: Removes repeated rows.
+                      description: Removes duplicate rows.
                       properties:
                         by:
                           type: array
-                          description: One whole row is kept for each value of these columns. By default,
-                            of all columns.
+                          description: One row is kept for each value of these columns. By default whole
+                            rows are compared.
                           maxItems: 64
                           items:
                             type: string
@@ -1314,12 +1320,11 @@ spec:
                             maxLength: 253
                     sort:
                       type: string
-                      description: 'As SQL''s `order by`: `revenue desc, day`. The parts, read in order,
-                        are sorted.'
+                      description: 'Sorts across all parts. The order is as in SQL: `revenue desc, day`.'
                       maxLength: 4096
                     top:
                       type: object
-                      description: Keeps the first rows in an order.
+                      description: Keeps the top N rows, overall or for each group.
                       required:
                       - count
                       - orderBy
@@ -1330,11 +1335,11 @@ spec:
                           minimum: 1
                         orderBy:
                           type: string
-                          description: 'As in SQL: `revenue desc, day`.'
+                          description: 'The sort order, as in SQL: `revenue desc, day`.'
                           maxLength: 4096
                         by:
                           type: array
-                          description: Keeps that many for each value of these columns.
+                          description: Keep that many rows for each value of these columns.
                           maxItems: 64
                           items:
                             type: string
@@ -1342,11 +1347,11 @@ spec:
                             maxLength: 253
                     shuffle:
                       type: object
-                      description: Spreads the rows evenly, in a random order that a retry repeats.
+                      description: Spreads the rows evenly over the parts, in a reproducible random order.
                       properties:
                         seed:
                           type: integer
-                          description: Another seed gives another order.
+                          description: The seed of the random order.
                     reduce:
                       type: object
                       description: Calls a function on the rows of each key.
@@ -1356,8 +1361,8 @@ spec:
                       properties:
                         function:
                           type: string
-                          description: Takes a key and its rows, and yields rows. The key is a tuple if
-                            `by` has several names.
+                          description: A function that takes a key and its rows, and yields rows. The
+                            key is a tuple if `by` has several columns.
                           minLength: 1
                           maxLength: 253
                         by:
@@ -1375,7 +1380,7 @@ spec:
                           maxLength: 4096
                         types:
                           type: object
-                          description: The types of the columns that the function gives, as in an input's
+                          description: The types of the columns that the function yields, as in an input's
                             `types`.
                           maxProperties: 1024
                           additionalProperties:
@@ -1418,14 +1423,14 @@ spec:
                       maxLength: 200000
                     name:
                       type: string
-                      description: Its name in the working folder. By default a path's last part. A ConfigMap's
-                        keys lie in the working folder itself, unless this names a folder for them.
+                      description: Its name in the working folder, by default the last part of `path`.
+                        For a ConfigMap, the folder for its keys, by default the working folder itself.
                       minLength: 1
                       maxLength: 253
                     unpack:
                       type: boolean
-                      description: It is a zip, jar or tar archive. It becomes a folder, which is added
-                        to the Python path.
+                      description: Extract this zip, jar or tar archive into a folder, and add that to
+                        the Python path.
               requirements:
                 type: object
                 description: Python packages, installed once per pod.
@@ -1448,17 +1453,17 @@ spec:
                     maxLength: 4096
                   wheels:
                     type: string
-                    description: A folder of wheels, among `files` or in the image. Without `index`, no
-                      index is asked.
+                    description: A folder of wheels, among `files` or in the image. Without `index`, only
+                      it is used.
                     maxLength: 4096
               resumable:
                 type: boolean
-                description: A job that fails or is deleted keeps its finished work, and the same job
-                  resumes from it.
+                description: Keep finished work if the job fails or is deleted, and resume from it on
+                  the next run.
               redo:
                 type: array
-                description: Steps whose kept work is discarded, with that of all the steps that depend
-                  on them.
+                description: When resuming, run these steps again, along with all steps that depend on
+                  them.
                 maxItems: 256
                 items:
                   type: string
@@ -1466,7 +1471,8 @@ spec:
                   maxLength: 253
               keepFinished:
                 type: boolean
-                description: Resume from the kept work of all other steps, even where their code has changed.
+                description: When resuming, reuse finished steps that aren't in `redo`, even if the code
+                  has changed.
               splitSize:
                 description: Input bytes for each map task. By default splits follow the blocks, and fill
                   the slots.
@@ -1475,51 +1481,52 @@ spec:
                 maxLength: 32
                 x-kubernetes-int-or-string: true
               maxRecordSize:
-                description: 'A longer record fails the job. Default: `67108864`.'
+                description: 'The maximum size of one record. A larger one fails the job. Default: `67108864`.'
                 pattern: ^([0-9]*[1-9][0-9]*(?:\.[0-9]+)?|0*\.[0-9]*[1-9][0-9]*)([mkMGTP]|[KMGTP]i)?$
                 minimum: 1
                 maxLength: 32
                 x-kubernetes-int-or-string: true
               maxBadRecords:
                 type: integer
-                description: How many records a per-record mapper may fail on. They are set aside beside
-                  the output.
+                description: How many records may be skipped because they can't be decoded, or a per-record
+                  mapper raises an exception. They are listed in the output's `_bad_records` folder.
                 minimum: 0
               maxAttempts:
                 type: integer
-                description: 'Failed attempts of one task before the job fails. Lost workers don''t count.
-                  Default: `4`.'
+                description: 'The job fails when one task has failed this many times. Lost workers don''t
+                  count. Default: `4`.'
                 minimum: 1
                 maximum: 100
               maxLostWorkers:
                 type: integer
-                description: 'New workers that may crash or fall silent, while the job gets no further,
-                  before it fails. Evictions and preemptions don''t count. Default: `20`.'
+                description: 'How many new workers may crash or stop responding while the job makes no
+                  progress. Evictions and preemptions don''t count. Default: `20`.'
                 minimum: 0
               taskTimeoutSeconds:
                 type: integer
-                description: 'An attempt that makes no progress for this long fails. 0 waits for ever.
-                  Default: `600`.'
+                description: 'An attempt that makes no progress for this long fails. 0 turns the timeout
+                  off. Default: `600`.'
                 minimum: 0
               localityWaitSeconds:
                 type: integer
-                description: 'How long a slot leaves a split to a worker on its node, and again to one
-                  in its rack. Default: `3`.'
+                description: 'How long a split waits for a worker on its own node, and then again for
+                  one in its rack. Default: `3`.'
                 minimum: 0
                 maximum: 3600
               speculation:
                 type: boolean
-                description: 'Run a second attempt of a task that lags. Turn it off for code with side
+                description: 'Start a speculative attempt of a slow task. Turn it off for code with side
                   effects. Default: `true`.'
               priority:
                 type: integer
-                description: Within a namespace, higher priorities get workers first. It can be changed.
+                description: Within a namespace, jobs with a higher priority get workers first. It can
+                  be changed.
                 minimum: -1000
                 maximum: 1000
               suspend:
                 type: boolean
-                description: Frees the pods and keeps the finished steps, until it is set back. A commit
-                  goes on.
+                description: 'Pauses the job: removes its pods, and keeps its finished steps. A commit
+                  is not paused.'
               activeDeadlineSeconds:
                 type: integer
                 description: The job fails this long after it was started or resumed.
@@ -1527,8 +1534,8 @@ spec:
               startDeadlineSeconds:
                 type: integer
                 description: 'The job fails when its pods can''t start for this long. Waiting for quota
-                  doesn''t count, and a node that is on its way, or must replace a lost one, is given
-                  at least 6 hours. Default: `300`.'
+                  doesn''t count. The job waits at least 6 hours for a node that is being added, or that
+                  replaces a lost one. Default: `300`.'
                 minimum: 1
               ttlSecondsAfterFinished:
                 type: integer
@@ -1536,24 +1543,25 @@ spec:
                 minimum: 0
               profile:
                 type: string
-                description: A folder in which each attempt leaves a profile, for `podreduce profile`
+                description: Turns on profiling. Each attempt writes to this folder, for `podreduce profile`
                   to read.
                 minLength: 1
                 maxLength: 4096
               workers:
                 type: object
-                description: The pods.
+                description: The worker pods.
                 properties:
                   max:
                     type: integer
-                    description: 'The most pods at once. It can be changed while the job runs. Default:
+                    description: 'The maximum number of pods. It can be changed while the job runs. Default:
                       `10`.'
                     minimum: 1
                     maximum: 10000
                   slots:
                     type: integer
-                    description: Tasks at once in each pod. By default one for each GPU, or else for each
-                      CPU, as far as the memory allows. The slots share the pod's GPUs and CPUs evenly.
+                    description: How many tasks each pod runs at once. By default one for each GPU, or
+                      else for each CPU, as far as memory allows. The slots share the pod's GPUs and CPUs
+                      evenly.
                     minimum: 1
                     maximum: 256
                   slotMemory:
@@ -1564,7 +1572,7 @@ spec:
                     x-kubernetes-int-or-string: true
                   resources:
                     type: object
-                    description: The container's resources, in place of the installation's defaults.
+                    description: The container's resources, replacing the chart's defaults.
                     properties:
                       requests:
                         type: object
@@ -1604,7 +1612,7 @@ spec:
                           maxLength: 253
                   scratch:
                     type: object
-                    description: The volume for spills and map outputs. It goes with the pod.
+                    description: The volume for spills and map outputs. It is deleted with the pod.
                     properties:
                       storageClassName:
                         type: string
@@ -1782,7 +1790,7 @@ spec:
                     type: object
                     description: A pod template, for affinity, spread, a priority or runtime class, host
                       aliases, init containers, sidecars and more volumes. A field that isn't allowed
-                      fails the job by name.
+                      fails the job.
                     x-kubernetes-preserve-unknown-fields: true
               hdfs:
                 type: object

@@ -1,5 +1,6 @@
 """The main job, from `kubectl apply` to what is left afterwards."""
 
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -9,6 +10,7 @@ import pytest
 import yaml
 
 from tests.cluster.workloads import WORD_COUNT, parse_counts, word_count, write_words
+from tests.docs.test_manual import blocks
 from tests.testbed import hdfs, shell
 from tests.testbed.hosts import CONTROL
 from tests.testbed.jobs import Job
@@ -74,6 +76,21 @@ def test_scratch_claims_go_and_a_configured_umask_is_kept(namespace, tmp_path):
     assert parse_counts(job.output()) == expected
     assert set(listing(namespace.url("results")).values()) == {"drwx------", "-rw-------"}
     assert namespace.leftovers() == []
+
+
+def test_the_tutorials_last_step(namespace, image, tmp_path):
+    page, folder = PROJECT / "docs/tutorial.md", tmp_path / "tutorial"
+    shutil.copytree(PROJECT / "examples/tutorial", folder)
+    (folder / "sales.py").write_text(blocks(page, "python")[0])
+    volume = folder / "volume.yaml"
+    volume.write_text(volume.read_text().replace(f"podreduce:{VERSION}", image))
+    for line in blocks(page, "sh")[-1].splitlines():
+        program, *arguments = line.split()
+        if program == "podreduce":
+            program = Path(sys.executable).with_name(program)
+        command = CONTROL.on_network("env", "-C", folder, program, "-n", namespace.name, *arguments)
+        printed = shell.run(*command)
+    assert printed.split() == ["country,revenue", "de,375.50", "fr,125.50"]
 
 
 def test_the_example_for_a_cluster_without_hdfs(namespace, image):

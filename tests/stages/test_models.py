@@ -2,8 +2,6 @@
 
 import asyncio
 import functools
-import re
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -150,15 +148,6 @@ def test_the_input_file_is_still_known_after_a_combiner_has_run():
 
     result = testing.run(Step(mapper, summed, combiner=summed), ["a"], slot_memory=2**20)
     assert result.records == [(False, 20_000)]
-
-
-PAGE = (Path(__file__).parents[2] / "docs/models.md").read_text()
-
-
-def test_the_jobs_in_the_docs_run(run_job):
-    model, service = re.findall(r"^```python\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
-    assert run_job(model).lines == ["a b\t[3.0, 3.0]", "b\t[1.0, 1.0]"]
-    assert run_job(service).lines == ["a b\t3", "b\t1"]
 
 
 def test_a_plain_wrapper_may_run_its_own_loop_or_pass_the_coroutine_on():

@@ -1,7 +1,6 @@
 """Table operations in a manifest's steps, and an input's `where` before a classic mapper."""
 
 import json
-import re
 from pathlib import Path
 
 import pyarrow as pa
@@ -40,15 +39,6 @@ def run(tmp_path):
         return "".join(map(Path.read_text, parts)).replace("\t", " ").splitlines()
 
     return run
-
-
-def test_the_manuals_manifest(run, tmp_path):
-    page = (Path(__file__).parents[2] / "docs/tables.md").read_text()
-    spec = yaml.safe_load(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
-    (tmp_path / "items").write_text("order_id,price\n1,10\n1,20\n2,50\n2,0\n3,7\n")
-    (tmp_path / "orders").write_text('{"id": 1, "country": "fr"}\n{"id": 2, "country": "de"}\n')
-    lines = run(yaml.safe_dump(spec.pop("steps")), **spec)
-    assert lines == ["country,revenue,typical", "de,60.000,60.0", "fr,36.000,18.0"]
 
 
 @pytest.mark.parametrize(

@@ -12,12 +12,13 @@ from podreduce_operator.client.results import catalog_table, find_results
 
 @click.command()
 @click.argument("source")
-@click.option("--catalog", help="The URI or name of the catalog in which SOURCE is a table.")
+@click.option("--catalog", help="Read SOURCE as an Iceberg table in this catalog (a URI or name).")
 @cluster_options
 def cat(source: str, catalog: str | None, **connection: str | None) -> None:
-    """Print the output of SOURCE, a job's name or a path, as this machine reads it.
+    """Print a job's output. SOURCE is a job's name or a path.
 
-    Compressed parts are unpacked, and Parquet, Delta and Iceberg are printed as JSON Lines.
+    The data is read with this machine's credentials, and decompressed. Parquet, ORC, Avro, Delta
+    and Iceberg are printed as JSON Lines.
     """
     if catalog:
         content = catalog_table(source, catalog)

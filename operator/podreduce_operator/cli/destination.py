@@ -14,14 +14,14 @@ if TYPE_CHECKING:
 
 # The fields of `Destination`.
 destination_options = together(
-    click.option("--submit", is_flag=True, help="Run on the cluster, and wait for the end."),
-    click.option("--manifest", is_flag=True, help="Print the MapReduceJob, and run nothing."),
+    click.option("--submit", is_flag=True, help="Run on the cluster, and wait for the result."),
+    click.option("--manifest", is_flag=True, help="Print the MapReduceJob instead of running it."),
     click.option(
         "--settings",
         type=click.Path(exists=True, dir_okay=False, path_type=Path),
-        help="A YAML file of further fields of the spec, such as workers and hdfs.",
+        help="A YAML file with more fields for the spec, such as workers and hdfs.",
     ),
-    click.option("--slots", type=click.IntRange(1, 256), help="Tasks at once, on this machine."),
+    click.option("--slots", type=click.IntRange(1, 256), help="Parallel tasks in a local run."),
     cluster_options,
 )
 

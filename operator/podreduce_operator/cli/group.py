@@ -63,7 +63,7 @@ class _LazyGroup(click.Group):
 @click.version_option(package_name="podreduce")
 @click.pass_context
 def podreduce(ctx: click.Context, /, **connection: str | None) -> None:
-    """MapReduce on Kubernetes, or on this machine."""
+    """Run batch data jobs on Kubernetes, or on this machine."""
     # As with kubectl, these options may come before the command too.
     given = {name: value for name, value in connection.items() if value}
     ctx.default_map = dict.fromkeys(COMMANDS, given)

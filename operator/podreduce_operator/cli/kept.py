@@ -11,9 +11,12 @@ from podreduce.model.terminal import aligned, plain
 
 @click.command()
 @click.argument("output")
-@click.option("--remove", is_flag=True, help="Delete it, so that the job starts afresh.")
+@click.option("--remove", is_flag=True, help="Delete the kept work, so that the job starts over.")
 def kept(output: str, remove: bool) -> None:
-    """List the work that a resumable job has kept. OUTPUT is the path of any of its outputs."""
+    """List or remove the work kept for resuming a job.
+
+    OUTPUT is the path of any of the job's outputs.
+    """
     from podreduce_operator.local.kept_work import KeptAt
 
     work = KeptAt(str(Path(output).absolute()) if is_relative(output) else output)

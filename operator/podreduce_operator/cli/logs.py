@@ -13,11 +13,9 @@ from podreduce_operator.monitor.view import JobView
 
 @click.command()
 @click.argument("name")
-@click.option(
-    "-f", "--follow", is_flag=True, help="Go on until the job ends, with new workers too."
-)
-@click.option("--tail", type=click.IntRange(0), help="Start with this many lines of each worker.")
-@click.option("--step", help="Only the attempts of the step with this name.")
+@click.option("-f", "--follow", is_flag=True, help="Follow the logs until the job ends.")
+@click.option("--tail", type=click.IntRange(0), help="Start from each worker's last N lines.")
+@click.option("--step", help="For a finished job, show only this step.")
 @click.option("--attempt", help="Only this attempt, such as 0-map-3-1, or task, such as 0-map-3.")
 @cluster_options
 def logs(
@@ -28,9 +26,9 @@ def logs(
     attempt: str | None,
     **connection: str | None,
 ) -> None:
-    """Print what the workers of the job NAME have logged, its code's output included.
+    """Print the logs of a job on the cluster.
 
-    Once the job has ended, prints the logs that were kept in its storage.
+    They include whatever its code prints. Once the job has ended, they are read from its storage.
     """
     cluster = Cluster(**connection)
     job = cluster.job(name)

@@ -14,10 +14,10 @@ from podreduce_operator.cli.destination import Destination, destination_options
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 @destination_options
 def mrjob(script: Path, arguments: tuple[str, ...], **where: Any) -> None:
-    """Run an mrjob SCRIPT, on this machine unless --submit is given.
+    """Run an mrjob script.
 
-    Put `podreduce mrjob` where `python` stood. ARGUMENTS are the script's own, such as its inputs
-    and --output-dir, so podreduce's options come before SCRIPT.
+    Use `podreduce mrjob` instead of `python`. The job runs on this machine unless you add --submit.
+    podreduce's options come before SCRIPT, and the script's own ARGUMENTS after it.
     """
     if not find_spec("mrjob"):
         raise click.ClickException("mrjob is missing: install podreduce with its `mrjob` extra")

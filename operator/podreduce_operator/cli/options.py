@@ -26,17 +26,17 @@ job_options = together(
     click.option(
         "-i", "--input", "inputs", multiple=True, help="A file, folder or glob. May be repeated."
     ),
-    click.option("--output", help="The folder to write."),
+    click.option("--output", help="The output folder."),
     click.option("--input-format", help=f"{_FORMATS}, sequencefile or wholefile."),
     click.option("--output-format", help=f"One of {_FORMATS}."),
     click.option("--overwrite", is_flag=True, help="Replace an earlier job's output."),
-    click.option("--reducers", type=int, help="How many reduce tasks the last step has."),
+    click.option("--reducers", type=int, help="The number of reduce tasks in the last step."),
     click.option(
         "--file",
         "files",
         multiple=True,
         metavar="PATH",
-        help="A file or folder for the tasks' working folder. May be repeated.",
+        help="Ship a file or folder to the tasks' working folder. May be repeated.",
     ),
     click.option(
         "-p",
@@ -44,7 +44,7 @@ job_options = together(
         "params",
         multiple=True,
         metavar="NAME=VALUE",
-        help="An entry of podreduce.params. The value is JSON, or else text.",
+        help="Set an entry of podreduce.params. VALUE is JSON or a plain string. May be repeated.",
     ),
     click.option(
         "--resumable", is_flag=True, help="Keep finished work on failure, and resume from it."
@@ -53,16 +53,18 @@ job_options = together(
         "--redo",
         multiple=True,
         metavar="STEP",
-        help="Discard the kept work of this step and of those after it. May be repeated.",
+        help="When resuming, run this step and those that depend on it again. May be repeated.",
     ),
     click.option(
-        "--keep-finished", is_flag=True, help="Resume from kept work whose code has changed."
+        "--keep-finished",
+        is_flag=True,
+        help="When resuming, reuse finished steps although the code has changed.",
     ),
 )
 
 # The arguments of `kube.Cluster`.
 cluster_options = together(
-    click.option("-n", "--namespace", help="By default the kubeconfig context's."),
+    click.option("-n", "--namespace", help="The namespace. [default: the context's]"),
     click.option("--context", help="The kubeconfig context to use."),
-    click.option("--kubeconfig", metavar="FILE", help="By default $KUBECONFIG, or ~/.kube/config."),
+    click.option("--kubeconfig", metavar="FILE", help="[default: $KUBECONFIG or ~/.kube/config]"),
 )

@@ -16,7 +16,10 @@ from podreduce.model.terminal import plain
     help="Write the whole profile to this file, as collapsed stacks.",
 )
 def profile(folder: str, output: Path | None) -> None:
-    """Show where the time went in the latest job that had FOLDER as its `profile`."""
+    """Summarise the profile of a job on the cluster.
+
+    FOLDER is the job's `profile` field. If several jobs used it, the latest is shown.
+    """
     from podreduce.storage import Storage
     from podreduce.storage.urls import parse
 

@@ -20,7 +20,7 @@ from podreduce_operator.monitor.view import JobView, read_history
 @click.argument("html", type=click.Path(dir_okay=False, path_type=Path))
 @cluster_options
 def report(source: str, html: Path, **connection: str | None) -> None:
-    """Write a job's web page to the file HTML.
+    """Save a job's web page as an HTML file.
 
     SOURCE is the job's output folder, its _history.json, or its name. A name also gives its logs.
     """

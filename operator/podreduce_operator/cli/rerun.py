@@ -18,17 +18,17 @@ from podreduce_operator.monitor.view import JobView
 @click.option("--debug", is_flag=True, help="Open the debugger on the exception.")
 @cluster_options
 def rerun(name: str, debug: bool, **connection: str | None) -> None:
-    """Run the task that failed the cluster's job NAME on this machine, on the same input.
+    """Run a cluster job's failed task on this machine.
 
-    Its result goes to a temporary folder, never to the job's output.
+    The task reads the same input. Its result goes to a temporary folder, never to the job's output.
     """
     cluster = Cluster(**connection)
     job = cluster.job(name)
     task = failed_task(JobView.of(job))
     if not task.split:
         notify(
-            "The task's input went with the job's pods, so all of step "
-            f"{task.step} is run, after the steps that it depends on."
+            "The task's input was deleted with the job's pods, so the whole of step "
+            f"{task.step} will run, after the steps that it depends on."
         )
     with tempfile.TemporaryDirectory(prefix="podreduce-") as folder:
         spec = local_spec(cluster, job, Path(folder))

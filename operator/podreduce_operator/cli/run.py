@@ -12,7 +12,7 @@ from podreduce_operator.cli.options import job_options
 
 @click.command()
 @job_options
-@click.option("--slots", type=click.IntRange(1, 256), help="Tasks at once. [default: every core]")
+@click.option("--slots", type=click.IntRange(1, 256), help="Parallel tasks. [default: all cores]")
 @click.option(
     "--report",
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
@@ -22,13 +22,13 @@ from podreduce_operator.cli.options import job_options
 @click.option(
     "--debug",
     is_flag=True,
-    help="Run in one process, so that breakpoint() works, and open the debugger on an exception.",
+    help="Run in one process, so that breakpoint() works, and open pdb on an exception.",
 )
 @click.option(
     "--sample",
     type=float,
-    metavar="SHARE",
-    help="Run on about this share of the input, such as 0.01, and write to a temporary folder.",
+    metavar="FRACTION",
+    help="Run on this fraction of the input, such as 0.01, and write to a temporary folder.",
 )
 @click.option(
     "--profile",
@@ -45,9 +45,10 @@ def run(
     profile: Path | None,
     **overrides: Any,
 ) -> None:
-    """Run JOB, a manifest or a Python file, on this machine.
+    """Run a job on this machine.
 
-    Exits with 0 on success, 1 for a failed job and 2 for an invalid one.
+    JOB is a manifest or a Python file. Exits with 0 on success, 1 for a failed job and 2 for an
+    invalid one.
     """
     if report and not report.parent.is_dir():
         raise click.BadParameter(f"there is no folder {report.parent}", param_hint="--report")

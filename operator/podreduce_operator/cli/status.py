@@ -30,7 +30,10 @@ _COLUMNS = ("NAMESPACE", "NAME", "PHASE", "MAPS", "REDUCES", "DURATION", "AGE", 
 def status(
     name: str | None, all_namespaces: bool, style: str | None, **connection: str | None
 ) -> None:
-    """Show how far the job NAME is, and why it waits or is slow. Without NAME, list the jobs."""
+    """List jobs, or show one job's progress.
+
+    With NAME, it also explains why the job is waiting, is slow or has failed.
+    """
     cluster = Cluster(**connection)
     if name and style:
         print_object(cluster.job(name), style)

@@ -32,7 +32,9 @@ class _HadoopCommand(click.Command):
 @click.argument("arguments", nargs=-1)
 @destination_options
 def streaming(arguments: tuple[str, ...], **where: Any) -> None:
-    """Run a Hadoop Streaming job, on this machine unless --submit is given.
+    """Run a Hadoop Streaming job.
+
+    It runs on this machine unless you add --submit.
 
     ARGUMENTS are those of `hadoop jar hadoop-streaming.jar`: -input, -output, -mapper, -combiner,
     -reducer, -files, -file, -archives, -cmdenv, -numReduceTasks, -partitioner, -inputformat,

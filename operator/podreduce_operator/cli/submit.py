@@ -15,20 +15,20 @@ from podreduce_operator.monitor.progress import exit_code
 
 @click.command()
 @job_options
-@click.option("--name", help="The job's name. One that ends in - gets a random ending.")
+@click.option("--name", help="The job's name. A name that ends in - gets a random suffix.")
 @click.option("--wait", is_flag=True, help="Show progress, and exit with the job's exit code.")
 @click.option(
     "--replace",
     is_flag=True,
-    help="First delete a job of this name that has failed, or has ended with another spec.",
+    help="Replace a job of this name if it has failed, or has ended and has a different spec.",
 )
 @click.option(
     "--staging",
     metavar="URL",
     help="A folder for files that are too large for a ConfigMap. [default: beside the output]",
 )
-@click.option("--dry-run", is_flag=True, help="Print the manifest, and submit nothing.")
-@click.option("-o", "style", type=click.Choice(["name", "json", "yaml"]), help="How to print it.")
+@click.option("--dry-run", is_flag=True, help="Print the manifest instead of submitting it.")
+@click.option("-o", "style", type=click.Choice(["name", "json", "yaml"]), help="The output format.")
 @cluster_options
 def submit(
     job: Path,
@@ -44,10 +44,11 @@ def submit(
     kubeconfig: str | None,
     **overrides: Any,
 ) -> None:
-    """Submit JOB, a manifest or a Python file, to the cluster.
+    """Run a job on the cluster.
 
-    Submitting the same job again attaches to the first. With --wait, exits with 0 on success,
-    1 for a failed job and 2 for an invalid one.
+    JOB is a manifest or a Python file. Submitting an identical job under the same name attaches to
+    the existing one. With --wait, exits with 0 on success, 1 for a failed job and 2 for an invalid
+    one.
     """
     loaded = named(load_job(job, **overrides), job, name)
     if dry_run:

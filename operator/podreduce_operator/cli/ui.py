@@ -23,9 +23,9 @@ SNAPSHOT_SECONDS = 0.5
 @click.option("--browser/--no-browser", default=True, help="Open the page, when on a terminal.")
 @cluster_options
 def ui(name: str | None, port: int, browser: bool, **connection: str | None) -> None:
-    """Open the web pages, at the job NAME if it is given, until Ctrl-C.
+    """Open the web UI.
 
-    They show the jobs that Kubernetes lets you read.
+    It shows the jobs that Kubernetes lets you read, or the job NAME, and runs until Ctrl-C.
     """
     from podreduce_operator.client.kube import Cluster
     from podreduce_operator.client.ui import ClusterJobs

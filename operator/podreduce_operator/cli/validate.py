@@ -14,7 +14,7 @@ from podreduce_operator.client.submission import cluster_for, create, manifest_o
 
 @click.command()
 @job_options
-@click.option("--server", is_flag=True, help="Also ask the API server whether it would accept it.")
+@click.option("--server", is_flag=True, help="Also send it to the API server as a dry run.")
 @cluster_options
 def validate(
     job: Path,
@@ -25,9 +25,10 @@ def validate(
     kubeconfig: str | None,
     **overrides: Any,
 ) -> None:
-    """Check JOB, a manifest or a Python file, without reading or writing its data.
+    """Check a job without running it.
 
-    The job's code is loaded, so its top level runs. Exits with 2 for an invalid job.
+    JOB is a manifest or a Python file. Its code is loaded, so the top level runs. Exits with 2 for
+    an invalid job.
     """
     from podreduce_operator.local.checking import check_code
 

@@ -35,7 +35,7 @@ def wait_on_cluster(submission: "Submission") -> JobView:
             view = submission.wait(on_progress)
     except KeyboardInterrupt:
         name = submission.name
-        notify(f"{name} goes on. To stop it: kubectl delete mapreducejob {name}")
+        notify(f"{name} is still running. To stop it: kubectl delete mapreducejob {name}")
         raise SystemExit(130) from None
     # For a command, the cause is often only in what it printed.
     if (failure := view.status.failure) and failure.log:

@@ -16,23 +16,26 @@ from podreduce.storage import FileInfo, Storage
 
 @dataclass(frozen=True)
 class Split:
-    """One task's share of a source, with what is known about it."""
+    """The part of a custom source that one map task reads."""
 
     value: Any
-    """What `read` gets. It must be picklable."""
+    """The argument for `read`. It must be picklable."""
     size: int = 0
-    """About how many bytes it has. It decides the number of reducers, and shows in progress."""
+    """Its approximate size in bytes, used to choose the number of reducers and to show progress."""
     hosts: Sequence[str] = ()
     """Names or addresses of the nodes that hold its data. Its task prefers them."""
     version: str | None = None
-    """Text that changes whenever its rows do, so that a resumed job reads it again."""
+    """A string that changes whenever its rows do, such as an ETag. Resuming compares it."""
 
 
 class Source(ABC):
-    """Rows from anywhere. One instance plans the job, and each map task makes another."""
+    """The base class for a custom input, passed as `read(path, reader=MySource)`.
+
+    One instance plans the job, and each map task creates another. `self.path` is the input's path.
+    """
 
     may_be_empty: ClassVar[bool] = False
-    """Whether a job for which there are no splits may replace an existing output."""
+    """Allows a job with no splits to overwrite an existing output."""
     _storage: Storage
     _given: InputSpec
 
@@ -40,21 +43,21 @@ class Source(ABC):
         self.path = path
 
     def schema(self) -> Mapping[str, str] | pa.Schema | None:
-        """The rows' columns, as in `types` or as Arrow's. By default they follow the data."""
+        """Returns a dict like `types`, or a `pyarrow.Schema`. By default, types are inferred."""
         return None
 
     def splits(self) -> Iterable[Any]:
-        """Each is a `Split`, a file from `files`, or any picklable value. By default the files."""
+        """Returns a `Split`, a file or any picklable value for each task. By default, `files()`."""
         return self.files()
 
     @abstractmethod
     def read(self, split: Any) -> Iterable[dict[str, Any] | pa.RecordBatch | pa.Table]:
-        """Gives one split's rows: the same ones each time, since a task may run again."""
+        """Yields a split's rows as dicts or Arrow batches. A retry must yield the same rows."""
 
     def files(self) -> list[FileInfo]:
-        """Those that the input's `path` and `exclude` select. Each has a `url` and a `size`."""
+        """Returns the files that `path` and `exclude` select. Each has a `url` and a `size`."""
         return list_files(self._given, self._storage)
 
     def open(self, file: FileInfo) -> io.BufferedReader:
-        """Through the job's storage, so with its credentials and from a local datanode."""
+        """Opens one of those files for reading bytes, with the job's credentials."""
         return io.BufferedReader(self._storage.open(file), MIB)

@@ -42,12 +42,11 @@ def blames_caller(method: Callable[Arguments, Result]) -> Callable[Arguments, Re
 
 @blames_caller
 def read(path: str | os.PathLike[str], format: str | None = None, **fields: Any) -> "Dataset":
-    """The rows of a file, a folder, a glob or a table, on disk, HDFS or S3.
+    """Returns the rows of a file, folder, glob or table on disk, HDFS or S3, as a `Dataset`.
 
-    Without `format`, it follows the files' extensions or a table's markers. Text has one column,
-    `line`. `fields` are those of a manifest's `inputs[]`, in snake case:
-
-        podreduce.read("hdfs://namenode:8020/orders", types={"amount": "decimal(12,2)"})
+    Without `format`, it is detected from a table's log or the files' extensions. Text has one
+    column, `line`. `fields` are those of a manifest's `inputs[]` in snake case, such as
+    `types={"amount": "decimal(12,2)"}`. `reader` may be a `Source` class.
     """
     reader = fields["reader"] if isinstance(fields.get("reader"), type) else None
     fields |= {"reader": reader.__name__} if reader else {}
@@ -57,12 +56,12 @@ def read(path: str | os.PathLike[str], format: str | None = None, **fields: Any)
 
 
 class Dataset:
-    """Rows that a job will compute. Each method gives a new dataset, and nothing runs until
-    `collect()` or a `Job` does.
+    """A lazy collection of rows. Each method returns a new dataset, and nothing runs until you call
+    `collect()` or run a `Job`.
 
-    A function may be a lambda, a closure, an `async def` (with `concurrency` calls in flight in
-    each slot), or a class with `__call__` and perhaps `setup`. `types` declares columns of its
-    result, as in `{"score": "float32"}`. Other columns get their types from all of their values.
+    A function `f` may be a lambda, a closure, a class with `__call__` and optionally `setup`, or an
+    `async def`, which gets up to `concurrency` calls at once in each slot. `types` declares columns
+    of its result, as in `{"score": "float32"}`. The types of other columns are inferred.
     """
 
     def __init__(self, operation: Operation, *inputs: "Dataset") -> None:
@@ -84,19 +83,19 @@ class Dataset:
     def map(
         self, f: OfRow[Mapping[str, Any]], *, types: Types = None, concurrency: int | None = None
     ) -> "Dataset":
-        """`f` gets each row as a dict, and returns the new row."""
+        """Transforms each row. `f` gets a dict, and returns the new row."""
         return Dataset(ops.Map(_function(f), _types(types), _calls(concurrency)), self)
 
     @blames_caller
     def flat_map(
         self, f: OfRow[Any], *, types: Types = None, concurrency: int | None = None
     ) -> "Dataset":
-        """`f` gets each row as a dict, and returns or yields any number of rows."""
+        """Expands each row. `f` gets a dict, and returns or yields any number of rows."""
         return Dataset(ops.FlatMap(_function(f), _types(types), _calls(concurrency)), self)
 
     @blames_caller
     def filter(self, f: OfRow[object], *, concurrency: int | None = None) -> "Dataset":
-        """Keeps the rows for which `f(row)` is true. `where` is much faster, if SQL can say it."""
+        """Keeps the rows for which `f(row)` is true. `where` does that faster, with SQL."""
         return Dataset(ops.Filter(_function(f), _calls(concurrency)), self)
 
     @blames_caller
@@ -118,7 +117,7 @@ class Dataset:
 
     @blames_caller
     def where(self, sql: str) -> "Dataset":
-        """Keeps the rows for which a SQL condition holds: `where("day >= date '2026-01-01'")`."""
+        """Keeps the rows that match a SQL condition: `where("day >= date '2026-01-01'")`."""
         return Dataset(ops.Where(_sql(sql)), self)
 
     @blames_caller
@@ -132,12 +131,11 @@ class Dataset:
 
     @blames_caller
     def aggregate(self, /, by: Names = (), **measures: str) -> "Dataset":
-        """One row for each value of the columns `by`, or one row in all:
+        """Groups by the columns `by`, and returns one row per group, or one row in total.
 
-            sales.aggregate(by="country", revenue="sum(price * amount)", orders="count(*)")
-
-        There are sum, count, min, max, mean, count_distinct, approx_count_distinct, median,
-        quantile(x, 0.95), stddev, any_value, arg_min(x, y), arg_max(x, y) and list.
+        For example: `aggregate(by="country", revenue="sum(price * amount)", orders="count(*)")`.
+        The measures are sum, count, min, max, mean, count_distinct, approx_count_distinct,
+        median, quantile(x, 0.95), stddev, any_value, arg_min(x, y), arg_max(x, y) and list.
         """
         texts = {name: _sql(text) for name, text in measures.items()}
         return Dataset(table_aggregate(_names(by), texts), self)
@@ -151,7 +149,7 @@ class Dataset:
         *,
         types: Types = None,
     ) -> "Dataset":
-        """`f(key, rows)` gets all the rows of each key, in the order `order_by`, and yields rows.
+        """Calls `f(key, rows)` for each key, with its rows sorted by `order_by`. `f` yields rows.
 
         The key is a value if `by` is one name, and a tuple if it is a list.
         """
@@ -169,10 +167,10 @@ class Dataset:
         *,
         suffix: str | None = None,
     ) -> "Dataset":
-        """Joins on equal keys: a name, a list of names or `{ours: theirs}`. Null matches nothing.
+        """Joins on equal keys. `on` is a column, a list of columns or `{left: right}`.
 
-        `how` is inner, left, right, full, semi or anti. Where both sides have another column of
-        the same name, that of `other` gets `suffix`, or else it is an error.
+        `how` is inner, left, right, full, semi or anti. A null key matches nothing. Any other
+        column name on both sides is an error, unless you give a `suffix` for those of `other`.
         """
         if how not in get_args(ops.JoinKind):
             raise ValueError(f"how must be one of {', '.join(get_args(ops.JoinKind))}, not {how!r}")
@@ -183,12 +181,12 @@ class Dataset:
 
     @blames_caller
     def union(self, *others: "Dataset") -> "Dataset":
-        """All the rows of each. Columns are matched by name, and are null where one is missing."""
+        """Concatenates datasets. Columns are matched by name, and missing ones are null."""
         return Dataset(Union(), self, *others) if others else self
 
     @blames_caller
     def distinct(self, *columns: str) -> "Dataset":
-        """Keeps one whole row for each value of these columns, or of all columns."""
+        """Keeps one arbitrary row for each value of `columns`. By default, compares whole rows."""
         return Dataset(ops.Distinct(_names(columns)), self)
 
     @blames_caller
@@ -198,23 +196,23 @@ class Dataset:
 
     @blames_caller
     def top(self, n: int, order_by: str, by: Names = ()) -> "Dataset":
-        """The first `n` rows in that order, of all rows or for each value of the columns `by`."""
+        """Keeps the first `n` rows in that order, overall or for each value of the columns `by`."""
         check_positive("n", n)
         return Dataset(ops.Top(n, _sql(order_by), _names(by)), self)
 
     @blames_caller
     def shuffle(self, seed: int = 0) -> "Dataset":
-        """Spreads the rows evenly over the parts, in a random order that a retry repeats."""
+        """Spreads the rows evenly over the parts, in a reproducible random order."""
         if type(seed) is not int:
             raise ValueError(f"the seed must be a whole number, not {seed!r}")
         return Dataset(ops.Shuffle(seed), self)
 
     @blames_caller
     def step(self, step: Step) -> "Dataset":
-        """A classic `podreduce.Step`, which may have commands or repeat.
+        """Applies a MapReduce `Step`, which can run commands or repeat.
 
-        Directly after `read` or another step, its mapper gets records as in a classic job, and
-        otherwise each value is a row. Its pairs become rows with the columns `key` and `value`.
+        Directly after `read` or another step, its mapper gets records as in a MapReduce job.
+        Otherwise each value is a row. Its pairs become rows with the columns `key` and `value`.
         """
         if not isinstance(step, Step):
             raise ValueError(f"step takes a podreduce.Step(mapper, reducer), not {step!r:.100}")
@@ -224,15 +222,18 @@ class Dataset:
 
     @blames_caller
     def named(self, name: str) -> "Dataset":
-        """Ends a step here and names it, for the job's pages and for `redo`."""
+        """Ends a step here and names it. A resumable job keeps its result, and `redo` names it."""
         if not (isinstance(name, str) and 0 < len(name) <= 100) or "/" in name:
             raise ValueError(f"a step's name has 1 to 100 characters and no slash, unlike {name!r}")
         return Dataset(Named(name), self)
 
     @blames_caller
     def write(self, path: str | os.PathLike[str], **fields: Any) -> Output:
-        """An output, to be given to `podreduce.Job`. `fields` are those of a manifest's `output`,
-        in snake case: `write(path, format="parquet", partition_by="day", overwrite=True)`.
+        """Returns an output to pass to `Job`. Nothing is written until the job runs.
+
+        `path` is a folder. `fields` are those of a manifest's `output` in snake case, as in
+        `write(path, format="parquet", partition_by="day", overwrite=True)`. The default format is
+        text. `sink` may be a `Sink` class.
         """
         sink = fields["sink"] if isinstance(fields.get("sink"), type) else None
         fields |= {"sink": sink.__name__} if sink else {}
@@ -246,13 +247,17 @@ class Dataset:
         return Output(Dataset(spec, self)._vertex, sink)
 
     def collect(self, *, slots: int | None = None, **fields: Any) -> pa.Table:
-        """Runs on this machine, and returns all of the rows. `fields` are as for `Job`."""
+        """Runs on this machine, and returns all rows as a `pyarrow.Table`.
+
+        `fields` are as for `Job`. Dictionary columns are decoded, and a column with no type and no
+        values is a string column.
+        """
         stop_loading("collect()")
         return collect_with(lambda job: job.run(slots=slots), self, fields)
 
     @property
     def schema(self) -> pa.Schema | None:
-        """The columns, or None if only the data or a remote storage can tell."""
+        """The `pyarrow.Schema`, or None if it depends on the data or on remote storage."""
         schema = _disk_inspector().schema(self._vertex)
         return None if is_open(schema) else pa.schema(f.remove_metadata() for f in schema)
 

@@ -10,21 +10,23 @@ from podreduce.model.errors import JobError, Reason
 
 
 class PipelineError(JobError, ValueError):
-    """A mistake in a pipeline, found before any of its data is read."""
+    """Raised for an error in a pipeline that is found before any data is read."""
 
     def __init__(self, message: str) -> None:
         super().__init__(Reason.INVALID_JOB, message)
 
 
 class JobFailed(Exception):  # noqa: N818
-    """The job ended without success. For an error in its code, the message has the traceback."""
+    """Raised when a job fails. For an error in your code, the message has the traceback.
+
+    `reason` is the failure's reason, such as `TaskFailed` or `OutputExists`. `log` holds the last
+    lines that the failed attempt printed.
+    """
 
     def __init__(self, message: str, reason: str = "", log: str = "") -> None:
         super().__init__(message)
         self.reason = reason
-        """As on the job's `Failed` condition, such as `TaskFailed` or `OutputExists`."""
         self.log = log
-        """The last lines that the failed attempt printed."""
 
 
 class CallSite(NamedTuple):

@@ -47,15 +47,12 @@ class _Inspected(NamedTuple):
 
 
 class Job(Pipeline):
-    """Outputs that are computed together, and published once all of them are complete.
-
-        job = podreduce.Job(totals.write("totals"), rejects.write("rejects"), name="sales")
-
-    `fields` are those of a manifest's spec, in snake case, such as `params`, `files`,
-    `requirements`, `workers={"max": 20}` and `resumable=True`.
-    """
+    """A pipeline's outputs and settings. No output is published until all of them are complete."""
 
     def __init__(self, *outputs: Output, name: str | None = None, **fields: Any) -> None:
+        """`outputs` come from `Dataset.write`. `fields` are those of a manifest's spec in snake
+        case, such as `params`, `files`, `requirements`, `workers={"max": 20}` and `resumable=True`.
+        """
         with CallSite.of_caller().blamed():
             if not outputs or not all(isinstance(output, Output) for output in outputs):
                 raise ValueError('a Job takes outputs, as in Job(dataset.write("path"), ...)')
@@ -82,7 +79,7 @@ class Job(Pipeline):
     def load(
         cls, path: str | os.PathLike[str], *, check_inputs: bool = True, **fields: Any
     ) -> "Job":
-        """The `job` that a Python file defines, as `podreduce run` and `submit` load it.
+        """A class method that returns the `job` defined in a Python file.
 
         `fields` override the job's own, but `files` and `params` add to them. The file's top level
         sees these `params` as `podreduce.params`. Without `check_inputs`, a wrong column name is
@@ -115,9 +112,10 @@ class Job(Pipeline):
         sample: float | None = None,
         profile: str | os.PathLike[str] | None = None,
     ) -> JobResult:
-        """Runs on this machine, with `slots` tasks at once, by default one for each core.
+        """Runs the job on this machine, and returns a `JobResult` or raises `JobFailed`.
 
-        Raises JobFailed. The other arguments are as the options of `podreduce run`.
+        `slots` is the number of parallel tasks, by default one per core. The other arguments match
+        the options of `podreduce run`. Relative paths start from the current folder.
         """
         stop_loading("job.run()")
         settings = self._with(resumable=resumable, redo=redo, keep_finished=keep_finished)
@@ -138,10 +136,10 @@ class Job(Pipeline):
         redo: str | Sequence[str] | None = None,
         keep_finished: bool | None = None,
     ) -> SubmittedJob:
-        """Creates the job on the cluster, with the options of `podreduce submit`.
+        """Creates the job on the cluster, and returns a `SubmittedJob` to `wait()` on.
 
-        Call `wait()` on the result. Submitting the same job again attaches to the first, and
-        `replace` runs a failed one again.
+        The arguments match the options of `podreduce submit`. Submitting an identical job under the
+        same name attaches to the existing one, and `replace` runs a failed one again.
         """
         stop_loading("job.submit()")
         settings = self._with(resumable=resumable, redo=redo, keep_finished=keep_finished)
@@ -153,7 +151,7 @@ class Job(Pipeline):
         return job
 
     def manifest(self) -> dict[str, Any]:
-        """The MapReduceJob, which `kubectl apply` runs. Only for a job that a file defines."""
+        """Returns the MapReduceJob as a dict. The job must be defined at a file's top level."""
         stop_loading("job.manifest()")
         manifest: dict[str, Any] = _client().manifest(self._name, self.spec())
         return manifest
@@ -169,7 +167,7 @@ class Job(Pipeline):
         return self._as_source(self._with())
 
     def explain(self) -> str:
-        """The steps in order, with what each reads, its shuffle, and each join's strategy."""
+        """Returns the plan as text: each step with its inputs, shuffle and join strategy."""
         rewrites = None if is_loading.get() else self._inspect_from_client()
         nodes = compile_steps(with_branches(self._outputs, self.settings), rewrites, None)
         return explain(connect(with_extra_steps(nodes)))

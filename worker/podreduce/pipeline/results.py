@@ -7,23 +7,30 @@ from typing import Protocol
 
 @dataclass(frozen=True)
 class JobResult:
-    """Of a job that has succeeded."""
+    """What a successful job returns."""
 
     counters: dict[str, int]
     """The sums of `podreduce.counters` over all tasks."""
     stats: dict[str, int]
     """Records and bytes read, shuffled and written."""
     warnings: tuple[str, ...]
+    """The warnings that the job's status shows."""
     seconds: float
+    """How long the job took."""
     sample: Path | None = None
     """After a run on a sample, the folder that holds its results."""
 
 
 class SubmittedJob(Protocol):
-    """A job on the cluster. It goes on whether or not anyone waits for it."""
+    """A job on the cluster. It keeps running whether or not you wait for it."""
 
     name: str
+    """The name of the MapReduceJob object."""
     namespace: str
+    """Its namespace."""
 
     def wait(self) -> JobResult:
-        """Until the job ends, through any outage of the API server. Raises JobFailed."""
+        """Waits for the job to end, and returns a `JobResult` or raises `JobFailed`.
+
+        It survives outages of the API server.
+        """

@@ -33,10 +33,10 @@ class _Current:
 
 
 params: dict[str, Any] = _Params()
-"""The job's `params`."""
+"""A dict of the job's parameters, from `-p NAME=VALUE` or the job's `params` field."""
 
 counters: dict[str, int] = defaultdict(int)
-"""This task's counters: `podreduce.counters["skipped"] += 1`. The job shows their sums."""
+"""Integer counters, summed over all tasks. Write `podreduce.counters["skipped"] += 1`."""
 
 current = _Current()
 file_of_call: ContextVar[str | None] = ContextVar("file_of_call")
@@ -44,14 +44,17 @@ file_of_call: ContextVar[str | None] = ContextVar("file_of_call")
 
 
 def input_file() -> str | None:
-    """The path of the file that the mapper's record came from. None in a reducer."""
+    """Returns the path of the file that the mapper's record came from, or None in a reducer.
+
+    In a later step it returns a description, such as `the input of steps[1]`.
+    """
     return file_of_call.get(current.input_file)
 
 
 def earlier_counters(step: int | None = None) -> Counter[str]:
-    """The counters of the run just before this one, or of the last run of `step` (from 0).
+    """Returns the counter totals of the previous step, or of this step's previous repeat.
 
-    A counter that was not counted reads as 0.
+    With `step`, an index from 0, returns those of that step's last run. Missing counters are 0.
     """
     runs = [run for run in current.earlier if step in (None, run.step)]
     if step is not None and not runs:
@@ -60,12 +63,12 @@ def earlier_counters(step: int | None = None) -> Counter[str]:
 
 
 def iteration() -> int:
-    """How many times this step has run before. Always 0, unless it repeats."""
+    """Returns how many times this step has already run. It is 0 unless the step repeats."""
     return sum(run.step == current.step for run in current.earlier)
 
 
 def status(text: str) -> None:
-    """Shows `text` beside the task, and tells the JobTracker that slow code is still alive."""
+    """Shows `text` next to the task in the job's status, and resets the task's timeout."""
     current.report_status(str(text)[:200])
 
 

@@ -78,14 +78,16 @@ class Aggregate:
 
 @dataclass(frozen=True)
 class Command:
-    """A program as a stage: `podreduce.Command("grep -v DEBUG")`. There is no shell."""
+    """A program to run as a mapper, combiner or reducer, as in Hadoop Streaming."""
 
     line: str
+    """The command line, such as `"grep -v DEBUG"`. It is not run through a shell."""
     args: tuple[str, ...] = ()
+    """More arguments, passed exactly as they are."""
 
 
 def aggregate(*measures: str, by: str | Sequence[str] = (), **named: str) -> Aggregate:
-    """A reducer made of measures such as sum, count, mean or median, which combines by itself.
+    """Returns a built-in reducer that computes sums, counts, medians and other measures.
 
     `aggregate("sum")` adds up each key's values.
     `aggregate(total="sum(amount)", orders="count(*)", by="country")` works on columns, and
@@ -160,26 +162,31 @@ Declared = Callable[..., Any] | Aggregate | Command | Chain | TableReducer
 
 @dataclass(frozen=True)
 class Step:
-    """One map and reduce. A job's code can list them: `steps = [podreduce.Step(...), ...]`.
-
-    The fields are those of `spec.steps`.
-    """
+    """One map, shuffle and reduce. List several as `steps = [podreduce.Step(...), ...]`."""
 
     mapper: Declared | None = None
+    """A function, class or `Command` that turns each record into any number of pairs."""
     reducer: Declared | None = None
+    """A function, class, `Command` or `aggregate` that gets each key with its values."""
     _: KW_ONLY
     combiner: Declared | None = None
+    """Like a reducer, but runs zero or more times on map output, to shrink the shuffle."""
     reducers: int | None = None
+    """The number of reduce tasks. 0 is map-only. By default it depends on the input's size."""
     partitioner: Callable[[Any, int], int] | None = None
+    """Takes a key and the number of reducers, and returns a reducer's index."""
     total_order: bool = False
+    """Sorts by key across all parts."""
     group_fields: int | None = None
+    """Secondary sort: groups tuple keys by this many leading fields, and sorts by the rest."""
     repeat: int = 1
-    """The most runs of this step, each on the output of the one before."""
+    """The maximum number of runs. Each run reads the previous run's output."""
     while_counter: str | None = None
-    """Stops the repeats after a run that leaves this counter at zero."""
+    """Stops repeating after a run that leaves this counter at zero."""
     must_converge: bool = False
-    """Fails the job if the last of the repeats still leaves that counter above zero."""
+    """Fails the job if that counter is still above zero after the last run."""
     streaming: StreamingSpec | None = None
+    """Hadoop Streaming's settings for commands, as in a manifest's `steps[].streaming`."""
 
     @property
     def has_byte_keys(self) -> bool:

@@ -31,9 +31,10 @@ slot = _SlotState()
 
 
 def per_slot(load: Callable[Arguments, Loaded]) -> Callable[Arguments, Loaded]:
-    """Marks a function whose result each slot keeps for all of its tasks, such as a model.
+    """A decorator that caches a function's result, such as a model, for all tasks of a slot.
 
-    The first call with some arguments runs the function, and later ones return the same object.
+    There is one result for each set of arguments. Those may be strings, numbers, paths, and lists
+    or dicts of them.
     """
     if not inspect.isfunction(load) or inspect.iscoroutinefunction(load):
         raise TypeError("@podreduce.per_slot goes on a plain function that returns the object")

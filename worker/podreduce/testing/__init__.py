@@ -38,13 +38,18 @@ _jobs: list[Job] = []
 
 @dataclass(frozen=True)
 class Result:
+    """What `run` returns."""
+
     parts: list[list[Any]]
     """Each part's records: pairs, or dicts where the last step gave a table."""
     counters: dict[str, int]
+    """The totals of `podreduce.counters`."""
     bad_records: int
+    """How many records were skipped under `max_bad_records`."""
 
     @property
     def records(self) -> list[Any]:
+        """The records of all parts, in order."""
         return [record for part in self.parts for record in part]
 
 
@@ -55,10 +60,10 @@ def run(
     slot_memory: int = 256 * MIB,
     **spec: Any,
 ) -> Result:
-    """Runs `job`, which is a module, the path of one, or steps. A failure is an `AttemptError`.
+    """Runs a MapReduce job in this process. `job` is a module, a file's path, or steps.
 
     Records are lines of text, rows as dicts, or pairs. Other keywords are fields of the spec,
-    such as `params` or `max_bad_records`.
+    such as `params` or `max_bad_records`. A failure raises `AttemptError`.
     """
     if isinstance(records, str):
         raise TypeError("records must be a list of lines, not one string")
@@ -73,7 +78,7 @@ def run(
 
 
 def run_job(job: Job, *, slot_memory: int = 256 * MIB) -> Totals:
-    """Runs a pipeline in this process, and writes its outputs. A failure is an `AttemptError`."""
+    """Runs a pipeline in this process, and writes its outputs. A failure raises `AttemptError`."""
     _jobs[:] = [job]
     code = {"code": f"from {__name__} import _jobs\njob = _jobs[0]"}
     with tempfile.TemporaryDirectory(prefix="podreduce-") as folder:
@@ -84,7 +89,7 @@ def run_job(job: Job, *, slot_memory: int = 256 * MIB) -> Totals:
 
 
 def collect(dataset: Dataset, *, slot_memory: int = 256 * MIB, **fields: Any) -> pa.Table:
-    """As `dataset.collect(**fields)`, but in this process."""
+    """Like `dataset.collect(**fields)`, but runs in this process."""
     return collect_with(lambda job: run_job(job, slot_memory=slot_memory), dataset, fields)
 
 

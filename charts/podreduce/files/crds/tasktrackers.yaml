@@ -469,6 +469,14 @@ spec:
                           maxItems: 256
                           items:
                             type: integer
+                        skipped:
+                          type: object
+                          description: 'From a plan task: the steps that need no tasks of their own, each
+                            with its strategy.'
+                          maxProperties: 256
+                          additionalProperties:
+                            type: string
+                            maxLength: 200
                         page:
                           type: object
                           description: From a locate task. A plan task gives the first page.

@@ -51,25 +51,25 @@ def only_for(field: str, *formats: str) -> Rule:
 
 class CsvInputSpec(Model):
     delimiter: Delimiter | None = None
-    """By default the comma, semicolon, tab, `|` or Ctrl-A that the first row uses."""
+    """The cell delimiter. By default a comma, semicolon, tab, `|` or Ctrl-A is detected."""
     quote: Annotated[str, Field(max_length=1, pattern=r"^[!-/:-@\[-`{-~]?$")] | None = None
-    """The character that encloses cells, by default `"`. An empty string turns quoting off."""
+    """The quote character, by default `"`. An empty string turns quoting off."""
     escape: Annotated[str, Field(max_length=1, pattern=r"^[!-/:-@\[-`{-~]$")] | None = None
-    """The character before a quote inside a quoted cell, such as Spark's backslash. With quoting
-    off, the one before a delimiter inside a cell. By default there is none."""
+    """The character that escapes a quote inside a quoted cell, such as Spark's backslash. With
+    quoting off, it escapes the delimiter. By default there is none."""
     skip_rows: int = Field(default=0, ge=0, le=10_000)
-    """Lines above the header, such as a title. Empty lines count."""
+    """The number of lines to skip above the header. Empty lines count."""
     header: bool = True
     """The first row names the columns. Without it they are `c0`, `c1` and so on, or `names`."""
     names: tuple[Name, ...] = Field(default=(), max_length=MAX_COLUMNS)
-    """Names for all of the columns, in place of the header's."""
+    """Names for all of the columns, replacing those in the header."""
     null_values: tuple[Name, ...] = Field(default=(), max_length=32)
-    """Cells that stand for null, such as `NA`. An empty cell is null in a typed column."""
+    """Cell values that mean null, such as `NA`. An empty cell is null in a typed column."""
     keep_blank_rows: bool = False
-    """Read rows that hold nothing but delimiters, which are otherwise skipped."""
+    """Keep rows that have only delimiters. By default they are skipped."""
     multiline: bool = True
-    """Quoted cells may hold line breaks. `false` saves each task from proving where its first
-    row starts, and fails the job if a cell does hold one."""
+    """Whether quoted cells may contain line breaks. `false` makes splitting a file cheaper, and
+    fails the job if a cell does contain one."""
 
     rules: ClassVar[tuple[Rule, ...]] = (
         Rule(
@@ -118,25 +118,25 @@ class HiveTextSpec(Model):
 
 class InputSpec(Model):
     name: Name | None = None
-    """What steps call it in their `inputs`."""
+    """A name by which steps refer to this input."""
     path: Location
     """A file, a folder (read recursively) or a glob: `hdfs://`, `webhdfs://`, `swebhdfs://`,
-    `s3://`, `s3a://` or a plain path. With `reader`, whatever that class takes. With `catalog`, a
+    `s3://`, `s3a://` or a plain path. With `reader`, any string for that class. With `catalog`, a
     table's name, such as `sales.orders`."""
     format: InputFormat | None = None
-    """How the files are read, by default as text. `.gz`, `.bz2`, `.zst`, `.lz4` and `.xz` files
+    """The files' format. The default is text. `.gz`, `.bz2`, `.zst`, `.lz4` and `.xz` files
     are decompressed."""
     mapper: StageSpec | None = None
-    """This input's own mapper, in place of the first step's."""
+    """A mapper for this input only, used instead of the first step's."""
     reader: Name | None = None
-    """A class that lists splits and reads one, in place of files: `Name` or `module:Name`."""
+    """A custom source class: `Name` in the job's code, or `module:Name`."""
     exclude: tuple[Name, ...] = Field(default=(), max_length=64)
     """Patterns of file or folder names to leave out, such as `*.tmp` or `dt=2025-*`."""
     encoding: Name | None = None
     """The text's encoding by its Python name, such as `cp1252` or `utf-16`. By default UTF-8."""
     names: tuple[Name, ...] | None = Field(default=None, min_length=1, max_length=MAX_COLUMNS)
-    """The files' columns in order, for Hive text, and for ORC files that call them `_col0` and so
-    on. Partition columns are not among them."""
+    """The column names in order, without partition columns. For Hive text, and for ORC files whose
+    columns are named `_col0` and so on."""
     columns: tuple[Name, ...] | None = Field(default=None, min_length=1, max_length=MAX_COLUMNS)
     """The columns to read. By default all."""
     types: dict[Name, ColumnType] | None = Field(default=None, max_length=MAX_COLUMNS)
@@ -145,17 +145,17 @@ class InputSpec(Model):
     `struct<a:T,b:U>`. CSV cells are otherwise strings."""
     where: Text | None = None
     """A SQL condition on the columns, such as `dt = '2026-01-01'`. Partition folders, files, row
-    groups and stripes that can't match it are left unread."""
+    groups and stripes that can't match it are skipped."""
     lines_per_split: int | None = Field(default=None, ge=1)
     """Give each map task this many lines, as Hadoop's NLineInputFormat does."""
     hex_bytes: bool | None = None
     """Read a BytesWritable as text such as `61 62`, as Hadoop's SequenceFileAsTextInputFormat."""
     csv: CsvInputSpec | None = None
-    """How CSV files are laid out."""
+    """CSV options."""
     hivetext: HiveTextSpec | None = None
     """The table's `ROW FORMAT DELIMITED` clause."""
     catalog: CatalogSpec | None = None
-    """The catalog that has this Iceberg table."""
+    """The catalog in which this Iceberg table is registered."""
     version: int | None = None
     """A Delta table's version, or the id of an Iceberg snapshot. By default the current one."""
 

@@ -20,13 +20,13 @@ class JobSpec(Model):
     output: OutputSpec | None = None
     """What the job writes."""
     outputs: tuple[OutputSpec, ...] = Field(default=(), min_length=1, max_length=MAX_OUTPUTS)
-    """Several outputs, in place of `output`. None is published until every step has succeeded."""
+    """Several outputs, instead of `output`. None is published until every step has succeeded."""
     code: str | None = Field(default=None, max_length=200_000)
-    """Python source. A job of one step takes whichever of `mapper`, `combiner` and `reducer`
-    it doesn't name from here. If it defines a pipeline as `job`, the spec needs no inputs,
-    outputs or steps."""
+    """Python source. A job of one step uses the `mapper`, `combiner` and `reducer` defined here,
+    unless the step names others. If the code defines a pipeline as `job`, the spec needs no
+    inputs, outputs or steps."""
     origin: OriginSpec = OriginSpec()
-    """Where a pipeline was built, as written by the client. Remove it if you edit the pipeline."""
+    """Set by the client for a pipeline. Remove it if you edit the pipeline's code."""
     steps: tuple[StepSpec, ...] = Field(default=(), max_length=32)
     """The steps, in the order in which they run. By default there is one, taken from `code`."""
     params: dict[str, Any] = Field(default={})
@@ -36,43 +36,44 @@ class JobSpec(Model):
     requirements: RequirementsSpec | None = None
     """Python packages, installed once per pod."""
     resumable: bool = False
-    """A job that fails or is deleted keeps its finished work, and the same job resumes from it."""
+    """Keep finished work if the job fails or is deleted, and resume from it on the next run."""
     redo: tuple[Name, ...] = Field(default=(), max_length=256)
-    """Steps whose kept work is discarded, with that of all the steps that depend on them."""
+    """When resuming, run these steps again, along with all steps that depend on them."""
     keep_finished: bool = False
-    """Resume from the kept work of all other steps, even where their code has changed."""
+    """When resuming, reuse finished steps that aren't in `redo`, even if the code has changed."""
     split_size: Size | None = None
     """Input bytes for each map task. By default splits follow the blocks, and fill the slots."""
     max_record_size: Size = 64 * MIB
-    """A longer record fails the job."""
+    """The maximum size of one record. A larger one fails the job."""
     max_bad_records: int = Field(default=0, ge=0)
-    """How many records a per-record mapper may fail on. They are set aside beside the output."""
+    """How many records may be skipped because they can't be decoded, or a per-record mapper raises
+    an exception. They are listed in the output's `_bad_records` folder."""
     max_attempts: int = Field(default=4, ge=1, le=100)
-    """Failed attempts of one task before the job fails. Lost workers don't count."""
+    """The job fails when one task has failed this many times. Lost workers don't count."""
     max_lost_workers: int = Field(default=20, ge=0)
-    """New workers that may crash or fall silent, while the job gets no further, before it fails.
+    """How many new workers may crash or stop responding while the job makes no progress.
     Evictions and preemptions don't count."""
     task_timeout_seconds: int = Field(default=600, ge=0)
-    """An attempt that makes no progress for this long fails. 0 waits for ever."""
+    """An attempt that makes no progress for this long fails. 0 turns the timeout off."""
     locality_wait_seconds: int = Field(default=3, ge=0, le=3600)
-    """How long a slot leaves a split to a worker on its node, and again to one in its rack."""
+    """How long a split waits for a worker on its own node, and then again for one in its rack."""
     speculation: bool = True
-    """Run a second attempt of a task that lags. Turn it off for code with side effects."""
+    """Start a speculative attempt of a slow task. Turn it off for code with side effects."""
     priority: int = Field(default=0, ge=-1000, le=1000)
-    """Within a namespace, higher priorities get workers first. It can be changed."""
+    """Within a namespace, jobs with a higher priority get workers first. It can be changed."""
     suspend: bool = False
-    """Frees the pods and keeps the finished steps, until it is set back. A commit goes on."""
+    """Pauses the job: removes its pods, and keeps its finished steps. A commit is not paused."""
     active_deadline_seconds: int | None = Field(default=None, ge=1)
     """The job fails this long after it was started or resumed."""
     start_deadline_seconds: int = Field(default=300, ge=1)
-    """The job fails when its pods can't start for this long. Waiting for quota doesn't count,
-    and a node that is on its way, or must replace a lost one, is given at least 6 hours."""
+    """The job fails when its pods can't start for this long. Waiting for quota doesn't count.
+    The job waits at least 6 hours for a node that is being added, or that replaces a lost one."""
     ttl_seconds_after_finished: int | None = Field(default=None, ge=0)
     """The job object is deleted this long after it ends. The output stays."""
     profile: Location | None = None
-    """A folder in which each attempt leaves a profile, for `podreduce profile` to read."""
+    """Turns on profiling. Each attempt writes to this folder, for `podreduce profile` to read."""
     workers: WorkersSpec = WorkersSpec()
-    """The pods."""
+    """The worker pods."""
     hdfs: HdfsSpec = HdfsSpec()
     """How to reach HDFS."""
     s3: S3Spec = S3Spec()

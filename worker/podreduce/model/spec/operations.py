@@ -13,13 +13,13 @@ JoinKind = Literal["inner", "left", "right", "full", "semi", "anti"]
 
 class JoinSpec(Model):
     keys: SomeColumns
-    """The columns that have to be equal. A null matches nothing."""
+    """The columns to join on. A null matches nothing."""
     right_keys: SomeColumns | None = None
-    """Their names on the right, if those differ."""
+    """The right input's key columns, if their names differ."""
     how: JoinKind = "inner"
-    """`semi` and `anti` give the left's rows that have a match, or that have none."""
+    """The join type. `semi` keeps the left rows that have a match, and `anti` those that don't."""
     suffix: Name | None = None
-    """Added to the names of the right's other columns that the left has too."""
+    """Appended to the name of a right column if the left input has a column of that name."""
 
     rules = (
         Rule(
@@ -32,36 +32,37 @@ class JoinSpec(Model):
 
 class AggregateSpec(Model):
     measures: tuple[Text, ...] = Field(default=(), max_length=256)
-    """Such as `sum(price * quantity) as total`."""
+    """The aggregates to compute, such as `sum(price * quantity) as total`."""
     by: Columns = ()
     """The columns to group by. With none, the result is one row."""
 
 
 class DistinctSpec(Model):
     by: Columns = ()
-    """One whole row is kept for each value of these columns. By default, of all columns."""
+    """One row is kept for each value of these columns. By default whole rows are compared."""
 
 
 class TopSpec(Model):
     count: int = Field(ge=1)
     """How many rows to keep."""
     order_by: Text
-    """As in SQL: `revenue desc, day`."""
+    """The sort order, as in SQL: `revenue desc, day`."""
     by: Columns = ()
-    """Keeps that many for each value of these columns."""
+    """Keep that many rows for each value of these columns."""
 
 
 class ShuffleSpec(Model):
     seed: int = 0
-    """Another seed gives another order."""
+    """The seed of the random order."""
 
 
 class ReduceSpec(Model):
     function: Name
-    """Takes a key and its rows, and yields rows. The key is a tuple if `by` has several names."""
+    """A function that takes a key and its rows, and yields rows. The key is a tuple if `by` has
+    several columns."""
     by: SomeColumns
     """The columns to group by."""
     order_by: Text | None = None
     """The order of each key's rows, as in SQL."""
     types: dict[Name, Text] | None = Field(default=None, max_length=1024)
-    """The types of the columns that the function gives, as in an input's `types`."""
+    """The types of the columns that the function yields, as in an input's `types`."""

@@ -32,12 +32,12 @@ def _codec_rule(codec: str) -> Rule:
 
 class CsvOutputSpec(Model):
     delimiter: Delimiter = ","
-    """What stands between cells."""
+    """The cell delimiter."""
     header: bool = True
-    """Each part starts with the columns' names."""
+    """Start each part with a header row."""
     for_spreadsheets: bool | None = None
-    """What to do with text that a spreadsheet would run as a formula, which by default fails the
-    job. `true` puts an apostrophe before it, and a BOM at the start. `false` writes it exactly."""
+    """By default, text that a spreadsheet would run as a formula fails the job. `true` prefixes it
+    with an apostrophe, and starts each part with a BOM. `false` writes it unchanged."""
 
 
 class OutputSpec(Model):
@@ -48,38 +48,38 @@ class OutputSpec(Model):
     format: Literal[
         "text", "csv", "jsonl", "parquet", "orc", "avro", "hivetext", "delta", "iceberg"
     ] = "text"
-    """How the parts are written."""
+    """The output's format."""
     overwrite: bool = False
     """Replace an earlier job's output, once the new output is complete. With `partitionBy`, only
     the partitions that this job writes are replaced."""
     append: bool = False
-    """Add to what is there, exactly once. Several jobs may append at the same time."""
+    """Add to the existing output, exactly once. Several jobs may append at the same time."""
     file_size: Size | None = None
-    """Cut parts at about this size. By default a task writes one part, and small partitions
+    """Start a new part at about this size. By default a task writes one part, and small partitions
     are merged."""
     compression: Literal["none", "gzip", "bzip2", "zstd", "lz4", "xz", "snappy"] | None = None
-    """By default `snappy` for Parquet, ORC and Avro, and `none` for the rest."""
+    """The codec. By default `snappy` for Parquet, ORC and Avro, and `none` for the rest."""
     columns: tuple[Name, ...] = Field(default=(), max_length=MAX_COLUMNS)
     """Names for the key's fields and then the value's. A dict's fields are matched by name."""
     types: dict[Name, ColumnType] = Field(default={}, max_length=MAX_COLUMNS)
-    """Types by column, named as for an input. By default they follow the data."""
+    """Column types, as in an input's `types`. By default they are inferred from the data."""
     partition_by: tuple[Name, ...] = Field(default=(), max_length=16)
     """Columns that become `column=value` folders."""
     separator: Name | None = None
-    """What stands between the fields of a line of text. By default a tab."""
+    """The field separator for text output. By default a tab."""
     allow_line_breaks: bool = False
-    """Write text that holds line breaks as it is. By default that fails the job, because one
+    """Allow line breaks in text output. By default they fail the job, because one
     record would read back as several."""
     skip_empty_parts: bool = False
     """Write no file for a task that has no records. CSV and Parquet never do."""
     csv: CsvOutputSpec | None = None
-    """How CSV parts are laid out."""
+    """CSV options."""
     hivetext: HiveTextSpec | None = None
     """The table's `ROW FORMAT DELIMITED` clause."""
     catalog: CatalogSpec | None = None
-    """The catalog that has the Iceberg table, or is to get it."""
+    """The catalog in which the Iceberg table is, or will be, registered."""
     table: Name | None = None
-    """Its name in that catalog, such as `sales.orders`. `path` is its location."""
+    """The table's name in the catalog, such as `sales.orders`. `path` is its location."""
     sink: Name | None = None
     """A subclass of `podreduce.Sink` in the job's code, which gets the rows. `path` then holds
     only the job's history and bad records."""

@@ -20,10 +20,10 @@ class FileSpec(Model):
     base64: str | None = Field(default=None, max_length=MAX_INLINE_LENGTH)
     """A small binary file's content, in base64."""
     name: Name | None = None
-    """Its name in the working folder. By default a path's last part. A ConfigMap's keys lie in
-    the working folder itself, unless this names a folder for them."""
+    """Its name in the working folder, by default the last part of `path`. For a ConfigMap, the
+    folder for its keys, by default the working folder itself."""
     unpack: bool = False
-    """It is a zip, jar or tar archive. It becomes a folder, which is added to the Python path."""
+    """Extract this zip, jar or tar archive into a folder, and add that to the Python path."""
 
     rules = (
         exactly_one_of("path", "config_map", "text", "base64"),
@@ -41,16 +41,16 @@ class RequirementsSpec(Model):
     index: Text | None = None
     """The URL of the package index. By default the installer's own setting."""
     wheels: Text | None = None
-    """A folder of wheels, among `files` or in the image. Without `index`, no index is asked."""
+    """A folder of wheels, among `files` or in the image. Without `index`, only it is used."""
 
 
 class OriginSpec(Model):
     file: Text | None = None
     """The file that `code` was read from, for tracebacks and `__file__`."""
     digest: Name | None = None
-    """Of the pipeline that the file built there. Workers refuse to run a different one."""
+    """A hash of the pipeline as the client built it. Workers check that they build the same one."""
     source: Name | None = None
-    """For a pickled job, a digest of its script, by which resuming notices an edit."""
+    """For a pickled job, a hash of its script, so that resuming can detect changes."""
     modules: tuple[Name, ...] = Field(default=(), max_length=256)
     """The job's own modules, whose values are part of the digest."""
     folder: Text | None = None

@@ -40,11 +40,11 @@ class StageSpec(Model):
     function: Name | None = None
     """A function or class in `code`, or `package.module:name`."""
     command: Text | None = None
-    """An executable and its arguments, under Hadoop Streaming's contract."""
+    """An executable and its arguments. It reads and writes lines, as in Hadoop Streaming."""
     args: tuple[Text, ...] | None = Field(default=None, max_length=256)
     """More arguments for the command, which are passed exactly as they are."""
     aggregate: Text | None = None
-    """A declared aggregate, such as `sum`, or several: `sum(amount) as total, count(*)`. There
+    """A built-in aggregate, such as `sum`, or several: `sum(amount) as total, count(*)`. There
     are also min, max, mean, median, count_distinct and more: see docs/tables.md."""
     by: tuple[Name, ...] | None = Field(default=None, min_length=1, max_length=32)
     """The columns that an aggregate groups by. By default the mapper's key."""
@@ -66,21 +66,21 @@ class StageSpec(Model):
 
 class PartitionerSpec(Model):
     function: Name
-    """Takes a key and the number of reducers, and returns a reducer's number, from 0."""
+    """A function that takes a key and the number of reducers, and returns a reducer's index."""
 
 
 class RepeatSpec(Model):
     while_counter: Name | None = None
     """The step runs again as long as its last run left this counter above zero."""
     max: int = Field(ge=1, le=MAX_REPEATS)
-    """The most runs. If the counter is still above zero then, the job goes on with a warning."""
+    """The maximum number of runs. If the counter is then still above zero, the job warns."""
     must_converge: bool = False
     """The job fails, and publishes nothing, if the counter is still above zero after `max` runs."""
 
 
 class StepSpec(Model):
     name: Name | None = None
-    """What later steps, outputs and `redo` call it. By default its number, from `"1"`."""
+    """The name that later steps, outputs and `redo` use. By default its number, from `"1"`."""
     inputs: tuple[Name, ...] | None = Field(default=None, min_length=1, max_length=256)
     """The names of the job's inputs and the earlier steps that it reads. By default the first
     step reads all of the job's inputs, and each other step reads the one before."""
@@ -91,11 +91,11 @@ class StepSpec(Model):
     reducer: StageSpec | None = None
     """Turns each key and its values into any number of records."""
     reducers: int | None = Field(default=None, ge=0, le=MAX_REDUCERS)
-    """How many reduce tasks; 0 is map-only. By default it follows the data's size."""
+    """The number of reduce tasks. 0 is map-only. By default it depends on the input's size."""
     partitioner: PartitionerSpec | None = None
-    """Chooses each key's reducer, in place of a hash."""
+    """Chooses each key's reducer. By default keys are hashed."""
     total_order: bool = False
-    """The parts, read in order, are sorted by key."""
+    """Sort by key across all parts."""
     group_fields: int | None = Field(default=None, ge=1, le=32)
     """Secondary sort: keys are tuples, and this many leading fields make a group. The other
     fields only put the group's values in order."""
@@ -105,22 +105,22 @@ class StepSpec(Model):
     """For commands: separators, key fields and the rest of Hadoop Streaming's settings."""
 
     join: JoinSpec | None = None
-    """Joins the step's two `inputs`: the left, and then the right. Without it, a step of table
-    operations takes the rows of all of its inputs, with their columns matched by name."""
+    """Joins the step's two `inputs`, left and right. Without it, a step with table operations reads
+    the union of its inputs, with columns matched by name."""
     where: Text | None = None
-    """A SQL condition. It comes after the join, and before the step's other operations."""
+    """A SQL filter. It is applied after the join, and before the step's other operations."""
     select: tuple[Text, ...] | None = Field(default=None, min_length=1, max_length=1024)
     """The columns to keep: a name, `*`, or SQL with a name, such as `price * quantity as total`."""
     aggregate: AggregateSpec | None = None
-    """Gives one row for each group of the selected rows."""
+    """Groups the rows, and produces one row for each group."""
     distinct: DistinctSpec | None = None
-    """Removes repeated rows."""
+    """Removes duplicate rows."""
     sort: Text | None = None
-    """As SQL's `order by`: `revenue desc, day`. The parts, read in order, are sorted."""
+    """Sorts across all parts. The order is as in SQL: `revenue desc, day`."""
     top: TopSpec | None = None
-    """Keeps the first rows in an order."""
+    """Keeps the top N rows, overall or for each group."""
     shuffle: ShuffleSpec | None = None
-    """Spreads the rows evenly, in a random order that a retry repeats."""
+    """Spreads the rows evenly over the parts, in a reproducible random order."""
     reduce: ReduceSpec | None = None
     """Calls a function on the rows of each key."""
 

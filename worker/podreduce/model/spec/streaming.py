@@ -23,23 +23,22 @@ Variable = Annotated[str, Field(max_length=MAX_VARIABLE_LENGTH)]
 
 class LinesSpec(Model):
     input_separator: Name = "\t"
-    """What stands between a key and its value in the lines that the command reads."""
+    """The separator between key and value in the lines that the command reads."""
     output_separator: Name = "\t"
-    """What stands between the fields of the lines that the command writes."""
+    """The field separator in the lines that the command writes."""
     key_fields: int = Field(default=1, ge=1, le=10_000)
     """How many of those fields are the key. The rest of the line is the value."""
 
 
 class StreamingSpec(Model):
     mapper: LinesSpec = LinesSpec()
-    """The mapper's lines."""
+    """The format of the mapper's input and output lines."""
     reducer: LinesSpec = LinesSpec()
-    """The reducer's lines, and the combiner's."""
+    """The format of the reducer's and the combiner's input and output lines."""
     bare_keys: bool = False
-    """A line that is all key is passed on as it is. By default it gains a separator at its end,
-    as in Hadoop."""
+    """Leave a line with no value unchanged. By default a separator is appended, as in Hadoop."""
     key_separator: Name = "\t"
-    """What stands between the fields of a key, for `partitionBy` and `sortBy`."""
+    """The separator between the fields of a key, for `partitionBy` and `sortBy`."""
     partition_by: KeyOptions | None = None
     """Options of Hadoop's KeyFieldBasedPartitioner, such as `-k1,1`."""
     sort_by: KeyOptions | None = None
@@ -47,19 +46,19 @@ class StreamingSpec(Model):
     input_key: Literal["offset", "prefix"] | None = None
     """Gives each line of text a key: its byte offset, or what precedes `inputKeySeparator`."""
     input_key_separator: Name = "\t"
-    """Where a line is cut for `inputKey: prefix`."""
+    """The separator that ends the key, for `inputKey: prefix`."""
     values_only: bool = False
-    """The mapper is not sent its input's keys."""
+    """Send the mapper only the values of its input, without the keys."""
     min_split_size: Size | None = None
     """A file up to this size goes to one mapper whole. So does any file that Hadoop wouldn't cut,
     unless the job sets `splitSize`."""
     scale_reducers: bool = False
-    """Without `reducers`, their number follows the data's size. By default there is one."""
+    """If `reducers` isn't set, choose their number from the input's size. By default it is one."""
     ignore_exit_code: bool = False
     """A command may exit with any code, as `grep` does when it finds nothing."""
     mapper_may_stop: bool = False
     """The mapper may exit before it has read its input."""
     reporter_prefix: Name = "reporter:"
-    """What starts the lines on stderr that carry counters and status."""
+    """The prefix of the lines on stderr that report counters and status."""
     env: dict[Name, Variable] = Field(default={}, max_length=1024)
     """Environment variables for the commands."""

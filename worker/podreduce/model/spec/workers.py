@@ -99,20 +99,20 @@ class Reference(Model):
 
 class WorkersSpec(Model):
     max: int = Field(default=10, ge=1, le=10_000)
-    """The most pods at once. It can be changed while the job runs."""
+    """The maximum number of pods. It can be changed while the job runs."""
     slots: int | None = Field(default=None, ge=1, le=MAX_SLOTS)
-    """Tasks at once in each pod. By default one for each GPU, or else for each CPU, as far as
-    the memory allows. The slots share the pod's GPUs and CPUs evenly."""
+    """How many tasks each pod runs at once. By default one for each GPU, or else for each CPU, as
+    far as memory allows. The slots share the pod's GPUs and CPUs evenly."""
     slot_memory: Size | None = None
     """Each slot's memory budget. By default an even share of the pod's memory."""
     resources: Resources | None = None
-    """The container's resources, in place of the installation's defaults."""
+    """The container's resources, replacing the chart's defaults."""
     image: Text | None = None
     """An image with podreduce installed. By default the operator's own."""
     image_pull_secrets: tuple[Reference, ...] = Field(default=(), max_length=16)
     """As on a pod."""
     scratch: Scratch = Scratch()
-    """The volume for spills and map outputs. It goes with the pod."""
+    """The volume for spills and map outputs. It is deleted with the pod."""
     volumes: tuple[Volume, ...] = Field(default=(), max_length=32)
     """Claims, ConfigMaps and Secrets to mount."""
     env: tuple[EnvVar, ...] = Field(default=(), max_length=128)
@@ -129,7 +129,7 @@ class WorkersSpec(Model):
     """One of the service accounts that the administrator allows for workers."""
     template: dict[str, Any] = Field(default={})
     """A pod template, for affinity, spread, a priority or runtime class, host aliases, init
-    containers, sidecars and more volumes. A field that isn't allowed fails the job by name."""
+    containers, sidecars and more volumes. A field that isn't allowed fails the job."""
 
     @property
     def gpus(self) -> int:

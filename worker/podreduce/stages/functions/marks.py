@@ -15,7 +15,7 @@ def batch(function: Marked, /) -> Marked: ...
 @overload
 def batch(*, size: int | None = None) -> Callable[[Marked], Marked]: ...
 def batch(function: Any = None, /, *, size: int | None = None) -> Any:
-    """Marks a function that takes a `pyarrow.RecordBatch` and returns or yields Arrow data.
+    """A decorator for a function that takes a `pyarrow.RecordBatch` and returns Arrow data.
 
     With `@podreduce.batch(size=32)`, a mapper gets 32 rows in all but a task's last batch.
     """
@@ -33,9 +33,9 @@ def batch(function: Any = None, /, *, size: int | None = None) -> Any:
 
 
 def concurrent(calls: int) -> Callable[[Marked], Marked]:
-    """Lets each slot run this many calls of an `async def` function at once.
+    """A decorator that lets each slot run this many calls of an `async def` function at once.
 
-    The results keep the order of the input.
+    Results stay in input order.
     """
     check_positive("the number of concurrent calls, as in @podreduce.concurrent(32),", calls)
 
