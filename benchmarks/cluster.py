@@ -2,20 +2,20 @@
 
 import contextlib
 import sys
+import time
 from collections.abc import Iterator
 from itertools import product
 
 import click
 
 from benchmarks import options, spark_pods
-from benchmarks.machine import CORES, scratch_folder
+from benchmarks.contenders import PEERS
+from benchmarks.machine import CORES, RunError, scratch_folder
 from benchmarks.results import Measurement, Results, Subject, record
 from benchmarks.testbed import api_writes, deployed_version, in_hdfs, own_namespace, run_job
-from benchmarks.workloads import WORKLOADS, Spec
+from benchmarks.workloads import WORKLOADS
 from tests.testbed import hdfs
 from tests.testbed.jobs import Namespace
-
-CONTENDERS = ("podreduce-record", "spark-rdd", "podreduce-batch", "spark-frame")
 
 
 @click.group()
@@ -24,41 +24,45 @@ def main():
 
 
 @main.command()
-@options.some_of("workload", ("tiny", "wordcount", "sessions"))
-@options.some_of("contender", CONTENDERS)
+@options.some_of("workload", ("tpch-03", "corpus"))
+@options.some_of("contender", ("podreduce-pipeline", "spark"))
 @options.scale
 @options.runs(1)
-@click.option("--workers", default=1, show_default=True, help="Pods, which share out the cores.")
-def peers(workloads, contenders, scale, runs, workers):
+def peers(workloads, contenders, scale, runs):
     """podreduce and Spark in turn. The first use of Spark builds its image."""
-    slots = max(1, CORES // workers)
-    resources = {"limits": {"memory": f"{slots}Gi"}, "requests": {"memory": f"{slots}Gi"}}
-    pods = {"max": workers, "slots": slots, "resources": resources}
-    inputs = {name: [*map(in_hdfs, WORKLOADS[name].inputs(scale))] for name in workloads}
+    sources = {name: in_hdfs(WORKLOADS[name].data(scale)) for name in workloads}
     with own_namespace() as namespace:
-        if any(contender.startswith("spark") for contender in contenders):
+        if "spark" in contenders:
             spark_pods.prepare(namespace)
         for _, workload, contender in product(range(runs), workloads, contenders):
-            subject = Subject("cluster", workload, contender, scale)
-            _measure(namespace, subject, inputs[workload], pods)
+            _measure(namespace, Subject("cluster", workload, contender, scale), sources[workload])
     sys.exit("\n".join(Results().disagreements()) or 0)
 
 
-def _measure(namespace: Namespace, subject: Subject, inputs: list[str], pods: Spec) -> None:
+def _measure(namespace: Namespace, subject: Subject, source: str) -> None:
     workload = WORKLOADS[subject.workload]
-    system, style = subject.contender.split("-")
     with _output(namespace) as output, scratch_folder() as scratch:
-        if system == "spark":
-            seconds = spark_pods.run(namespace, f"spark_{style}", workload.job, output, inputs)
+        if subject.contender == "spark":
+            seconds = spark_pods.run(namespace, PEERS["spark"].arguments(workload, output, source))
             version = spark_pods.image()
         else:
-            # The tiny job is timed as a newcomer would write it, with no settings.
-            settings = {} if workload.name == "tiny" else {"workers": pods}
-            seconds, _ = run_job(namespace, workload.spec(style, inputs, output) | settings)
-            version = f"{deployed_version()} {settings}"
-        hdfs.dfs("-get", output, scratch / "output")
-        digest = workload.digest(scratch / "output")
-    record(Measurement(subject, {"seconds": seconds}, digest, version))
+            seconds = _submit(namespace, workload.pipeline_arguments(source, output))
+            version = deployed_version()
+        hdfs.dfs("-get", output, copy := scratch / "output")
+        figures = {"seconds": seconds} | workload.recall(subject.scale, copy)
+        record(Measurement(subject, figures, workload.digest(copy), version))
+
+
+def _submit(namespace: Namespace, arguments: list[object]) -> float:
+    """The seconds of the whole command."""
+    started = time.monotonic()
+    ended = namespace.podreduce("submit", *arguments, "--wait")
+    seconds = time.monotonic() - started
+    if ended.returncode:
+        raise RunError(ended.stderr)
+    namespace.leftovers()
+    namespace.kubectl("delete", "mapreducejobs", "--all")
+    return seconds
 
 
 @main.command()

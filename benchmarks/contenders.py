@@ -1,7 +1,6 @@
 """Runs one workload once on this machine, by podreduce or by a peer."""
 
 import functools
-import json
 import re
 import subprocess
 import venv
@@ -74,8 +73,7 @@ def run(
         return _figures(usage) | {"seconds": min(spans)}
     if style != "pipeline":
         return _figures(run_locally(workload.spec(style, [source], output), scratch))
-    params = (f"--param={n}={json.dumps(v)}" for n, v in workload.params(source, output).items())
-    return _figures(measure([PODREDUCE, "run", workload.pipeline, *params]))
+    return _figures(measure([PODREDUCE, "run", *workload.pipeline_arguments(source, output)]))
 
 
 def _figures(usage: Usage) -> dict[str, float]:

@@ -68,8 +68,8 @@ def parts_of(output: Path) -> list[Path]:
 def _rows(output: Path, select: str) -> duckdb.DuckDBPyRelation | None:
     if not (parts := [*map(str, parts_of(output))]):
         return None
-    # datatrove nests a document's other fields under `metadata`, and leaves out an id of 0.
-    rows = duckdb.read_json(parts) if parts[0].endswith(".gz") else duckdb.read_parquet(parts)
-    if "metadata" in rows.columns:
-        rows = rows.select("coalesce(id, 0) as id, text, unnest(metadata)")
+    read = duckdb.read_json if parts[0].endswith(".gz") else duckdb.read_parquet
+    rows = read(parts, hive_partitioning=False)
+    if "metadata" in rows.columns:  # datatrove's layout.
+        rows = rows.select("id as url, text, unnest(metadata)")
     return rows.query("output", f"select {select} from output")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import click
 
-from benchmarks import contenders, digests, options
+from benchmarks import contenders, options
 from benchmarks.machine import OutOfTimeError, RunError, scratch_folder
 from benchmarks.results import Measurement, Results, Subject, record
 from benchmarks.workloads import WORKLOADS
@@ -67,9 +67,10 @@ def _measure(subject: Subject, version: str, limit: float, check: bool) -> Measu
         except OutOfTimeError:
             return Measurement(subject, {"over": limit}, version=version)
         output = scratch / "output"
-        if check and workload.kept:
-            figures["recall"] = digests.recall(source, output / workload.kept)
-        return Measurement(subject, figures, workload.digest(output) if check else (), version)
+        if not check:
+            return Measurement(subject, figures, version=version)
+        figures |= workload.recall(subject.scale, output)
+        return Measurement(subject, figures, workload.digest(output), version)
 
 
 if __name__ == "__main__":

@@ -33,10 +33,10 @@ def start(namespace: Namespace, arguments: list[str], **properties: object) -> N
     namespace.apply(_driver(namespace, ["python3", "-m", "engines", *arguments], properties))
 
 
-def run(namespace: Namespace, engine: str, job: str, output: str, inputs: list[str]) -> float:
+def run(namespace: Namespace, arguments: list[str]) -> float:
     """The seconds from applying the driver's pod until its job has ended."""
     started = time.monotonic()
-    start(namespace, [engine, job, output, *inputs])
+    start(namespace, arguments)
     ended = "--for=jsonpath={.status.containerStatuses[0].state.terminated.finishedAt}"
     namespace.kubectl("wait", "pod/driver", ended, "--timeout=900s")
     log = namespace.kubectl("logs", "driver")

@@ -71,9 +71,13 @@ class Workload:
     def inputs(self, scale: float) -> list[Path]:
         return [self.data(scale)]
 
-    def params(self, source: object, output: object) -> Spec:
-        chosen = {"queries": [*self.queries]} if self.queries else {}
-        return {"input": str(source), "output": str(output)} | chosen
+    def pipeline_arguments(self, source: object, output: object) -> list[object]:
+        """For `podreduce run` or `submit`."""
+        chosen = [f"--param=queries={[*self.queries]}"] if self.queries else []
+        return [self.pipeline, f"--param=input={source}", f"--param=output={output}", *chosen]
+
+    def recall(self, scale: float, output: Path) -> dict[str, float]:
+        return {"recall": digests.recall(self.data(scale), output / self.kept)} if self.kept else {}
 
     def spec(self, style: str, inputs: list[Any], output: object) -> Spec:
         """An input's own `path` is inside the workload's data."""

@@ -67,7 +67,7 @@ def _find_copies(output, reading):
 
 
 def _reader(source):
-    return JsonlReader(source, add_file_path=False)
+    return JsonlReader(source, id_key="url", add_file_path=False)
 
 
 def _run(output, steps, tasks=CORES):

@@ -19,9 +19,13 @@ def start():
 
 
 def sql(spark, output, source, query):
+    answer(spark, source, query).write.parquet(output, compression="snappy")
+
+
+def answer(spark, source, query):
     for name, path in tables(query, source).items():
         spark.read.parquet(path).createOrReplaceTempView(name)
-    spark.sql(query).write.parquet(output, compression="snappy")
+    return spark.sql(query)
 
 
 def exact_dedup(spark, output, source):

@@ -1,10 +1,12 @@
 -- The queries of tpch.py in plain SQL and in the same order. They derive from TPC-H, a benchmark
 -- of the Transaction Processing Performance Council, and have its validation parameters.
+-- Correlated subqueries are written as joins, and some casts are there for Daft, so that every
+-- engine in benchmarks/ runs the same text.
 
 -- 1
 select l_returnflag, l_linestatus, sum(l_quantity) as sum_qty, sum(l_extendedprice) as sum_base_price,
     sum(l_extendedprice * (1 - l_discount)) as sum_disc_price,
-    sum(l_extendedprice * (1 - l_discount) * (1 + l_tax)) as sum_charge,
+    sum(cast(l_extendedprice * (1 - l_discount) as decimal(14, 4)) * (1 + l_tax)) as sum_charge,
     avg(l_quantity) as avg_qty, avg(l_extendedprice) as avg_price, avg(l_discount) as avg_disc,
     count(*) as count_order
 from lineitem where l_shipdate <= date '1998-09-02'
@@ -68,19 +70,19 @@ with americans as (
     from region join nation on r_regionkey = n_regionkey join customer on n_nationkey = c_nationkey
     where r_name = 'AMERICA'),
 sales as (
-    select extract(year from o_orderdate) as o_year, l_extendedprice * (1 - l_discount) as volume, n_name
+    select extract(year from o_orderdate) as o_year, n_name,
+        cast(l_extendedprice * (1 - l_discount) as double) as volume
     from part join lineitem on p_partkey = l_partkey join orders on l_orderkey = o_orderkey
         join americans on o_custkey = c_custkey join supplier on l_suppkey = s_suppkey
         join nation on s_nationkey = n_nationkey
     where p_type = 'ECONOMY ANODIZED STEEL' and o_orderdate between date '1995-01-01' and date '1996-12-31')
-select o_year,
-    cast(sum(case when n_name = 'BRAZIL' then volume else 0 end) as double) / cast(sum(volume) as double) as mkt_share
+select o_year, sum(case when n_name = 'BRAZIL' then volume else 0 end) / sum(volume) as mkt_share
 from sales group by o_year order by o_year;
 
 -- 9
 with profits as (
     select n_name as nation, extract(year from o_orderdate) as o_year,
-        l_extendedprice * (1 - l_discount) - ps_supplycost * l_quantity as profit
+        cast(l_extendedprice * (1 - l_discount) as decimal(18, 4)) - ps_supplycost * l_quantity as profit
     from part join partsupp on p_partkey = ps_partkey join supplier on ps_suppkey = s_suppkey
         join nation on s_nationkey = n_nationkey
         join lineitem on ps_partkey = l_partkey and ps_suppkey = l_suppkey
@@ -104,8 +106,8 @@ with stock as (
     select ps_partkey, sum(ps_supplycost * ps_availqty) as worth
     from nation join supplier on n_nationkey = s_nationkey join partsupp on s_suppkey = ps_suppkey
     where n_name = 'GERMANY' group by ps_partkey)
-select ps_partkey, worth from stock cross join (select sum(worth) as total from stock) as everything
-where worth * 10000 > total order by worth desc, ps_partkey;
+select ps_partkey, worth from stock
+where cast(worth as double) > (select cast(sum(worth) as double) / 10000 from stock) order by worth desc, ps_partkey;
 
 -- 12
 select l_shipmode,
@@ -124,10 +126,11 @@ customers as (select coalesce(placed, 0) as c_count from customer left join coun
 select c_count, count(*) as custdist from customers group by c_count order by custdist desc, c_count desc;
 
 -- 14
-select 100 * cast(sum(case when p_type like 'PROMO%' then l_extendedprice * (1 - l_discount) else 0 end) as double)
-    / cast(sum(l_extendedprice * (1 - l_discount)) as double) as promo_revenue
-from lineitem join part on l_partkey = p_partkey
-where l_shipdate >= date '1995-09-01' and l_shipdate < date '1995-10-01';
+with sales as (
+    select p_type, cast(l_extendedprice * (1 - l_discount) as double) as volume
+    from lineitem join part on l_partkey = p_partkey
+    where l_shipdate >= date '1995-09-01' and l_shipdate < date '1995-10-01')
+select 100 * sum(case when p_type like 'PROMO%' then volume else 0 end) / sum(volume) as promo_revenue from sales;
 
 -- 15
 with revenues as (
@@ -182,7 +185,8 @@ order by s_name;
 
 -- 21
 with items as (
-    select l_orderkey, l_suppkey, case when l_receiptdate > l_commitdate then l_suppkey end as late from lineitem),
+    select l_orderkey, l_suppkey, case when l_receiptdate > l_commitdate then l_suppkey else null end as late
+    from lineitem),
 spans as (
     select l_orderkey, min(l_suppkey) as lowest, max(l_suppkey) as highest,
         min(late) as lowest_late, max(late) as highest_late, count(late) as late_items
@@ -198,6 +202,7 @@ with customers as (
     select c_custkey, c_acctbal, substring(c_phone, 1, 2) as cntrycode from customer
     where substring(c_phone, 1, 2) in ('13', '31', '23', '29', '30', '18', '17'))
 select cntrycode, count(*) as numcust, sum(c_acctbal) as totacctbal
-from customers cross join (select avg(cast(c_acctbal as double)) as usual from customers where c_acctbal > 0) as means
-where cast(c_acctbal as double) > usual and c_custkey not in (select o_custkey from orders)
+from customers
+where cast(c_acctbal as double) > (select avg(cast(c_acctbal as double)) from customers where c_acctbal > 0)
+    and c_custkey not in (select o_custkey from orders)
 group by cntrycode order by cntrycode;
