@@ -388,6 +388,7 @@ job = podreduce.Job(
 def test_parts_for_a_table_are_written_again_if_its_layout_has_changed(desk):
     desk.run(TO_A_TABLE, broken="last-c")
     rows, table = podreduce.read(desk.folder / "in").select("line", k="'z'"), desk.folder / "table"
-    run_job(podreduce.Job(rows.write(table, format="delta", partition_by="k", append=True)))
+    other = rows.write(table, format="delta", partition_by="k", append=True)
+    run_job(podreduce.Job(rows.write(desk.folder / "first"), other))
     desk.run(TO_A_TABLE)
     assert sorted(collect(podreduce.read(table))["k"].to_pylist()) == list("abczzz")
