@@ -10,6 +10,7 @@ from functools import partial
 import pytest
 
 from podreduce.formats.csv import rows as csv_rows
+from podreduce.model import slow_paths
 from podreduce.model.errors import JobError
 from podreduce.model.totals import Stat
 from podreduce.storage import Storage
@@ -164,3 +165,11 @@ def test_csv_spectrum(public_data):
     for path in paths:
         expected = json.loads((path.parent.parent / "json" / f"{path.stem}.json").read_bytes())
         assert rows(path) == rows(path, split_size=1) == expected
+
+
+@pytest.mark.parametrize(("blank_row", "parsed_again"), [("", 0), (",\r\n", 3)])
+def test_only_a_blank_row_takes_a_sparse_column_off_the_fast_path(save, blank_row, parsed_again):
+    slow_paths.taken.clear()
+    path = save("in.csv", f"a,b\r\n1,\r\n{blank_row}2,x\r\n")
+    assert helpers.values(path, format="csv", columns=["b"]) == [{"b": ""}, {"b": "x"}]
+    assert slow_paths.taken[slow_paths.SlowPath.BESIDE_ODD_ROWS] == parsed_again

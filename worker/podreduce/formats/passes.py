@@ -9,6 +9,7 @@ from tempfile import TemporaryFile
 import pyarrow as pa
 
 from podreduce.formats.input_file import InputFile
+from podreduce.model.slow_paths import SlowPath
 
 
 def read_in_passes(
@@ -21,7 +22,9 @@ def read_in_passes(
     with ExitStack() as stack:
         spills = [stack.enter_context(TemporaryFile(dir=scratch)) for _ in passes]
         parts = [_spilled(own, to, file) for own, to in zip(passes, spills, strict=True)]
-        yield from map(_side_by_side, zip(*parts, strict=True))
+        for batch in map(_side_by_side, zip(*parts, strict=True)):
+            SlowPath.READ_IN_PASSES.add(len(batch))
+            yield batch
 
 
 def _spilled(

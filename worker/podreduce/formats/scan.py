@@ -11,10 +11,13 @@ from podreduce.formats.faults import Reject, fail_job
 from podreduce.formats.input_file import InputFile
 from podreduce.formats.pieces import Piece
 from podreduce.model.quantity import GIB, MIB
+from podreduce.model.slow_paths import SlowPath
 from podreduce.model.spec.inputs import InputSpec
 
 INTERPRETER_BYTES = 80 * MIB
 LEAST_FREE_MEMORY = 32 * MIB
+MANY_PARTS = 100
+"""From this many on, small files or row groups count as a slow path."""
 
 Decoded = TypeVar("Decoded")
 
@@ -94,6 +97,7 @@ def good_runs(
         try:
             decoded = decode(run)
         except ValueError as error:
+            SlowPath.BESIDE_ODD_ROWS.add(count if run == slice(0, count) else 0)
             if (middle := (run.start + run.stop) // 2) > run.start:
                 pending += [slice(middle, run.stop), slice(run.start, middle)]
             else:

@@ -15,11 +15,12 @@ from podreduce.formats.faults import TooLongError, bad_input, named_faults
 from podreduce.formats.input_file import InputFile, open_ahead
 from podreduce.formats.pieces import Piece
 from podreduce.formats.pruning import Statistics, may_match
-from podreduce.formats.scan import INTERPRETER_BYTES, PlainPiece, ReadOptions
+from podreduce.formats.scan import INTERPRETER_BYTES, MANY_PARTS, PlainPiece, ReadOptions
 from podreduce.inputs.packing import COST_OF_A_FILE, Extent, by_block, pack_extents
 from podreduce.inputs.source import Source, SplitSize
 from podreduce.inputs.splits import Split
 from podreduce.model.quantity import describe_bytes
+from podreduce.model.slow_paths import SlowPath
 from podreduce.records.shape import Shape
 from podreduce.storage import FileInfo, HdfsBlock, Storage
 
@@ -147,6 +148,7 @@ def read_pieces(
     storage: Storage, split: Split, read: Callable[[InputFile, Piece], Iterator[Chunk]]
 ) -> Generator[Chunk]:
     total, done = split.size or 1, 0
+    are_small = len(split.pieces) >= MANY_PARTS and total < len(split.pieces) * 4 * COST_OF_A_FILE
     with closing(open_ahead(storage, split.pieces)) as files:
         for piece, file in zip(split.pieces, files, strict=True):
             with named_faults(file.url), file:
@@ -154,6 +156,7 @@ def read_pieces(
                     advance = min(max(file.position - piece.start, 0), piece.size)
                     chunk.file, chunk.piece = file.url, piece
                     chunk.fraction = (done + advance) / total
+                    SlowPath.IN_SMALL_FILES.add(len(chunk) if are_small else 0)
                     yield chunk
                     del chunk  # It may be a huge record, and the next one is about to be read.
             done += piece.size

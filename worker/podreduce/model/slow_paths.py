@@ -47,6 +47,42 @@ class SlowPath(StrEnum):
     )
 
     # Inputs and outputs
+    IN_SMALL_FILES = (
+        "recordsInSmallFiles",
+        "read from many small files or row groups, each of which has a fixed cost",
+        "Compact the input: a job that only reads and writes it does that.",
+        2e-6,
+    )
+    BESIDE_ODD_ROWS = (
+        "recordsBesideOddRows",
+        "parsed again, because their batch has a bad record, or a blank or short row",
+        "Clean the input once, if it is read often.",
+        1e-6,
+    )
+    READ_IN_PASSES = (
+        "recordsReadInPasses",
+        "decoded a few columns at a time through a temporary file, to stay within memory",
+        "Read fewer columns, or raise workers.slotMemory.",
+        5e-6,
+    )
+    CHECKED_FOR_DELETES = (
+        "recordsCheckedForDeletes",
+        "compared in Python with an Iceberg table's equality deletes",
+        "Compact the table.",
+        5e-7,
+    )
+    WRITTEN_IN_PYTHON = (
+        "valuesWrittenInPython",
+        "had a value turned into text in Python, counted once for each such column",
+        "Write Parquet, or convert maps, bytes, zoned times and objects to text in SQL.",
+        2e-6,
+    )
+    WIDENED = (
+        "recordsWidened",
+        "written twice, because other tasks found more columns or wider types",
+        "Declare the output's `columns` and `types`.",
+        5e-7,
+    )
 
 
 taken: Counter[SlowPath] = Counter()

@@ -13,6 +13,7 @@ from podreduce.formats.input_file import InputFile
 from podreduce.formats.intermediate import from_frame
 from podreduce.formats.writer import TableWriter
 from podreduce.model.quantity import MIB
+from podreduce.model.slow_paths import SlowPath
 from podreduce.outputs.bundles import is_bundle, read_frames, read_index
 from podreduce.outputs.columns import merged_schema
 from podreduce.outputs.fitting import fitted
@@ -49,7 +50,8 @@ class Reconciler:
         for path in self.parts:
             batches = (fitted(b, schema) if self.stored else b for b in self._batches_of(path))
             with folder.create(path) as file:
-                self.writer.write(schema, file, widened_tables(batches, schema, _TABLE_BYTES))
+                tables = widened_tables(batches, schema, _TABLE_BYTES)
+                self.writer.write(schema, file, map(_counted, tables))
 
     def _widest(self, schemas: Mapping[str, pa.Schema]) -> pa.Schema:
         doubtful = {n for n in (KEY, VALUE) if not all(n in s.names for s in schemas.values())}
@@ -81,6 +83,11 @@ class Reconciler:
             for batch in frames if is_bundle(path) else self.writer.read(source):
                 self.storage.context.pulse()
                 yield batch
+
+
+def _counted(table: pa.Table) -> pa.Table:
+    SlowPath.WIDENED.add(len(table))
+    return table
 
 
 def without_null_types(schema: pa.Schema, known_types: Mapping[str, pa.DataType]) -> pa.Schema:

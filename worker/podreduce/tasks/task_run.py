@@ -112,6 +112,10 @@ def task_context(
     )
 
 
+def with_slow_paths(stats: dict[Any, int]) -> dict[Stat | slow_paths.SlowPath, int]:
+    return {stat: count for stat, count in (stats | slow_paths.taken).items() if count}
+
+
 @dataclass(frozen=True)
 class TaskRun:
     """A map or reduce attempt."""
@@ -195,8 +199,7 @@ class TaskRun:
             **self._stage_bad_records(task),
             Stat.STAGED_FILES: self.folder.write_manifest(),
         }
-        counts: dict[Any, int] = {**traffic.stats, **stats}
-        counted = {stat: count for stat, count in (counts | slow_paths.taken).items() if count}
+        counted = with_slow_paths({**traffic.stats, **stats})
         totals = Totals.model_construct(stats=counted, counters=job_context.checked_counters())
         if problem := exceeds_limits(totals):
             raise JobError(Reason.TASK_FAILED, problem)

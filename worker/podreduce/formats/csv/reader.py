@@ -26,6 +26,7 @@ from podreduce.formats.text.content import (
     without_bom,
 )
 from podreduce.formats.text.lines import CR, LF, Block, count_lines, starts_of
+from podreduce.model.slow_paths import SlowPath
 from podreduce.model.spec.inputs import CsvInputSpec
 from podreduce.records.arrays import is_bytes, is_text, offsets_of
 from podreduce.records.types.conversion import convert
@@ -99,7 +100,7 @@ class _Parser:
         self._names = [name for name in header.names if name in chosen] or header.names[:1]
         self._as_text, self._as_typed = self._convert_options(False), self._convert_options(True)
         self._arrow_converts = bool(self._columns.declared)
-        """Arrow parses typed cells itself, which is faster, until it may get one wrong."""
+        """Arrow parses typed cells itself, which is faster, until it refuses a valid spelling."""
 
     def _convert_options(self, is_typed: bool) -> pa.csv.ConvertOptions:
         """A column with no name gets the null type, so that it has to be empty."""
@@ -118,9 +119,10 @@ class _Parser:
             batch = self._parse(without_bom(block))
         except ValueError:
             batch = None
-        if batch is not None and not all(map(_has_gaps, batch.columns)):
+        if batch is not None and not self._may_have_blank_rows(block, batch):
             yield self._columns.chunk(batch, lambda: self._positions(block))
             return
+        SlowPath.BESIDE_ODD_ROWS.add(0 if batch is None else len(batch))
         rows = Records.cut(block, self._finder.row_ends(block))
         rows.data[0] = without_bom(Block(block.offset, rows.data[0]))
         rows = rows.where([not self._is_blank(row) for row in rows.data])
@@ -129,15 +131,17 @@ class _Parser:
     def _parse(self, rows: bytes) -> pa.RecordBatch:
         # Here a BOM is a cell's text, which Arrow would drop.
         data = self._dialect.for_arrow(b"\n" + rows if rows.startswith(BOM) else rows)
-        table = None
-        if self._arrow_converts and not _may_hold_hex(data):
+        table, tries_types = None, self._arrow_converts and not _may_hold_hex(data)
+        if tries_types:
             with suppress(pa.ArrowInvalid):
                 table = self._read(data, self._as_typed)
-        if table is None or any(map(has_infinity, table.columns)):
+        if was_refused := table is None or any(map(has_infinity, table.columns)):
             table = self._read(data, self._as_text)
-            self._arrow_converts = False
+        assert table is not None
         named = (name for name in table.column_names if not name.startswith(UNNAMED))
-        return pa.record_batch({n: self._cleaned(table[n].combine_chunks(), n) for n in named})
+        cells = {name: self._cleaned(table[name].combine_chunks(), name) for name in named}
+        self._arrow_converts &= not (tries_types and was_refused)
+        return pa.record_batch(cells)
 
     def _read(self, data: bytes, converting: pa.csv.ConvertOptions) -> pa.Table:
         reading = pa.csv.ReadOptions(
@@ -177,6 +181,14 @@ class _Parser:
         starts = starts[(first_bytes != LF) & (first_bytes != CR)]
         offsets: list[int] = (starts + block.offset).tolist()
         return offsets
+
+    def _may_have_blank_rows(self, block: Block, batch: pa.RecordBatch) -> bool:
+        """The bytes are searched only if every column has an empty cell."""
+        if not all(map(_has_gaps, batch.columns)):
+            return False
+        blank = "".join(f"\\x{code:02x}" for code in b" " + self._dialect.delimiters)
+        text = pa.array([without_bom(block)], pa.large_binary())
+        return bool(pc.match_substring_regex(text, f"(^|[\r\n])[{blank}]+([\r\n]|$)").true_count)
 
     def _is_blank(self, row: bytes) -> bool:
         row = row.rstrip(b"\r\n")

@@ -18,6 +18,7 @@ from podreduce.formats.hivetext.separators import first_and_deeper, separators_o
 from podreduce.formats.scan import FileScan, StoredSchema
 from podreduce.formats.text.content import BOM, Records, owned_lines, parse_or_reject, without_bom
 from podreduce.formats.text.lines import Block, count_lines, line_ends, split_lines, starts_of
+from podreduce.model.slow_paths import SlowPath
 from podreduce.model.spec.inputs import HiveTextSpec
 from podreduce.records.arrays import is_bytes, is_text, items_of, offsets_of, with_items
 from podreduce.records.types.conversion import convert
@@ -45,6 +46,7 @@ def read_hivetext(scan: FileScan) -> Iterator[Chunk]:
         lines = Records.cut(block, line_ends(block.data))
         lines.data[0] = without_bom(Block(block.offset, lines.data[0]))
         lines = lines.where([line.strip(parser.blank) for line in lines.data])
+        SlowPath.BESIDE_ODD_ROWS.add(len(lines.data))
         for start in range(0, len(lines.data), most):
             yield from parse_or_reject(scan, lines.part(slice(start, start + most)), parser.chunk)
 

@@ -5,13 +5,16 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from podreduce.formats.writer import LineWriter
 from podreduce.model.quantity import MIB
-from podreduce.records.arrays import is_text, to_numpy
-from podreduce.records.types.lossless import to_python
+from podreduce.model.slow_paths import SlowPath
+from podreduce.records.arrays import is_any_list, is_text, items_of, to_numpy, with_items
+from podreduce.records.types.lossless import is_pickled, is_tuple, to_python
 from podreduce.records.types.rendering import (
     contents,
+    is_spelled_by_arrow,
     join,
     json_text,
     json_texts,
@@ -46,10 +49,17 @@ def encode_json_table(table: pa.RecordBatch) -> memoryview:
 
 
 def _objects(table: pa.RecordBatch) -> pa.Array:
-    parts: list[pa.Array | bytes] = []
-    for name, column in zip(table.schema.names, table.columns, strict=True):
-        parts += [(b", " if parts else b"{") + json_text(name) + b": ", _json_column(column, name)]
+    names = table.schema.names
+    parts = _members(names, map(_json_column, table.columns, names))
     return join([*parts, b"}\n"]) if parts else pa.repeat(b"{}\n", len(table))
+
+
+def _members(names: list[str], values: Iterable[pa.Array]) -> list[pa.Array | bytes]:
+    """The parts of an object, up to its closing brace."""
+    parts: list[pa.Array | bytes] = []
+    for name, own in zip(names, values, strict=True):
+        parts += [(b", " if parts else b"{") + json_text(name) + b": ", own]
+    return parts
 
 
 def _pieces_of_object(row: pa.RecordBatch) -> Iterator[bytes | memoryview]:
@@ -71,9 +81,31 @@ def _json_column(column: pa.Array, name: str) -> pa.Array:
         pa.types.is_floating(kind) and np.isfinite(to_numpy(column)).all()
     ):
         return render(column).fill_null(b"null")
-    if is_text(kind) and not column.null_count and not _needs_escapes(contents(column)):
-        return join([b'"', render(column), b'"'])
-    return pa.array(_json_values(column, name), pa.binary())
+    if pa.types.is_boolean(kind):
+        texts = pc.if_else(column, b"true", b"false")
+    elif is_text(kind) and not _needs_escapes(contents(column)):
+        texts = join([b'"', render(column), b'"'])
+    elif is_spelled_by_arrow(column):
+        texts = render(column)
+        if pa.types.is_timestamp(kind):
+            texts = pc.binary_replace_slice(texts, len("2000-01-01"), len("2000-01-01 "), "T")
+        texts = join([b'"', texts, b'"'])
+    elif is_any_list(kind) and not column.null_count:
+        items, offsets = items_of(column)
+        lists = with_items(pa.list_(pa.binary()), _json_column(items, name), offsets, None)
+        texts = join([b"[", pc.binary_join(lists, b", "), b"]"])
+    elif _is_object(kind):
+        fields = (_json_column(field, name) for field in column.flatten())
+        texts = join([*_members(kind.names, fields), b"}"])
+    else:
+        SlowPath.WRITTEN_IN_PYTHON.add(0 if is_text(kind) else len(column))
+        return pa.array(_json_values(column, name), pa.binary())
+    return pc.if_else(column.is_valid(), texts, b"null") if column.null_count else texts
+
+
+def _is_object(kind: pa.DataType) -> bool:
+    is_struct = pa.types.is_struct(kind) and 0 < len(kind) == len(set(kind.names))
+    return bool(is_struct) and not (is_tuple(kind) or is_pickled(kind))
 
 
 def _json_values(values: pa.Array | list[Any], name: str) -> list[bytes]:

@@ -35,6 +35,7 @@ from podreduce.formats.scan import (
     whole_scan,
 )
 from podreduce.model.quantity import describe_bytes
+from podreduce.model.slow_paths import SlowPath
 from podreduce.records.arrays import from_numpy, to_numpy
 from podreduce.sql.engine import NotInSqlError
 from podreduce.storage import FileInfo, Storage
@@ -85,6 +86,7 @@ class DataFileReader:
                 places = _as_numbers(positions)
                 span = numbers & BitMap64(range(positions[0], positions[-1] + 1))
                 keep = ~np.isin(places, np.array(span.to_array(), np.int64), kind="table")
+                SlowPath.CHECKED_FOR_DELETES.add(len(rows) if keys else 0)
                 for columns, deleted in keys.items():
                     own = _keys(list(map(column_of, columns)))
                     keep &= ~np.fromiter(map(deleted.__contains__, own), bool, len(rows))

@@ -10,8 +10,11 @@ from podreduce.formats.parquet.conventions import Conventions
 from podreduce.formats.parquet.pages import byte_range
 from podreduce.formats.parquet.row_groups import group_batches, open_parquet
 from podreduce.formats.pieces import Piece
-from podreduce.formats.scan import FileScan, StoredSchema
+from podreduce.formats.scan import MANY_PARTS, FileScan, StoredSchema
 from podreduce.formats.typed_rows import named_damage, typed_chunks
+from podreduce.model.slow_paths import SlowPath
+
+_SMALL_GROUP_ROWS = 2000
 
 
 def read_parquet_schema(scan: FileScan) -> StoredSchema:
@@ -29,6 +32,8 @@ def read_parquet(scan: FileScan) -> Iterator[Chunk]:
     with named_damage("Parquet"):
         parquet = open_parquet(file.stream)
         conventions, columns = Conventions(parquet), InputColumns(scan)
+        groups = parquet.metadata.num_row_groups
+        are_small = groups >= MANY_PARTS and parquet.metadata.num_rows < groups * _SMALL_GROUP_ROWS
         for group, row in owned_groups(scan.piece, parquet.metadata):
             names, most = {*scan.schema.names}, columns.max_rows
             for batch in group_batches(file, parquet, group, names, most, options):
@@ -36,6 +41,7 @@ def read_parquet(scan: FileScan) -> Iterator[Chunk]:
                 numbers = range(row, row + len(batch))
                 yield from typed_chunks(scan, columns, batch, numbers, conventions.apply)
                 row += len(batch)
+                SlowPath.IN_SMALL_FILES.add(len(batch) if are_small else 0)
 
 
 def group_span(group: pq.RowGroupMetaData, file_size: int) -> range:

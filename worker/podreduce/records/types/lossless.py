@@ -8,6 +8,7 @@ Flat objects of one class count as pickled too, but only their class is: see `ob
 import pickle
 import struct
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from functools import cache
@@ -323,13 +324,18 @@ def _from_times(column: pa.Array) -> list[Any]:
         micros, nanos = np.divmod(to_numpy(column), 1000)
         coarse = _from_times(from_numpy(micros).view(in_unit(kind, "us")))
         return list(map(with_nanosecond, coarse, nanos.tolist())) if nanos.any() else coarse
-    if kind in (pa.date32(), pa.timestamp("us"), UTC_TIMESTAMP):  # numpy is several times faster.
-        unit = "D" if kind == pa.date32() else "us"
+    if kind == pa.date32() or pa.types.is_timestamp(kind):  # numpy is several times faster.
+        unit = getattr(kind, "unit", "D")
         times: list[Any] = to_numpy(column).astype(f"datetime64[{unit}]").tolist()
         if {int, NoneType}.isdisjoint(map(type, times)):  # What numpy gives for other years.
+            if not getattr(kind, "tz", None):
+                return times
+            times = [datetime.combine(each, each.time(), UTC) for each in times]
             if kind == UTC_TIMESTAMP:
-                return [datetime.combine(each, each.time(), UTC) for each in times]
-            return times
+                return times
+            with suppress(OverflowError, ValueError):
+                zone = pa.scalar(0, kind).as_py().tzinfo
+                return list(map(datetime.astimezone, times, repeat(zone)))
     try:
         return column.to_pylist()  # type: ignore[no-any-return]
     except (OverflowError, ValueError):

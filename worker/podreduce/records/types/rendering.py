@@ -21,10 +21,11 @@ import pyarrow.compute as pc
 from pydantic_core import PydanticSerializationError, to_json
 
 from podreduce.model.quantity import MIB
+from podreduce.model.slow_paths import SlowPath
 from podreduce.records.arrays import from_numpy, is_bytes, is_text, offsets_of, to_numpy, valid_rows
 from podreduce.records.types.decimals import WIDE_DECIMAL_DIGITS
 from podreduce.records.types.lossless import to_python
-from podreduce.records.types.times import FarTime
+from podreduce.records.types.times import TICKS_A_DAY, FarTime
 from podreduce.records.types.values import UnwritableError, plain_value
 
 _PLAIN_FLOATS = (1e-4, 1e10)
@@ -157,23 +158,40 @@ def render(column: pa.Array, one_by_one: Callable[[Any], bytes | None] = render_
         return render(column.dictionary_decode(), one_by_one)
     if is_text(kind) or is_bytes(kind):
         return column.cast(pa.binary())
-    if _is_spelled_by_arrow(column):
-        return column.cast(pa.string()).view(pa.binary())
+    if is_spelled_by_arrow(column):
+        text = _timestamps(column) if pa.types.is_timestamp(kind) else column.cast(pa.string())
+        return text.view(pa.binary())
     if pa.types.is_boolean(kind):
         return pc.if_else(column, b"True", b"False")
     if pa.types.is_floating(kind):
         return _render_floats(column.cast(pa.float64()))
+    SlowPath.WRITTEN_IN_PYTHON.add(len(column))
     return pa.array(list(map(one_by_one, to_python(column))), pa.binary())
 
 
-def _is_spelled_by_arrow(column: pa.Array) -> bool:
+def is_spelled_by_arrow(column: pa.Array) -> bool:
     kind = column.type
-    if pa.types.is_date32(kind):
-        days = to_numpy(column.drop_null())
+    if pa.types.is_date32(kind) or (pa.types.is_timestamp(kind) and kind.tz in (None, "UTC")):
+        days = to_numpy(column.drop_null()) // TICKS_A_DAY.get(getattr(kind, "unit", ""), 1)
         return bool(_DAYS[0] <= days.min(initial=0) and days.max(initial=0) <= _DAYS[1])
     if pa.types.is_decimal(kind):
         return bool(0 <= kind.scale <= _PLAIN_DECIMAL_PLACES)
     return bool(pa.types.is_integer(kind) or pa.types.is_null(kind))
+
+
+def _timestamps(column: pa.Array) -> pa.Array:
+    """As Python spells them: with no fraction of a second, or six digits, or else nine."""
+    unit = column.type.unit
+    ticks = to_numpy(column)
+    seconds, fractions = np.divmod(ticks, a_second := TICKS_A_DAY[unit] // TICKS_A_DAY["s"])
+    text = pa.array(seconds, pa.timestamp("s"), mask=~valid_rows(column)).cast(pa.string())
+    if fractions.any():
+        nanos = fractions * (10**9 // a_second)
+        # A leading 1 keeps the zeros, and then makes way for the point.
+        digits = from_numpy(np.where(nanos % 1000, nanos + 10**9, nanos // 1000 + 10**6))
+        endings = pc.binary_replace_slice(digits.cast(pa.string()), 0, 1, ".")
+        text = pc.binary_join_element_wise(text, pc.if_else(from_numpy(nanos > 0), endings, ""), "")
+    return pc.binary_join_element_wise(text, "+00:00", "") if column.type.tz else text
 
 
 def join(parts: Sequence[pa.Array | bytes], separator: bytes = b"") -> pa.Array:

@@ -18,7 +18,7 @@ so that a map that runs again gives the same batches, whatever its timing."""
 _WORTH_A_TURN = 32 * KIB
 _NAP_SECONDS = 0.001
 """Scripts write a few KiB at a time. Waking for each write costs more than moving the bytes."""
-_EXIT_POLL_SECONDS = 0.01
+_EXIT_POLL_SECONDS = 0.001
 
 Start = Callable[[FileIO, FileIO, FileIO], Popen[bytes]]
 """Starts the child on a given stdin, stdout and stderr."""
