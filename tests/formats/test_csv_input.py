@@ -170,6 +170,6 @@ def test_csv_spectrum(public_data):
 @pytest.mark.parametrize(("blank_row", "parsed_again"), [("", 0), (",\r\n", 3)])
 def test_only_a_blank_row_takes_a_sparse_column_off_the_fast_path(save, blank_row, parsed_again):
     slow_paths.taken.clear()
-    path = save("in.csv", f"a,b\r\n1,\r\n{blank_row}2,x\r\n")
+    path = save(f"a,b\r\n1,\r\n{blank_row}2,x\r\n")
     assert helpers.values(path, format="csv", columns=["b"]) == [{"b": ""}, {"b": "x"}]
     assert slow_paths.taken[slow_paths.SlowPath.BESIDE_ODD_ROWS] == parsed_again
