@@ -2,14 +2,19 @@
 
 import json
 import math
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from podreduce.formats.jsonl.writer import encode_json_table
 from podreduce.model.errors import JobError
-from podreduce.records.types.rendering import json_text, json_texts
+from podreduce.records.types.lossless import to_python
+from podreduce.records.types.rendering import json_text, json_texts, render, render_value
 from tests.formats.helpers import chunks, values
 from tests.stages.conftest import run_job  # noqa: F401
 
@@ -174,11 +179,29 @@ def test_a_record_too_large_to_write_is_refused_with_the_memory_that_it_needs(ru
         run_job(code, output={"format": output}, slot_memory=112 * 2**20)
 
 
+MOMENT = datetime(2026, 3, 29, 1, 30)
+SPELLED = [
+    *(MOMENT, MOMENT.replace(microsecond=10), datetime.min, datetime.max, MOMENT.date()),
+    *(MOMENT.replace(tzinfo=zone) for zone in (UTC, ZoneInfo("Europe/Paris"))),
+    *(MOMENT.time(), timedelta(-1, 5), Decimal("-0.50"), Decimal("1e-9"), b"\xff", False, 'a"'),
+    *([], [1.5, None], [[MOMENT]], {"a": [{"b": b""}]}),
+]
+
+
+@pytest.mark.parametrize("value", SPELLED, ids=repr)
+def test_a_column_is_spelled_as_its_values_are(value):
+    column = pa.array([None, value, None, value])[1:]
+    assert to_python(column) == [value, None, value]
+    assert render(column).to_pylist() == list(map(render_value, [value, None, value]))
+    lines = bytes(encode_json_table(pa.record_batch({"v": column}))).splitlines()
+    assert lines == [json_text({"v": own}) for own in (value, None, value)]
+
+
 def test_many_values_are_spelled_in_json_as_each_is_alone():
     texts = ["".join(map(chr, range(300))) + "\u2028\U0001f600", "", None, True]
     floats = [1e16, 1e-5, 0.1, -0.0, 5e-324]
     for odd in [None, "\ud83d", math.nan, 2**70, True, b"a", {1: 2}, {True: 2}, {}]:
-        for own in (texts, floats, [1, -(2**80)]):
+        for own in (texts, floats, [1, -(2**80), None], *([value, None] for value in SPELLED)):
             rows = [{"100%": value, "é\n": {"b": [value], "c": value}} for value in own * 8]
             rows += [{"100%": odd, "é\n": odd}] * (odd is not None) + [{"other": odd}] * 8
             assert json_texts(rows) == list(map(json_text, rows))

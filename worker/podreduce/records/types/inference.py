@@ -10,6 +10,7 @@ from contextlib import suppress
 from datetime import datetime, time, timedelta
 from decimal import Decimal
 from itertools import chain, repeat, zip_longest
+from types import NoneType
 from typing import Any
 from uuid import UUID
 
@@ -50,6 +51,7 @@ from podreduce.records.types.widening import (
 )
 
 _NO_TYPE = pa.null()
+_PLAIN_SCALARS = frozenset({int, float, str, bool, NoneType})
 
 
 def inferred(column: pa.Array, name: str, like: pa.DataType = _NO_TYPE) -> pa.Array:
@@ -111,7 +113,7 @@ def _of_values(values: Sequence[Any], name: str, like: pa.DataType) -> pa.Array:
     """Makes a column of each sort of value, and merges those as it would batches."""
     sorts: defaultdict[object, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
     for row, value in enumerate(values):
-        if not _is_numpy_numbers(value):
+        if type(value) not in _PLAIN_SCALARS and not _is_numpy_numbers(value):
             value = plain_value(value)
         rows, members = sorts[_sort_of(value)]
         rows.append(row)
@@ -136,6 +138,8 @@ def _sort_of(value: Any) -> object:
     cls = type(value)
     if cls is int:
         return cls, -(2**63) <= value < 2**63, 0 <= value < 2**64, abs(value) < 10**DECIMAL_DIGITS
+    if cls in _PLAIN_SCALARS:
+        return cls
     if cls is dict:
         return cls, frozenset(isinstance(key, str) for key in value)
     if cls is tuple:

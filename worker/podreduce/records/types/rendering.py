@@ -9,11 +9,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
-from datetime import date, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import partial
+from itertools import chain, islice
 from types import NoneType
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +27,7 @@ from podreduce.model.slow_paths import SlowPath
 from podreduce.records.arrays import from_numpy, is_bytes, is_text, offsets_of, to_numpy, valid_rows
 from podreduce.records.types.decimals import WIDE_DECIMAL_DIGITS
 from podreduce.records.types.lossless import to_python
-from podreduce.records.types.times import TICKS_A_DAY, FarTime
+from podreduce.records.types.times import TICKS_A_DAY, FarTime, NanoDatetime
 from podreduce.records.types.values import UnwritableError, plain_value
 
 _PLAIN_FLOATS = (1e-4, 1e10)
@@ -34,9 +36,11 @@ _PLAIN_DECIMAL_PLACES = 6
 """Up to this many, Arrow writes no exponent."""
 _DAYS = (-719_162, 2_932_896)
 """The years 1 to 9999, in days from 1970."""
-_FEW_DICTS = 8
+_FEW_DICTS = _SHORT_LIST = 8
 _MAX_DEPTH = 4
-"""Deeper dicts are left to `json`, which also notices one that contains itself."""
+"""Deeper values are left to `json`, which also notices one that contains itself."""
+_PLAIN_JSON_STRINGS = {date, datetime, NanoDatetime, time, timedelta, Decimal, UUID, bytes}
+"""JSON has these as strings, which never need escapes."""
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 Plain = Callable[[Any], Any]
@@ -112,15 +116,27 @@ def json_text(value: Any, plain: Plain = plain_value) -> bytes:
 
 
 def json_texts(values: Sequence[Any], depth: int = _MAX_DEPTH) -> list[bytes]:
-    """The `json_text` of each. Values of one class, and dicts field by field, are much faster."""
+    """The `json_text` of each. Values of one class are several times faster together."""
     classes = set(map(type, values))
-    if classes == {int} or (classes == {float} and all(map(math.isfinite, values))):
+    if classes <= {int} or (classes == {float} and all(map(math.isfinite, values))):
         return list(map(b"%r".__mod__, values))
     if classes <= {str, bool, NoneType}:
         with suppress(PydanticSerializationError):  # It refuses half of a surrogate pair.
             return list(map(to_json, values))
-    if classes != {dict} or not depth:
-        return list(map(json_text, values))
+    if NoneType in classes:
+        texts = iter(json_texts([value for value in values if value is not None], depth))
+        return [b"null" if value is None else next(texts) for value in values]
+    if classes <= _PLAIN_JSON_STRINGS:
+        return [b'"%b"' % _for_json(plain_value, value).encode() for value in values]
+    if depth and classes == {dict}:
+        return _json_dicts(values, depth)
+    if depth and classes <= {list, tuple} and sum(map(len, values)) <= _SHORT_LIST * len(values):
+        items = iter(json_texts(list(chain.from_iterable(values)), depth - 1))
+        return [b"[%b]" % b", ".join(islice(items, size)) for size in map(len, values)]
+    return list(map(json_text, values))
+
+
+def _json_dicts(values: Sequence[dict[Any, Any]], depth: int) -> list[bytes]:
     layouts, alike = list(map(tuple, values)), defaultdict(list)
     for names, value in zip(layouts, values, strict=True):
         alike[names].append(value)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from types import GeneratorType
 from typing import Any
 
 from podreduce.formats.chunks import Chunk
@@ -9,6 +10,8 @@ from podreduce.stages.blame import UsageError, show
 
 Outputs = Callable[[Any], Iterable[Any]]
 """The outputs in a function's return value. It raises UsageError for a value of the wrong kind."""
+_SEVERAL: tuple[type[Iterable[Any]], ...] = (list, GeneratorType, type({}.items()), Iterator)
+"""The abstract class is last, as it takes the longest to test for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +34,7 @@ class Several:
     advice: str
 
     def __call__(self, result: Any) -> Iterable[Any]:
-        if isinstance(result, list | Iterator | type({}.items())):
+        if isinstance(result, _SEVERAL):
             return result
         if result is not None:
             raise UsageError(f"returned {show(result)}. {self.advice}")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 import pyarrow as pa
 
@@ -18,7 +19,13 @@ from podreduce.records.dicts import column_of, convert_field, dense_runs
 from podreduce.records.shape import as_rows, pairs
 from podreduce.records.stored_types import batch_of
 from podreduce.records.types.conversion import convert
-from podreduce.records.types.lossless import from_python, holds_pickles, rows_to_python, to_python
+from podreduce.records.types.lossless import (
+    UTC_TIMESTAMP,
+    from_python,
+    holds_pickles,
+    rows_to_python,
+    to_python,
+)
 from podreduce.records.types.widening import field_order
 from podreduce.stages.stage import Batches
 
@@ -61,6 +68,12 @@ class PythonRows(Chunk):
         return batch_of(list(map(self._column, names)), names, len(self))
 
     def _column(self, name: str) -> pa.Array:
+        if getattr(zoned := self.like.get(name), "tz", None):  # Such values are slow to pickle.
+            values = [row.get(name) for row in self.rows]
+            present = [own for own in values if own is not None]
+            if present and all(type(own) is datetime and own.tzinfo for own in present):
+                with suppress(ValueError):
+                    return pa.array(values, UTC_TIMESTAMP).cast(zoned)
         column = column_of(self.rows, name)
         if name in self.declared:
             return convert(column, self.declared[name], name)

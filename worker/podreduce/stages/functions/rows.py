@@ -1,5 +1,6 @@
 """A pipeline's Python operations. Each turns an iterator of chunks of rows into another."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,11 +13,10 @@ import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk
 from podreduce.formats.scan import good_runs
-from podreduce.model.quantity import MIB
 from podreduce.records.arrays import from_numpy
 from podreduce.records.shape import VALUE
 from podreduce.records.types.declared import arrow_types
-from podreduce.records.types.objects import IMMUTABLE
+from podreduce.records.types.objects import FIXED_SIZE, IMMUTABLE
 from podreduce.shuffle.groups import Groups
 from podreduce.stages.blame import UsageError, blaming, show
 from podreduce.stages.functions.arguments import Inputs, Outputs, Several
@@ -34,6 +34,7 @@ from podreduce.stages.functions.row_chunks import (
     table_of,
     with_types,
 )
+from podreduce.stages.functions.unpacking import BATCH_BYTES, SHORT
 from podreduce.stages.functions.user_code import UserCode
 from podreduce.stages.stage import TaskContext
 
@@ -43,7 +44,7 @@ DeclaredTypes = Mapping[str, str] | None
 
 _ROWS = Several("Yield each row as a dict, or return a list of them")
 _MAX_ROWS = 4096
-_CHUNK_BYTES = MIB
+_NUMBERS = range(sys.maxsize)
 
 
 def map_rows(
@@ -128,7 +129,7 @@ def reduce_rows(
         return some
 
     def reduced() -> Chunks:
-        collect = partial(_collected, f"the result of {code}", count().__next__, like)
+        collect = partial(_collected, f"the result of {code}", like, count().__next__, _NUMBERS)
         with Calls(code, task, _ROWS) as calls:
             for _, values in keys_and_values(map(noting_types, groups), task):
                 lists = list(values)
@@ -147,24 +148,30 @@ def _made_rows(code: UserCode, task: TaskContext, outputs: Outputs, chunks: Chun
     def collect(rows: Iterator[Any]) -> Chunks:
         source = calls.records
         assert source is not None
-        positions = source.positions()
-        return _collected(source.file, lambda: positions[calls.index], _like(source, task), rows)
+        like, backwards = _like(source, task), source.positions()[::-1]
+        return _collected(source.file, like, calls.count_later_inputs, backwards, rows)
 
     with Calls(code, task, outputs) as calls:
         yield from calls.run(map(inputs, chunks), collect)
         name = f"the teardown of {code}"
-        yield from calls.finish(partial(_collected, name, count().__next__, {}), _ROWS)
+        yield from calls.finish(partial(_collected, name, {}, count().__next__, _NUMBERS), _ROWS)
 
 
-def _collected(file: str, place: Callable[[], int], like: Types, outputs: Iterator[Any]) -> Chunks:
+def _collected(
+    file: str, like: Types, index: Callable[[], int], positions: Sequence[int], given: Iterator[Any]
+) -> Chunks:
     """Each row is kept as it was when yielded, whatever the code does to it afterwards."""
     while True:
-        rows, places, room = [], [], _CHUNK_BYTES
-        for output in islice(outputs, _MAX_ROWS):
-            row, room = snapshot_within(output if type(output) is dict else _as_row(output), room)
+        rows, places, room = [], [], BATCH_BYTES
+        for output in islice(given, _MAX_ROWS):
+            row = output.copy() if type(output) is dict else _as_row(output)
+            for item in row.values():  # Inline, since a call for each row would double the time.
+                if type(item) not in FIXED_SIZE and (type(item) is not str or len(item) > SHORT):
+                    row, room = snapshot_within(row, room)
+                    break
             rows.append(row)
-            places.append(place())
-            if room < 0:
+            places.append(positions[index()])
+            if (room := room - 8 * len(row)) < 0:
                 break
         if not rows:
             return
@@ -180,7 +187,7 @@ def _as_row(output: Any) -> Row:
 
 
 def _one_row(result: Any) -> Iterable[Any]:
-    if result is None or isinstance(result, list | Iterator):
+    if type(result) is not dict and isinstance(result, list | Iterator | None):
         did = "returned None" if result is None else "gave several values"
         raise UsageError(f"{did}, but must return one row. For no rows or several, use flat_map")
     return (result,)
