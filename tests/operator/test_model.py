@@ -1,10 +1,13 @@
 import random
+from pathlib import Path
 
 import pytest
 
 from podreduce.model.attempts import pack_attempts, unpack_attempts
+from podreduce.model.paths import anchored
 from podreduce.model.quantity import parse_quantity
 from podreduce.model.reports import MAX_TASKS
+from podreduce.model.spec.output import OutputSpec
 
 
 def test_attempts_pack_into_ranges():
@@ -41,3 +44,7 @@ def test_quantities(text, number):
 def test_what_is_not_a_quantity_is_refused(text):
     with pytest.raises(ValueError, match="not a positive quantity"):
         parse_quantity(text)
+
+
+def test_a_name_that_starts_with_a_tilde_and_is_no_home_is_a_relative_path():
+    assert anchored(Path("/here"), OutputSpec(path="~$notes")).path == "/here/~$notes"

@@ -193,7 +193,7 @@ def test_records_lost_in_the_shuffle_fail_the_job(new_job):
     job = new_job(workers=1).plan(1, 1)
     job.finish(0, totals=Totals(stats={Stat.SHUFFLE_RECORDS_WRITTEN: 5}))
     job.finish(0, totals=Totals(stats={Stat.SHUFFLE_RECORDS_READ: 4}))
-    assert failure_of(job).message == "maps wrote 5 records, and reducers read 4"
+    assert failure_of(job).message == "maps wrote 5 records, but reducers read 4"
 
 
 def test_the_allowance_for_bad_records_is_for_the_whole_job(new_job):

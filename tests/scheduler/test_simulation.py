@@ -32,7 +32,7 @@ def keep_the_first_seal(patch):
     patch.setattr(results, "_seal", lambda state: state.checkpoint.seal or seal(state))
 
 
-def let_rivals_run_on(patch):
+def let_other_attempts_run_on(patch):
     def accept(self, run, result, now):
         self.mark_done(run.task)
         self.end(run, Verdict.ACCEPTED, now, result)
@@ -94,7 +94,7 @@ def keep_the_old_versions_totals(patch):
     "plant",
     [
         keep_the_first_seal,
-        let_rivals_run_on,
+        let_other_attempts_run_on,
         reuse_attempt_numbers,
         trust_lost_map_outputs,
         keep_outputs_that_were_never_stored,

@@ -63,7 +63,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
-              summary: Over 10 workers were lost in 15 minutes. Check for evictions and dead nodes.
+              summary: Over 10 workers were lost in 15 minutes. Check for crashes and dead nodes.
 
   - name: jobs succeed, and then one fails
     interval: 1m

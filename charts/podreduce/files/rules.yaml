@@ -26,7 +26,7 @@ groups:
         expr: sum(increase(podreduce_lost_workers_total[15m])) > 10
         labels: {severity: warning}
         annotations:
-          summary: Over 10 workers were lost in 15 minutes. Check for evictions and dead nodes.
+          summary: Over 10 workers were lost in 15 minutes. Check for crashes and dead nodes.
 
   - name: podreduce-jobs
     rules:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
 
-from podreduce.model.kube import JOBS, NAMESPACES, PAGE_SIZE, ApiError, Body
+from podreduce.model.kube import JOBS, NAMESPACES, ApiError, Body
 from podreduce_operator.client.errors import ClientError
 from podreduce_operator.client.following import WATCH_SECONDS
 from podreduce_operator.client.kube import Cluster
@@ -105,14 +105,10 @@ class _Watch:
 
     def views(self) -> list[JobView]:
         if not self._follower.is_alive():
-            self._views, more = {}, dict[str, str]()
-            while True:
-                page = self._cluster.request("GET", self._path, limit=str(PAGE_SIZE), **more)
+            self._views = {}
+            for page in self._cluster.pages(self._path):
                 for job in page["items"] or ():
                     self._keep(job)
-                if not page["metadata"].get("continue"):
-                    break
-                more = {"continue": page["metadata"]["continue"]}
             since = page["metadata"]["resourceVersion"]
             self._follower = threading.Thread(target=self._follow, args=(since,), daemon=True)
             self._follower.start()

@@ -51,15 +51,15 @@ async def operate(settings: Settings, namespace: str, identity: str) -> None:
 
 
 async def _lead(controller: Controller, lease: Lease, settings: Settings) -> None:
-    """Ends with the first duty that ends: kopf's on a signal, and the Lease's when it is lost."""
-    duties = [
+    """Returns when kopf stops on a signal, or when the Lease is lost."""
+    tasks = [
         asyncio.create_task(watch(controller, settings.namespaces)),
         asyncio.create_task(lease.keep(controller.on_api_trouble)),
         asyncio.create_task(controller.run()),
     ]
-    done, rest = await asyncio.wait(duties, return_when=asyncio.FIRST_COMPLETED)
-    for duty in rest:
-        duty.cancel()
+    done, rest = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    for task in rest:
+        task.cancel()
     await asyncio.gather(*rest, return_exceptions=True)
     done.pop().result()
 

@@ -13,7 +13,7 @@ import aiohttp
 from kubernetes.aio.client import ApiClient
 from tenacity import RetryCallState, retry, retry_if_exception, stop_after_attempt
 
-from podreduce.model.kube import PAGE_SIZE, ApiError, Body, content_type
+from podreduce.model.kube import PAGE_SIZE, ApiError, Body, content_type, unless_missing
 
 REQUEST_SECONDS = 10
 REQUESTS_AT_ONCE = 16
@@ -36,12 +36,9 @@ class Api:
         self._on_request = on_request
 
     async def get(self, path: str) -> Body | None:
-        try:
+        with unless_missing():
             return await self._request("GET", path)
-        except ApiError as error:
-            if error.is_missing_object:
-                return None
-            raise
+        return None
 
     async def list(self, path: str, **query: str) -> list[Body]:
         items: list[Body] = []
@@ -78,11 +75,8 @@ class Api:
         await self._request("PATCH", path, operations)
 
     async def delete(self, path: str, options: Body | None = None, **query: str) -> None:
-        try:
+        with unless_missing():
             await self._request("DELETE", path, options, query)
-        except ApiError as error:
-            if not error.is_missing_object:
-                raise
 
     # A throttled request has had no effect, and to give up on it would cost many more.
     @retry(
@@ -109,12 +103,9 @@ class Api:
             self._on_request(method, 0)
             raise ApiError(0, "NoAnswer", f"{method} {path}: {error!r}") from None
         self._on_request(method, response.status)
-        is_json = response.headers.get("Content-Type", "").startswith("application/json")
-        answer: Body = json.loads(content) if is_json else {"message": repr(content[:200])}
         if response.status >= HTTPStatus.BAD_REQUEST:
-            reason, message = answer.get("reason", ""), answer.get("message", "")
-            raise ApiError(response.status, reason, message, response.headers)
-        return answer
+            raise ApiError.of_answer(response.status, response.headers, content)
+        return dict(json.loads(content))
 
 
 async def gather(requests: Iterable[Coroutine[Any, Any, None]]) -> None:

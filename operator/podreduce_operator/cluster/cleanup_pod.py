@@ -26,7 +26,7 @@ from podreduce_operator.scheduler.checkpoint import Checkpoint
 from podreduce_operator.scheduler.summary import seconds_of
 
 POLL_SECONDS = 1.0
-# In place of a job's uid, which makes the operator watch the pod and no job claim it.
+# The operator watches pods with the UID label. With this value, no job takes the pod for a worker.
 CLEANUP_LABELS = WORKER_LABELS | {JOB_UID: "cleanup"}
 
 log = logging.getLogger(__name__)

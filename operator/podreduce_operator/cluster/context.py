@@ -29,7 +29,7 @@ class Context:
     _prepared: dict[str, tuple[float, asyncio.Task[NamespaceRules]]] = field(default_factory=dict)
 
     async def prepare_namespace(self, namespace: str) -> NamespaceRules:
-        """Pods that are made together share one look at it."""
+        """The result is cached briefly, for pods that are created together."""
         now = time.monotonic()
         self._prepared = {
             name: (at, task)

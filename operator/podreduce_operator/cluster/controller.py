@@ -21,7 +21,7 @@ from podreduce_operator.monitor.view import JobView
 from podreduce_operator.scheduler.events import ContactRestored
 from podreduce_operator.scheduler.sharing import share
 
-# A watch never replays what it missed.
+# Listing the jobs finds any event that a watch missed.
 RESYNC_SECONDS = 60
 SHARE_EVERY_SECONDS = 0.02
 
@@ -36,7 +36,7 @@ class Controller:
         )
         self._reconcilers: dict[str, Reconciler] = {}
         self._tasks: dict[str, asyncio.Task[None]] = {}
-        self._chores: dict[str, asyncio.Task[None]] = {}
+        self._cleanups: dict[str, asyncio.Task[None]] = {}
 
     def views(self) -> list[JobView]:
         return [reconciler.view for reconciler in self._reconcilers.values()]
@@ -51,7 +51,9 @@ class Controller:
             try:
                 self._reconcilers[uid] = Reconciler(self._context, job)
             except (ValidationError, ValueError):
-                log.exception("The status of %s is not one of ours", job["metadata"]["name"])
+                log.exception(
+                    "Job %s is ignored, since its status is invalid", job["metadata"]["name"]
+                )
             else:
                 self._tasks[uid] = asyncio.create_task(self._reconcilers[uid].run())
 
@@ -61,7 +63,7 @@ class Controller:
 
     def on_pod(self, pod: Body, *, deleted: bool) -> None:
         if is_cleanup_pod(pod):
-            self._see_to(
+            self._start_once(
                 pod["metadata"]["uid"],
                 partial(remove_when_done, self._context.api, pod["metadata"]),
             )
@@ -83,13 +85,13 @@ class Controller:
     def _on_job_deleted(self, uid: str) -> None:
         if reconciler := self._reconcilers.get(uid):
             self._forget(uid)
-            self._see_to(uid, reconciler.clean_up)
+            self._start_once(uid, reconciler.clean_up)
 
-    def _see_to(self, uid: str, chore: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        """Runs one chore at a time for each object."""
-        if uid not in self._chores:
-            self._chores[uid] = asyncio.create_task(chore())
-            self._chores[uid].add_done_callback(lambda _: self._chores.pop(uid))
+    def _start_once(self, uid: str, cleanup: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Does nothing if the object's cleanup is already running."""
+        if uid not in self._cleanups:
+            self._cleanups[uid] = asyncio.create_task(cleanup())
+            self._cleanups[uid].add_done_callback(lambda _: self._cleanups.pop(uid))
 
     def _forget(self, uid: str) -> None:
         if self._reconcilers.pop(uid, None):

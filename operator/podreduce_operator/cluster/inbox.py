@@ -41,7 +41,7 @@ class Inbox:
             async with asyncio.timeout(wait_seconds):
                 await self._arrival.wait()
         self._arrival.clear()
-        # That a pod could be made is older news than anything that the pod says.
+        # A pod was created before it had any status, so that event goes first.
         events: list[Event] = [e for e in self._events if isinstance(e, WorkerUnstuck)]
         of_pods = [event for item in self._pods.items() for event in pod_events(*item)]
         events += [e for e in of_pods if not isinstance(e, WorkerLost)]

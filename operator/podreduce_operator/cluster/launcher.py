@@ -58,7 +58,7 @@ class Launcher:
             self._shared = CommonToPods.of(pods[max(pods)])
 
     def request(self, number: int, tracker: Body) -> None:
-        """The tracker's pod is made by the next `tend`."""
+        """The tracker's pod is made by the next `update`."""
         self._without_pod[number] = tracker
         self._launch_at = 0.0
 
@@ -66,7 +66,7 @@ class Launcher:
         if self._without_pod.pop(number, None) is None:
             await self._api.delete(self._job.path(PODS, number), {"gracePeriodSeconds": 5})
 
-    async def tend(self, state: JobState) -> None:
+    async def update(self, state: JobState) -> None:
         now = time.monotonic()
         if self._without_pod and now >= self._launch_at:
             self._launch_at = now + RELAUNCH_SECONDS

@@ -1,7 +1,7 @@
 """One operator leads, and the others stand by.
 
 The Lease only keeps two leaders from getting in each other's way. Safety comes from every write
-being conditional, so a leader needn't step down just because the API server is away.
+being conditional, so a leader needn't step down during an API server outage.
 """
 
 import asyncio
@@ -29,7 +29,7 @@ class Lease:
         self._identity = identity
 
     async def acquire(self) -> None:
-        """Waits until the Lease is free, or has stood still for its duration by our own clock."""
+        """Waits until the Lease is free, or has not been renewed for its duration by our clock."""
         version, changed_at = None, time.monotonic()
         while True:
             try:

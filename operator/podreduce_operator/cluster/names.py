@@ -59,7 +59,7 @@ class JobRef(NamedTuple):
         }
 
     def worker_number(self, body: Body) -> int | None:
-        """None for an object that only wears this job's labels."""
+        """None for an object that has this job's labels but isn't one of its workers."""
         metadata = body["metadata"]
         number = metadata.get("labels", {}).get(WORKER_NUMBER, "")
         is_ours = number.isdecimal() and metadata["name"] == self.worker_name(int(number))

@@ -20,7 +20,7 @@ from podreduce_operator.scheduler.summary import seconds_of
 MAX_REASON = 1000
 _ROUTINE_WAITS = ("ContainerCreating", "PodInitializing")
 _SIGTERM_EXITS = (0, 128 + 15)
-# The reasons that a kubelet gives a pod which it ends, or turns away, for the node's sake.
+# The reasons for which a kubelet ends or rejects a pod because of the node's state.
 _KUBELETS_REASONS = ("Evicted", "Preempting", "Terminated", "NodeShutdown")
 # Only the kubelet's message tells that a pod was evicted for using more than it asked for.
 _OVER_DISK_LIMIT = re.compile(r"exceed(s|ed) .*limit")

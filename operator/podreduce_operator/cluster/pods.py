@@ -60,7 +60,7 @@ def refusal(spec: JobSpec, settings: Settings) -> str | None:
     workers, permitted = spec.workers, settings.permitted
     if (name := workers.service_account_name) not in (None, *permitted.service_accounts):
         allowed = ", ".join(permitted.service_accounts)
-        return f"workers.serviceAccountName: {name} is not one of the allowed: {allowed}"
+        return f"workers.serviceAccountName: {name} is not allowed. The allowed ones are: {allowed}"
     metadata = {"labels": workers.labels, "annotations": workers.annotations}
     return metadata_refusal(metadata, "workers") or template_refusal(
         workers.template, permitted, "workers.template"

@@ -79,14 +79,14 @@ class Reconciler:
                 self.demand = self.demand._replace(held=workers)
 
     async def run(self) -> None:
-        """Whatever goes wrong, the cure is the same: read everything again, and carry on."""
+        """After any error, the scheduler is restored from the API server's objects."""
         while True:
             try:
                 await self._reconcile()
                 return
             except ApiError as error:
                 log.warning("%s/%s: %s", self.job.namespace, self.job.name, error)
-                if error.code == HTTPStatus.FORBIDDEN:  # As by a quota, which the owner must hear.
+                if error.code == HTTPStatus.FORBIDDEN:  # By a quota or a webhook, for example.
                     await self._writer.announce(Notice("RequestRefused", str(error), warning=True))
             except Exception:
                 log.exception("%s/%s: the pass failed", self.job.namespace, self.job.name)
@@ -117,11 +117,11 @@ class Reconciler:
         await gather([self.clean_up(), *([remove_workers(api, self.job)] if has_leftovers else [])])
         await writer.write(writer.written.model_copy(update={"checkpoint": ""}))
         self.view.status = writer.written
-        await self._outlive_ttl()
+        await self._wait_for_ttl()
         await expire(api, self.job)
 
     async def clean_up(self) -> None:
-        """For a job that was deleted or has ended. One that has ended tidily has no checkpoint."""
+        """For a deleted or finished job. A finished one has a checkpoint only if files remain."""
         status, last = self.view.status, Checkpoint()
         if is_of_another_version(status):
             last = Checkpoint(began=True)
@@ -134,7 +134,7 @@ class Reconciler:
         async with self._context.looking_for_leftovers:
             return await has_workers(self._context.api, self.job)
 
-    async def _outlive_ttl(self) -> None:
+    async def _wait_for_ttl(self) -> None:
         """The TTL may be set, changed or removed at any time."""
         ended_at = seconds_of(self.view.status.completion_time or "")
         while True:
@@ -184,7 +184,7 @@ class Reconciler:
         await writer.announce(Notice(ending.type, ending.message, warning=ending.type == "Failed"))
 
     async def _start_again(self, writer: StatusWriter) -> None:
-        """No operator drives workers of another version, so they go before anything else."""
+        """Workers of another protocol version can't be driven, so they are removed first."""
         await remove_workers(self._context.api, self.job)
         checkpoint = restart_checkpoint(writer.written).pack()
         await writer.write(writer.written.model_copy(update={"checkpoint": checkpoint}))
@@ -208,7 +208,7 @@ class Reconciler:
         self._context.metrics.record_decisions(self.view, instructions)
         if scheduler.state.ended_at is None:
             await workers.carry_out(instructions, scheduler.state)
-            self._state_demand(scheduler)
+            self._update_demand(scheduler)
         self._unwritten -= {ended.attempt for ended in instructions.ended}
         await asyncio.gather(*map(writer.announce, instructions.notices))
         if events:
@@ -241,7 +241,7 @@ class Reconciler:
             }
         )
 
-    def _state_demand(self, scheduler: JobScheduler) -> None:
+    def _update_demand(self, scheduler: JobScheduler) -> None:
         fleet, wanted = scheduler.state.fleet, scheduler.staffing.wanted
         held = len(fleet)
         if fleet.is_held_up:

@@ -16,7 +16,7 @@ from podreduce_operator.cluster.names import CONTAINER, WORKER_LABELS
 # allowed values.
 ANY = object()
 _PRIVILEGED_ANNOTATIONS = ("apparmor.security.", "seccomp.security.", "cni.cncf.io/")
-# More of these would loosen the ones before, or be refused as duplicates.
+# Joining these lists would loosen the chart's constraints, or make duplicates.
 _LISTS_REPLACED = ("nodeSelectorTerms", "topologySpreadConstraints")
 
 
@@ -135,13 +135,13 @@ def _faults(value: Any, rule: Any, path: str) -> Iterator[str]:
         for number, item in enumerate(value):
             yield from _faults(item, rule[0], f"{path}[{number}]")
     elif rule is not ANY and value not in rule:
-        yield f"{path}: {value} is not one of the allowed: {_describe(rule)}"
+        yield f"{path}: {value} is not allowed. The allowed values are: {_describe(rule)}"
 
 
 def _describe(values: Collection[object]) -> str:
     if isinstance(values, range):
         return f"{values[0]} to {values[-1]}"
-    return ", ".join(map(str, values)) or "the chart's values name none"
+    return ", ".join(map(str, values)) or "none, until an administrator adds some to the chart"
 
 
 def merge(*layers: Body, by_name: bool = False) -> Body:

@@ -51,7 +51,7 @@ class Workers:
         await gather(self._register(*item) for item in instructions.start.items())
         await gather(map(self._launcher.stop, instructions.stop))
         await gather(map(self._check, instructions.check))
-        await self._launcher.tend(state)
+        await self._launcher.update(state)
 
     async def _send(self, number: int, orders: Orders) -> None:
         unchanged = {"/spec/serial": self._serials[number]}

@@ -43,7 +43,7 @@ class Finding(NamedTuple):
 
 
 def findings(job: JobFacts) -> list[Finding]:
-    """Doubts about the result come first, then waits, then losses of time from the largest."""
+    """Warnings about the result come first, then waits, then lost time, the largest first."""
     least = max(NOTICEABLE_SECONDS, NOTICEABLE_SHARE * job.times.running)
     losses, is_held_up = [*_repeats(job)], False
     for step in (*job.steps, job.rest):
@@ -55,7 +55,7 @@ def findings(job: JobFacts) -> list[Finding]:
     losses += [each for each in estimated if each.lost >= least]
     if job.status.suggestion:
         cause = "their requests are far from what they use."
-        losses.append(Finding("The pods don't fit the work", cause, f"{job.status.suggestion}."))
+        losses.append(Finding("The pods have the wrong size", cause, f"{job.status.suggestion}."))
     return [*_doubts(job), *_waits(job), *sorted(losses, key=lambda each: -each.lost)]
 
 

@@ -37,7 +37,7 @@ _BY_NAMESPACE = {
     ),
     "memory_used_byte_seconds": ("Memory that workers held.", "usage.memory_byte_seconds_used"),
     "evictions": ("Workers that the cluster evicted, preempted or deleted.", "evictions"),
-    "redone_attempts": ("Attempts whose work went with a worker.", "redone_attempts"),
+    "redone_attempts": ("Attempts repeated after a worker was lost.", "redone_attempts"),
 }
 """Each counter's help, and the field of a job's status that it follows."""
 _RETRIED = (Verdict.FAILED, Verdict.LOST)

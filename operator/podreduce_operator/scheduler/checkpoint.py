@@ -1,4 +1,4 @@
-"""The job-wide half of what the scheduler writes down. Each worker's orders are the other half."""
+"""The scheduler's saved state for the whole job. The rest is saved in each worker's orders."""
 
 import json
 
@@ -31,7 +31,7 @@ class Checkpoint(Model):
     plan: int | None = None
     shape: RoundShape | None = None
     seal: Accepted | None = None
-    """The map outputs that every accepted reducer of this round has read."""
+    """Set when all maps have finished. A reducer is accepted only if it read these outputs."""
     attempt_ceiling: int = 1
     """Above every attempt number given out in this round."""
     failures: dict[str, int] = Field(default={})
@@ -49,13 +49,13 @@ class Checkpoint(Model):
     warnings: tuple[str, ...] = ()
     failed_attempts: int = 0
     lost_workers: int = 0
-    """New workers lost since the job last got further."""
+    """Workers that were started and lost since a task last finished for the first time."""
     evictions: int = 0
     redone_attempts: int = 0
     vanished: int = 0
     """Workers that were lost together with map outputs."""
     stores_outputs: bool = False
-    """So many have vanished that every worker copies its map outputs to staging."""
+    """So many were lost that every worker copies its map outputs to staging."""
     committing: bool = False
     """The decision to commit, which is final."""
     failure: JobFailure | None = None

@@ -21,7 +21,7 @@ class WorkerPlaced:
     worker: int
     node: str
     unanswered: bool = False
-    """The node's kubelet has not yet taken up the pod."""
+    """The node's kubelet has not yet acknowledged the pod."""
     reservation: Reservation | None = None
 
 
@@ -32,7 +32,7 @@ class WorkerStuck:
     worker: int
     why: str
     queued: bool = False
-    """It waits its turn, for quota or in a queue, which may rightly take any time."""
+    """It waits for quota or in a queue, so the start deadline doesn't apply."""
     needs_node: bool = False
     """No node can take it."""
 
@@ -57,7 +57,7 @@ class WorkerReported:
 
 @dataclass(frozen=True, slots=True)
 class WorkerChecked:
-    """The answer to `Instructions.check`: its latest report, read directly, has been passed on."""
+    """Follows `Instructions.check`, once the worker's latest report has been read and observed."""
 
     worker: int
 
@@ -67,14 +67,14 @@ class WorkerLost:
     worker: int
     why: str
     crashed: bool = False
-    """It ended through what it ran, as when out of memory, so its attempts count as failed."""
+    """The job caused it, for example by running out of memory, so its attempts count as failed."""
     evicted: bool = False
-    """The cluster ended it for reasons of its own, which count against nothing."""
+    """The cluster caused it, so it counts against none of the job's limits."""
 
 
 @dataclass(frozen=True, slots=True)
 class WorkerEvicted:
-    """The cluster has given the worker notice. It still runs."""
+    """The worker's pod is in its grace period."""
 
     worker: int
     why: str

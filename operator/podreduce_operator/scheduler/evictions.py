@@ -1,4 +1,4 @@
-"""Workers that the cluster takes away. They finish what they can, and count against nothing."""
+"""Evicted workers finish what they can, and use up neither maxAttempts nor maxLostWorkers."""
 
 from podreduce.model.attempts import Kind
 from podreduce.model.errors import Reason
@@ -8,39 +8,39 @@ from podreduce_operator.scheduler.instructions import Verdict
 from podreduce_operator.scheduler.speculation import seconds_left
 from podreduce_operator.scheduler.state import JobState
 
-# The kubelet counts the grace period from when it hears of it, by its own clock.
+# The kubelet starts the grace period a little later than the API server does.
 OVERTIME_SECONDS = 5
 # Map outputs are kept in staging once this many workers have vanished, plus a tenth of the fleet.
 VANISHED_TO_STORE = 2
-# A task that evictions end this often, while nothing finishes for this long, never will.
-MAX_CUT_OFF = 20
+# The job fails if evictions interrupt one task this often, and no task finishes for this long.
+MAX_INTERRUPTIONS = 20
 STALLED_SECONDS = 3600
 
 
-def hear_of_ending(state: JobState, worker: Worker) -> None:
-    """The worker's own word. It stays counted, or a job could get any number of pods this way."""
+def mark_leaving(state: JobState, worker: Worker) -> None:
+    """Until Kubernetes confirms it, the worker stays counted, or a job could lie for more pods."""
     if worker.leave_by is None:
         worker.leave_by = state.now + MAX_GRACE_SECONDS
         state.fleet.touch(worker)
 
 
-def give_notice(state: JobState, worker: Worker, why: str, deadline: float | None) -> None:
-    hear_of_ending(state, worker)
+def begin_eviction(state: JobState, worker: Worker, why: str, deadline: float | None) -> None:
+    mark_leaving(state, worker)
     worker.leave_by = deadline or worker.leave_by
     if not worker.eviction:
         worker.eviction, state.needs_staffing = why, True
         state.fleet.mark_evicted(worker)
 
 
-def see_off(state: JobState) -> None:
-    """Ends the attempts that can't finish in time, and lets go of those who have handed over."""
+def drain_leaving_workers(state: JobState) -> None:
+    """Ends the attempts that can't finish in time, and retires workers that have handed over."""
     current = state.round
     for worker in state.fleet.live:
         if worker.leave_by is None:
             continue
         for run in list(worker.runs.values()):
             if _seconds_needed(state, run) > worker.leave_by - state.now:
-                state.cut_off[run.task] += 1
+                state.interruptions[run.task] += 1
                 current.end(run, Verdict.LOST, state.now)
         is_storing = current.has_unstored_outputs(worker) and not current.stored_by(worker).failure
         # With no reason given yet, the pod's last status may still show that the job caused it.
@@ -59,23 +59,23 @@ def _seconds_needed(state: JobState, run: Run) -> float:
 
 
 def end_eviction(state: JobState, worker: Worker, why: str) -> None:
-    state.cut_off.update(run.task for run in worker.runs.values())
+    state.interruptions.update(run.task for run in worker.runs.values())
     held = len(worker.maps.numbers) if state.round.holds_outputs(worker) else 0
-    write_off(state, worker)
+    retire_lost_worker(state, worker)
     state.record(evictions=state.checkpoint.evictions + 1)
     saved = f". It handed over {len(worker.maps.numbers)} of {held} map outputs" if held else ""
-    state.notify("WorkerEvicted", f"Worker {worker.number} has gone: {why}{saved}")
+    state.notify("WorkerEvicted", f"Worker {worker.number} has stopped: {why}{saved}")
     if state.now - state.progressed_at > STALLED_SECONDS:
-        for task, times in state.cut_off.most_common(1):
-            if times >= MAX_CUT_OFF:
+        for task, times in state.interruptions.most_common(1):
+            if times >= MAX_INTERRUPTIONS:
                 state.fail(
                     Reason.WORKERS_LOST,
                     f"evictions ended {task} {times} times, and no task has finished for an hour. "
-                    f"Make the tasks shorter, or use nodes that last longer. The last: {why}",
+                    f"Set a smaller splitSize, or use nodes that last longer. Last eviction: {why}",
                 )
 
 
-def write_off(state: JobState, worker: Worker) -> None:
+def retire_lost_worker(state: JobState, worker: Worker) -> None:
     """Retires a worker that the job didn't choose to release."""
     has_vanished = state.round.has_unstored_outputs(worker)
     state.retire(worker, Verdict.LOST)
@@ -85,7 +85,9 @@ def write_off(state: JobState, worker: Worker) -> None:
         stores = vanished >= VANISHED_TO_STORE + len(state.fleet) // 10
         state.record(vanished=vanished, stores_outputs=stores)
         if stores:
-            message = "Workers keep vanishing, so map outputs are now also kept in staging"
+            message = (
+                "Several workers were lost with map outputs, so these are now copied to staging"
+            )
             state.notify("StoringMapOutputs", message)
             for other in state.fleet.ready.values():
                 state.fleet.touch(other)

@@ -5,7 +5,7 @@ from itertools import islice
 from podreduce.model.attempts import Kind
 from podreduce.model.errors import Reason
 from podreduce.model.reports import MAX_MESSAGE, Failure, Result
-from podreduce_operator.scheduler.evictions import end_eviction, write_off
+from podreduce_operator.scheduler.evictions import end_eviction, retire_lost_worker
 from podreduce_operator.scheduler.fleet import Run, Worker
 from podreduce_operator.scheduler.instructions import Verdict
 from podreduce_operator.scheduler.ledger import Ledger
@@ -13,13 +13,13 @@ from podreduce_operator.scheduler.state import JobState
 
 # Keeps the checkpoint small. Retries go first, so few tasks are ever between attempts.
 MAX_FAILING_TASKS = 500
-# A worker that can't fetch from this many others is itself the one that is cut off.
-MAX_ACCUSATIONS = 3
+# If a worker can't fetch from this many others, the fault is probably its own network.
+MAX_FAILED_SOURCES = 3
 MAX_CRASHES_AT_START = 3
 
 _COMMIT_IN_DOUBT = (
-    "No worker could tell whether the commit had finished. It had, if the output holds _SUCCESS "
-    "and its _history.json names this job's UID."
+    "No worker could check whether the commit had finished. If the output has _SUCCESS, and "
+    "its _history.json has this job's UID, the output is complete."
 )
 
 
@@ -82,16 +82,20 @@ def _blame_source(state: JobState, reducer: Worker, failure: Failure) -> None:
         state.notify("MapOutputsLost", _last_line(failure.message), warning=True)
         state.keep_outputs(source, Ledger(), 0)
         return
-    reducer.accusations += 1
-    if source is not reducer and reducer.accusations >= MAX_ACCUSATIONS:
+    reducer.failed_sources += 1
+    if source is not reducer and reducer.failed_sources >= MAX_FAILED_SOURCES:
         lose_worker(state, reducer, f"it could not fetch map outputs: {failure.message}")
     else:
-        lose = lose_worker if source.node == reducer.node and not source.leave_by else lose_touch
+        lose = (
+            lose_worker
+            if source.node == reducer.node and not source.leave_by
+            else lose_unreachable_worker
+        )
         lose(state, source, f"its map outputs could not be fetched: {failure.message}")
 
 
-def lose_touch(state: JobState, worker: Worker, why: str) -> None:
-    """Its node may be dead, and then the pods that are starting there never will."""
+def lose_unreachable_worker(state: JobState, worker: Worker, why: str) -> None:
+    """Its node may be dead, so the pods that are still starting there are replaced too."""
     state.health.unreachable.add(worker.node)
     for neighbour in list(state.fleet.starting.values()):
         if neighbour.node == worker.node:
@@ -109,16 +113,16 @@ def lose_worker(state: JobState, worker: Worker, why: str, *, crashed: bool = Fa
         for name in list(worker.runs)[: worker.slots]:
             if run := worker.runs.get(name):
                 fail_attempt(state, run, Result(attempt=name, failure=failure))
-    write_off(state, worker)
+    retire_lost_worker(state, worker)
     state.notify("WorkerLost", f"Worker {worker.number} was lost: {why}", warning=True)
 
-    # Older workers don't count, so that a large job outlives the loss of a whole rack.
+    # Only workers started since the last progress count, so a job survives the loss of a rack.
     if worker.created_at < state.progressed_at:
         return
     lost = state.checkpoint.lost_workers + 1
     state.record(lost_workers=lost)
     if crashed and not worker.slots and not state.fleet.ready and lost >= MAX_CRASHES_AT_START:
-        state.fail(Reason.WORKERS_NOT_STARTED, f"workers end as soon as they start: {why}")
+        state.fail(Reason.WORKERS_NOT_STARTED, f"workers crash at start-up: {why}")
     elif lost > state.spec.max_lost_workers:
-        message = f"{lost} workers were lost while the job got no further. The last: {why}"
+        message = f"{lost} workers were lost, and no task finished meanwhile. Last cause: {why}"
         state.fail(Reason.WORKERS_LOST, message)

@@ -71,7 +71,7 @@ class Worker:
     busy_at: float = 0
     starved_since: float | None = None
     """Since when it has had a free slot, and no map task that is local to it."""
-    accusations: int = 0
+    failed_sources: int = 0
     """Other workers that it couldn't fetch from, since it last finished a reducer."""
     stored: Stored = field(default_factory=Stored)
     handovers: int = 0
@@ -116,7 +116,7 @@ class Fleet:
         self.starting: dict[int, Worker] = {}
         self.ready: dict[int, Worker] = {}
         self.evicted: dict[int, Worker] = {}
-        """They run out their notice. Their replacements don't wait, so they aren't counted."""
+        """In their grace period. They aren't counted, so that their replacements start at once."""
         self.at_site: Counter[str] = Counter()
         self.changed: dict[int, Worker] = {}
         """Their orders must be written again."""
@@ -134,7 +134,7 @@ class Fleet:
 
     @property
     def is_held_up(self) -> bool:
-        """A worker can't start, so no more are asked for."""
+        """A worker can't start, so no more are requested."""
         return any(worker.stuck for worker in self.starting.values())
 
     @property

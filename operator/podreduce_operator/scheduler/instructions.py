@@ -23,9 +23,9 @@ class Verdict(StrEnum):
     ACCEPTED = "accepted"
     FAILED = "failed"
     LOST = "lost"
-    """It went with its worker, or with map outputs that it needed."""
+    """Its worker was lost, or map outputs that it needed were."""
     REVOKED = "revoked"
-    """It gave way, was overtaken, or was no longer needed."""
+    """Its slot was needed for a map, another attempt won, or it was no longer needed."""
 
 
 @dataclass(frozen=True, slots=True)

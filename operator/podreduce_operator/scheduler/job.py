@@ -9,18 +9,22 @@ from podreduce.model.spec.job import JobSpec
 from podreduce_operator.scheduler import events
 from podreduce_operator.scheduler.checkpoint import Checkpoint
 from podreduce_operator.scheduler.evictions import (
+    begin_eviction,
+    drain_leaving_workers,
     end_eviction,
-    give_notice,
-    hear_of_ending,
-    see_off,
+    mark_leaving,
 )
-from podreduce_operator.scheduler.failures import give_up_on_abort, lose_touch, lose_worker
+from podreduce_operator.scheduler.failures import (
+    give_up_on_abort,
+    lose_unreachable_worker,
+    lose_worker,
+)
 from podreduce_operator.scheduler.fleet import Worker, is_silent
 from podreduce_operator.scheduler.instructions import AttemptEnded, Instructions, Verdict
 from podreduce_operator.scheduler.orders import next_orders
 from podreduce_operator.scheduler.placement import Placement
 from podreduce_operator.scheduler.restore import restore_workers
-from podreduce_operator.scheduler.results import advance, judge
+from podreduce_operator.scheduler.results import advance, handle_result
 from podreduce_operator.scheduler.round import ABORT
 from podreduce_operator.scheduler.staffing import Staffing
 from podreduce_operator.scheduler.state import JobState
@@ -99,14 +103,14 @@ class JobScheduler:
                 worker.stuck = event
                 state.notify("WorkerWaiting", f"Worker {worker.number}: {why}", warning=True)
             case events.WorkerEvicted(why=why, deadline=deadline):
-                give_notice(state, worker, why, deadline)
+                begin_eviction(state, worker, why, deadline)
             case events.WorkerLost(why=why, evicted=True):
                 end_eviction(state, worker, worker.eviction or why)
             case events.WorkerLost(why=why, crashed=crashed):
                 lose_worker(state, worker, why, crashed=crashed)
             case events.WorkerChecked() if is_silent(worker, state.now, self._worker_timeout):
                 silence = state.now - worker.heard_at
-                lose_touch(state, worker, f"no heartbeat for {silence:.0f} s")
+                lose_unreachable_worker(state, worker, f"no heartbeat for {silence:.0f} s")
 
     def _read_report(self, worker: Worker, report: Report) -> None:
         state = self.state
@@ -122,7 +126,7 @@ class JobScheduler:
             if worker.maps:
                 state.update_sources()
         if report.leaving:
-            hear_of_ending(state, worker)
+            mark_leaving(state, worker)
         if report.stored.failure and not worker.stored.failure:
             why = f"Worker {worker.number} can't store map outputs: {report.stored.failure}"
             state.notify("HandOverFailed", why, warning=True)
@@ -132,7 +136,7 @@ class JobScheduler:
                 run.progress = progress
         for result in report.results:
             if run := worker.runs.get(result.attempt):
-                judge(state, run, result)
+                handle_result(state, run, result)
 
     def decide(self, now: float) -> Instructions:
         state = self.state
@@ -141,18 +145,18 @@ class JobScheduler:
         if sweeping:
             pause = max(MIN_SWEEP_SECONDS, SWEEP_SECONDS_PER_WORKER * len(state.fleet))
             self.next_sweep = now + pause
-        recruits: list[Worker] = []
+        new_workers: list[Worker] = []
         if state.ended_at is None and (sweeping or state.needs_staffing):
             advance(state)
-            see_off(state)
-            self._keep_time()
+            drain_leaving_workers(state)
+            self._check_timers()
             state.needs_staffing = False
-            recruits = self.staffing.adjust()
+            new_workers = self.staffing.adjust()
         if state.ended_at is None:
             self._assign(sweeping=sweeping)
-        return self._collect_instructions(recruits)
+        return self._collect_instructions(new_workers)
 
-    def _keep_time(self) -> None:
+    def _check_timers(self) -> None:
         state, now = self.state, self.state.now
         self._count_suspension()
         started_at, deadline = state.checkpoint.started_at, state.spec.active_deadline_seconds
@@ -203,7 +207,7 @@ class JobScheduler:
             if ceiling > state.checkpoint.attempt_ceiling or not state.checkpoint.began:
                 state.record(attempt_ceiling=ceiling, began=True)
 
-    def _collect_instructions(self, recruits: list[Worker]) -> Instructions:
+    def _collect_instructions(self, new_workers: list[Worker]) -> Instructions:
         state = self.state
         if failed := [str(e.attempt) for e in state.ended if e.verdict is Verdict.FAILED]:
             state.record(last_counted=tuple(failed))
@@ -215,7 +219,7 @@ class JobScheduler:
         # Before the orders, since the commit's hold the history up to the last reducer.
         for ended in instructions.ended:
             self._on_attempt_ended(ended)
-        instructions.start = self._orders_for(recruits)
+        instructions.start = self._orders_for(new_workers)
         if state.ended_at is None:
             instructions.orders = self._orders_for(state.fleet.changed.values())
         state.fleet.changed.clear()

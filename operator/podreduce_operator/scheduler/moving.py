@@ -1,7 +1,7 @@
 """Brings workers to nodes that hold their data, but had no room when the workers were started.
 
-Only a new pod can show that there is room. So one worker at a time is replaced, ever less often,
-and once a pod gets there the others follow.
+Only a new pod can show that there is room. So one worker at a time is replaced, with a growing
+pause between tries. Once a pod is scheduled on the node, the other workers are moved too.
 """
 
 import math
@@ -15,7 +15,7 @@ from podreduce_operator.scheduler.state import JobState
 # About what it costs to replace a pod.
 MOVE_SECONDS = 3.0
 MAX_PAUSE_SECONDS = 300.0
-# A split may be a slot's whole work, so at first a full node's splits aren't read from afar.
+# At first, nobody reads a full node's splits remotely, in case the node soon has room.
 ROOM_WAIT_SECONDS = 9.0
 
 
@@ -28,7 +28,7 @@ def awaits_room(state: JobState) -> bool:
 
 def worth_moving(state: JobState) -> list[Worker]:
     current, fleet, now = state.round, state.fleet, state.now
-    if fleet.is_held_up:  # A pod that is pending takes the room, and a new one might not start.
+    if fleet.is_held_up:  # The pending pod would take the freed room.
         return []
     waiting = current.splits.waiting_on_node
     task_seconds = current.pace[Kind.MAP].seconds or now - current.planned_at
@@ -36,14 +36,14 @@ def worth_moving(state: JobState) -> list[Worker]:
     may_try = now - tried_at > _pause(tried_at - current.planned_at)
     movers: list[Worker] = []
     for node, workers in _full_nodes(state).items():
-        astray = [worker for worker in workers if worker.slots and worker.site != node]
+        elsewhere = [worker for worker in workers if worker.slots and worker.site != node]
         had_room_at = max((w.created_at for w in workers if w.node == node), default=-math.inf)
         there = fleet.at_site[node]
-        for worker in reversed(astray):
+        for worker in reversed(elsewhere):
             gain = waiting[node] / (there + 1) - waiting[worker.site] / fleet.at_site[worker.site]
             pays = gain >= 1 and gain * task_seconds / worker.slots > MOVE_SECONDS
             if pays and ((may_try and not movers) or worker.created_at < had_room_at):
-                # It may have taken a neighbour's work, and then the neighbour goes in its place.
+                # Of the workers on its node, the one that is cheapest to stop is moved.
                 beside = [w for w in fleet.ready.values() if w.site == worker.site]
                 movers += cheapest_first(current, [w for w in beside if w not in movers])[:1]
                 there += 1
@@ -67,6 +67,6 @@ def _full_nodes(state: JobState) -> dict[str, list[Worker]]:
         for node, workers in meant_for.items()
         if any(w.site != node or (w.stuck and w.stuck.needs_node) for w in workers)
     }
-    # If most of the data's nodes turn its pods away, the job is probably not allowed on them.
+    # If no pod got onto most of the data's nodes, the job is probably not allowed on them.
     reached = {worker.node for worker in state.fleet.counted} & state.round.splits.nodes
     return full if len(full.keys() - reached) <= max(1, 2 * len(reached)) else {}

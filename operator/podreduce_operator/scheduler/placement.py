@@ -49,21 +49,21 @@ class Placement:
             for task, runs in self._round.runs.items()
             if task.kind is kind and len(runs) == 1
         ]
-        laggards = sorted((pair for pair in lags if pair[0]), key=lambda pair: -pair[0])
-        slow = {run.worker for _, run in laggards}
+        stragglers = sorted((pair for pair in lags if pair[0]), key=lambda pair: -pair[0])
+        slow = {run.worker for _, run in stragglers}
         hosts = [
             worker
             for worker in self._fleet.ready.values()
             if worker not in slow and self._is_usable(worker) and self._has_room(worker, kind)
         ]
-        for gain, run in laggards:
+        for gain, run in stragglers:
             if not hosts:
                 return
             split = self._round.splits.known.get(run.task.number) if kind is Kind.MAP else None
             host = max(hosts, key=lambda w: (bool(split and w.node in split.nodes), -len(w.runs)))
             is_remote = split and split.nodes and host.node not in split.nodes
             if is_remote and gain <= self._locality_wait:
-                continue  # As when a cold datanode is slow for a moment.
+                continue  # A cold datanode, for example, is slow only for a moment.
             self._make_room(host)
             self._start(run.task, host)
             if not self._has_room(host, kind):
@@ -163,7 +163,7 @@ class Placement:
         return awaits_room(self._state)
 
     def _local_worker_is_likely(self) -> bool:
-        """The budget answers after the pass that asks, and new workers go to the waiting splits."""
+        """Requested workers count too: they are granted in a later pass, and start on the data."""
         nodes = self._round.splits.waiting_on_node
         return self._more_workers_asked_for or any(self._fleet.at_site[node] for node in nodes)
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from podreduce.model.attempts import Kind
 from podreduce.model.orders import Orders
 from podreduce.model.totals import Stat
-from podreduce_operator.scheduler.evictions import give_notice
+from podreduce_operator.scheduler.evictions import begin_eviction
 from podreduce_operator.scheduler.fleet import Task, Worker
 from podreduce_operator.scheduler.ledger import Ledger
 from podreduce_operator.scheduler.state import JobState
@@ -29,8 +29,8 @@ def restore_workers(state: JobState, written: Mapping[int, Orders], now: float) 
         )
         state.fleet.add(worker)
         if orders.eviction and not worker.retired:
-            give_notice(state, worker, orders.eviction, None)
-        # Writing every worker's orders again fences off any write that is still on its way.
+            begin_eviction(state, worker, orders.eviction, None)
+        # Rewriting the orders makes any late write of the previous operator fail its condition.
         if not worker.retired or orders.reduces.attempts or orders.handovers:
             state.fleet.touch(worker)
         if orders.round == state.round.number:

@@ -16,7 +16,7 @@ from podreduce_operator.scheduler.state import JobState
 from podreduce_operator.scheduler.steps import when_planned, with_remarks, with_round
 
 
-def judge(state: JobState, run: Run, result: Result) -> None:
+def handle_result(state: JobState, run: Run, result: Result) -> None:
     if result.failure:
         fail_attempt(state, run, result)
     elif run.task.kind is Kind.MAP:
@@ -61,7 +61,7 @@ def _accept(state: JobState, run: Run, result: Result) -> None:
         state.record(failures={task: count for task, count in failures if task != str(run.task)})
     if len(state.round.done) > state.furthest:
         state.furthest, state.progressed_at = len(state.round.done), state.now
-        state.cut_off.clear()
+        state.interruptions.clear()
         if state.checkpoint.lost_workers:
             state.record(lost_workers=0)
 
@@ -145,7 +145,7 @@ def _accept_reduce(state: JobState, run: Run, result: Result) -> None:
     if _fails_limits(state, totals):
         return
     worker.reduces.add(run.attempt, totals, seal.digest)
-    worker.accusations = 0
+    worker.failed_sources = 0
     _accept(state, run, result)
     since_the_maps = state.now - state.round.maps_changed_at
     state.round.pace[Kind.REDUCE].record(min(result.seconds, since_the_maps), 0)
@@ -162,7 +162,7 @@ def _fails_limits(state: JobState, *sums: Totals) -> bool:
 
 
 def advance(state: JobState) -> None:
-    """Seals the maps, and closes the round, as soon as each is complete."""
+    """Records the maps' checksum once they have all finished, and closes a finished round."""
     current = state.round
     if not current.planned or current.abandoned:
         return
@@ -181,7 +181,7 @@ def _seal(state: JobState) -> None:
         return
     state.record(seal=maps)
     if earlier:
-        state.notify("ReducersRestarted", "A map that ran again gave different output")
+        state.notify("ReducersRestarted", "A rerun map gave other output, so all reducers rerun")
         state.round.revoke(state.now, Kind.REDUCE)
         for worker in state.fleet.all.values():
             state.round.forget_reduces(worker)
@@ -195,7 +195,7 @@ def _close_round(state: JobState) -> None:
     written = totals.stats.get(Stat.SHUFFLE_RECORDS_WRITTEN, 0)
     read = totals.stats.get(Stat.SHUFFLE_RECORDS_READ, 0)
     if written != read:
-        state.fail(Reason.TASK_FAILED, f"maps wrote {written} records, and reducers read {read}")
+        state.fail(Reason.TASK_FAILED, f"maps wrote {written} records, but reducers read {read}")
     if _fails_limits(state, totals, job_totals):
         return
     current.revoke(state.now)

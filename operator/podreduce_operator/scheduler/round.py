@@ -169,8 +169,8 @@ class Round:
     def accept(self, run: Run, result: Result, now: float) -> None:
         self.mark_done(run.task)
         self.end(run, Verdict.ACCEPTED, now, result)
-        for rival in list(self.runs.get(run.task, ())):
-            self.end(rival, Verdict.REVOKED, now)
+        for other in list(self.runs.get(run.task, ())):
+            self.end(other, Verdict.REVOKED, now)
 
     def mark_done(self, task: Task) -> None:
         self._withdraw(task)

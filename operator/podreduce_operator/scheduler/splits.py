@@ -39,7 +39,7 @@ def read_page(page: SplitPage, number: int, maps: int, topology: Topology) -> di
 
 
 class Splits:
-    """A task stands in several queues at once, and is dropped from each when it comes up."""
+    """A task is in several queues at once. A stale entry is dropped when it reaches the front."""
 
     def __init__(self, topology: Topology) -> None:
         self._topology = topology
@@ -52,7 +52,7 @@ class Splits:
         self._datanodes_in: defaultdict[str, dict[str, None]] = defaultdict(dict)
         self._by_node: defaultdict[str, deque[int]] = defaultdict(deque)
         self._by_rack: defaultdict[str, deque[int]] = defaultdict(deque)
-        self._homeless: deque[int] = deque()
+        self._without_node: deque[int] = deque()
         self._anywhere: deque[int] = deque()
 
     def learn(self, datanodes: Iterable[Datanode]) -> None:
@@ -84,7 +84,7 @@ class Splits:
             # Others take from the end that the node's own workers would reach last.
             self._anywhere.appendleft(task)
         else:
-            self._homeless.append(task)
+            self._without_node.append(task)
 
     def remove(self, task: int) -> None:
         if task not in self.waiting:
@@ -98,7 +98,7 @@ class Splits:
     def next_local(self, node: str) -> int | None:
         """A split on this node, or else one that no node of the cluster is closer to."""
         task = self._first(self._by_node[node])
-        return self._first(self._homeless) if task is None else task
+        return self._first(self._without_node) if task is None else task
 
     def next_in_rack(self, node: str) -> int | None:
         return self._first(self._by_rack[self._topology.racks.get(node, "")])

@@ -13,10 +13,10 @@ from podreduce_operator.scheduler.instructions import Verdict
 from podreduce_operator.scheduler.moving import worth_moving
 from podreduce_operator.scheduler.state import JobState
 
-# More would only swell the pile of pending pods, and each is a write to the API server.
+# More would only add pending pods, and each is a write to the API server.
 MAX_STARTING = 50
 # A pod that is placed but stays silent is replaced, and the next is given twice the time. It may be
-# pulling a large image. But if its kubelet hasn't even taken it up, its node is probably dead.
+# pulling a large image. If its kubelet hasn't even acknowledged it, its node is probably dead.
 PATIENCE_SECONDS = 60
 UNANSWERED_SECONDS = 8
 # After its last task, a worker that is over the job's share has this long to store its outputs.
@@ -51,15 +51,15 @@ class Staffing:
             self._release(fleet.live)
             return []
 
-        self._give_up_on_silent_starters()
+        self._replace_unstarted_pods()
         most = state.spec.workers.max
         # The cluster may have given the pods other resources than they asked for.
         self._slots = next((worker.slots for worker in fleet.ready.values()), self._slots)
         needed = workers_wanted(current, fleet, self._slots, state.now)
-        strays = misplaced(current, fleet, state.now)
-        self.wanted = min(most, needed + len(strays))
-        if needed + len(strays) > most <= len(fleet):
-            self._release(strays)
+        off_the_data = misplaced(current, fleet, state.now)
+        self.wanted = min(most, needed + len(off_the_data))
+        if needed + len(off_the_data) > most <= len(fleet):
+            self._release(off_the_data)
         # One spare is kept, as a place for a speculative attempt.
         keep = self.wanted + state.spec.speculation
         allowed = min(most, len(fleet) if self.granted is None else self.granted)
@@ -71,7 +71,7 @@ class Staffing:
         room = min(min(self.wanted, allowed) - len(fleet), MAX_STARTING - len(fleet.starting))
         if state.ended_at is not None or fleet.is_held_up:
             return []
-        return [self._recruit() for _ in range(room)]
+        return [self._new_worker() for _ in range(room)]
 
     def _release(self, workers: list[Worker]) -> None:
         for worker in workers:
@@ -89,14 +89,14 @@ class Staffing:
             if worker.draining_since is None:
                 continue
             for run in list(worker.runs.values()):
-                if run.fetching and current.open_maps:  # It could be waiting for any time.
+                if run.fetching and current.open_maps:  # It could wait for the maps for long.
                     current.end(run, Verdict.REVOKED, now)
             waited = now - max(worker.busy_at, worker.draining_since)
             is_overdue = worker in forced and waited > HAND_OVER_SECONDS
             if not worker.runs and (is_overdue or not current.has_unstored_outputs(worker)):
                 self._release([worker])
 
-    def _give_up_on_silent_starters(self) -> None:
+    def _replace_unstarted_pods(self) -> None:
         """Once any pod has run, the node is the likely cause of an error such as a failed pull."""
         state = self._state
         silent = [
@@ -115,7 +115,7 @@ class Staffing:
         for unanswered in {worker.unanswered for worker in silent}:
             self._patience[unanswered] *= 2
 
-    def _recruit(self) -> Worker:
+    def _new_worker(self) -> Worker:
         state = self._state
         worker = Worker(
             number=max(state.fleet.all, default=-1) + 1,
@@ -143,5 +143,5 @@ class Staffing:
         elif self._unstarted_since is None or awaits_node != self._awaited_node:
             self._unstarted_since, self._awaited_node = state.now, awaits_node
         elif state.now - self._unstarted_since > seconds:
-            why = next((w.stuck.why for w in starting if w.stuck), "its pod never reported")
+            why = next((w.stuck.why for w in starting if w.stuck), "its pod sent no heartbeat")
             state.fail(Reason.WORKERS_NOT_STARTED, f"no worker started in {seconds} s: {why}")

@@ -29,8 +29,8 @@ class JobState:
         self.ended: list[AttemptEnded] = []
         self.sources = ""
         self.progressed_at = now
-        """When the job last got further than it had ever been."""
-        self.cut_off: Counter[Task] = Counter()
+        """When the count of finished tasks last reached a new high."""
+        self.interruptions: Counter[Task] = Counter()
         """How often evictions have ended each task since then."""
         self.failed_at = now
         self.needs_staffing = True
@@ -38,7 +38,7 @@ class JobState:
 
     @property
     def may_be_publishing(self) -> bool:
-        """Then the job is neither suspended nor stopped, or its output could stay half made."""
+        """If so, the job can't be suspended or stopped, which could leave a partial output."""
         return self.checkpoint.committing or self.checkpoint.resetting
 
     @property
@@ -89,7 +89,7 @@ class JobState:
         self.record(ended_at=self.now)
 
     def retire(self, worker: Worker, verdict: Verdict) -> None:
-        """What it has in staging stays accepted. Its other map outputs go with it."""
+        """The map outputs that it copied to staging stay accepted, and its others are lost."""
         self.fleet.retire(worker)
         worker.usage, worker.reservation = worker.usage_at(self.now), None
         self.outbox.stop.append(worker.number)
@@ -100,7 +100,7 @@ class JobState:
             self.keep_outputs(worker, worker.maps.cut_back_to(stored.maps), stored.handovers)
 
     def keep_outputs(self, worker: Worker, kept: Ledger, handovers: int) -> None:
-        """Of a retired worker. Its orders say all of this, so it takes one write."""
+        """Sets which of a retired worker's map outputs remain. One write of its orders saves it."""
         if lost := len(worker.maps.numbers) - len(kept.numbers):
             self.record(redone_attempts=self.checkpoint.redone_attempts + lost)
         worker.handovers = handovers if kept else 0
@@ -108,7 +108,7 @@ class JobState:
         self.update_sources()
 
     def holders(self) -> dict[str, Worker]:
-        """Those with map outputs, by the source under which reducers know them."""
+        """The workers with map outputs, by the address or staging name that reducers use."""
         return {
             source: worker
             for worker in filter(self.round.holds_outputs, self.fleet.all.values())

@@ -1,8 +1,10 @@
 """The Kubernetes API's paths and errors, as the operator, workers and the client all use them."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from http import HTTPStatus
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from podreduce.model import pod
 
@@ -47,10 +49,11 @@ class ApiError(Exception):
         self.reason = reason
         self._headers = headers or {}
 
-    @property
-    def is_missing_object(self) -> bool:
-        """A bare 404, from a proxy or for a CRD that isn't served yet, doesn't say that."""
-        return self.reason == "NotFound"
+    @classmethod
+    def of_answer(cls, code: int, headers: Mapping[str, str], content: bytes) -> Self:
+        is_json = headers.get("Content-Type", "").startswith("application/json")
+        status = json.loads(content) if is_json else {"message": f"the API server answered {code}"}
+        return cls(code, status.get("reason", ""), status.get("message", ""), headers)
 
     @property
     def is_over_quota(self) -> bool:
@@ -66,6 +69,16 @@ class ApiError(Exception):
         """The seconds that a busy API server asks a client to wait, as far as heartbeats allow."""
         seconds = self._headers.get("Retry-After", "")
         return min(int(seconds), MAX_RETRY_SECONDS) if seconds.isdecimal() else MIN_RETRY_SECONDS
+
+
+@contextmanager
+def unless_missing() -> Iterator[None]:
+    """Only for `NotFound`. A bare 404 may come from a proxy, or for a CRD that isn't served yet."""
+    try:
+        yield
+    except ApiError as error:
+        if error.reason != "NotFound":
+            raise
 
 
 def content_type(method: str) -> str:

@@ -63,7 +63,7 @@ def _for_reader(folder: Path, location: str) -> str:
 
 
 def _under(folder: Path, relative: str, may_be_glob: bool) -> str:
-    path = Path(relative).expanduser()
+    path = Path(os.path.expanduser(relative))  # noqa: PTH111 (Path's own raises for `~notes.txt`)
     if may_be_glob and _GLOB_SIGN.search(relative) and not os.path.lexists(folder / path):
         folder = Path(_GLOB_SIGN.sub(r"\\\g<0>", str(folder)))  # Its name is no pattern.
     return str(folder / path)

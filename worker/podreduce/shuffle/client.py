@@ -34,11 +34,11 @@ _COPY_BYTES = 2**18
 
 
 class SourceError(Exception):
-    """The server can't be reached, broke off or refused."""
+    """The server can't be reached, closed the connection or refused."""
 
 
 class RefusedError(SourceError):
-    """The server said no, and would say so again."""
+    """The source refused the request, so a retry can't help."""
 
 
 class Share(NamedTuple):
@@ -122,7 +122,7 @@ class StagingCall:
     def shares(self) -> Iterator[Share]:
         for number in range(self._count):
             if self._has_hung_up:
-                raise SourceError("the reducer hung up")
+                raise SourceError("the fetch was cancelled")
             try:
                 yield from self._read(self._handovers.find(self._worker, number))
             except (FileNotFoundError, FileChangedError, DamagedIndexError) as error:
@@ -150,7 +150,7 @@ def _parse(line: bytes) -> Offer:
     try:
         answer = decode_answer(line)
     except (ValueError, TypeError):
-        raise SourceError("its answer broke off or is damaged") from None
+        raise SourceError("its response is truncated or damaged") from None
     if isinstance(answer, Refusal):
         raise RefusedError(answer.error)
     return answer
@@ -161,6 +161,6 @@ def _download(reader: BufferedIOBase, copy: Copy, size: int) -> None:
     while size:
         count = reader.readinto(space[:size])
         if not count:
-            raise SourceError("its answer broke off")
+            raise SourceError("its response is truncated")
         copy.append(space[:count])
         size -= count

@@ -38,17 +38,6 @@ class Entry(NamedTuple):
 
 
 def pack_handover(folder: Path, attempts: Sequence[Attempt], partitions: int) -> Iterator[bytes]:
-    """The file's bytes, in pieces that are large enough to send."""
-    gathered = bytearray()
-    for piece in _pieces(folder, attempts, partitions):
-        gathered += piece
-        if len(gathered) >= _PIECE_BYTES:
-            yield bytes(gathered)
-            gathered.clear()
-    yield bytes(gathered)
-
-
-def _pieces(folder: Path, attempts: Sequence[Attempt], partitions: int) -> Iterator[bytes]:
     paths = {attempt: folder / str(attempt) for attempt in attempts}
     entries, start = [], 0
     for partition in range(partitions):

@@ -11,7 +11,7 @@ import urllib3
 from kubernetes.client import ApiClient, ApiException, Configuration
 from kubernetes.config import load_incluster_config
 
-from podreduce.model.kube import JOBS, PAGE_SIZE, ApiError, Body, content_type
+from podreduce.model.kube import JOBS, PAGE_SIZE, ApiError, Body, content_type, unless_missing
 
 
 def in_cluster_configuration() -> Configuration:
@@ -33,20 +33,18 @@ class BlockingApi:
         pool_settings["ssl_context"] = _tls_context(configuration)
 
     def get(self, path: str) -> Body | None:
-        try:
+        with unless_missing():
             return self.request("GET", path)
-        except ApiError as error:
-            if error.is_missing_object:
-                return None
-            raise
+        return None
 
     def list(self, path: str, **query: str) -> list[Body]:
-        items: list[Body] = []
+        return [item for page in self.pages(path, **query) for item in page["items"] or ()]
+
+    def pages(self, path: str, **query: str) -> Iterator[Body]:
         while True:
-            page = self.request("GET", path, limit=str(PAGE_SIZE), **query)
-            items += page["items"] or ()
+            yield (page := self.request("GET", path, limit=str(PAGE_SIZE), **query))
             if not page["metadata"].get("continue"):
-                return items
+                return
             query["continue"] = page["metadata"]["continue"]
 
     def request(self, method: str, path: str, body: object = None, /, **query: str) -> Body:
@@ -100,10 +98,7 @@ def _tls_context(configuration: Configuration) -> ssl.SSLContext:
 
 
 def _refusal(response: urllib3.BaseHTTPResponse, path: str) -> ApiError:
-    status = {"message": f"the API server answered {response.status} {response.reason}"}
-    if response.headers.get("Content-Type", "").startswith("application/json"):
-        status = response.json()
-    elif response.status == HTTPStatus.NOT_FOUND and path.startswith(JOBS.prefix):
-        status = {"message": "podreduce is not installed on this cluster"}
-    reason, message = status.get("reason", ""), status.get("message", "")
-    return ApiError(response.status, reason, message, response.headers)
+    error = ApiError.of_answer(response.status, response.headers, response.read())
+    if error.code == HTTPStatus.NOT_FOUND and not error.reason and path.startswith(JOBS.prefix):
+        return ApiError(error.code, "", "podreduce is not installed on this cluster")
+    return error
