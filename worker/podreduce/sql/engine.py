@@ -99,17 +99,23 @@ class Engine:
                 **settings,
             }
         )
-        now = f"to_timestamp({self.now!r})" if self.now else "error('the job has not started')"
-        clocks = (
-            f"create macro {quoted(name)}() as {now}::{kind};" for name, kind in _CLOCKS.items()
-        )
         connection.execute(
-            f"set global TimeZone = 'UTC'; {''.join(clocks)}"
+            f"set global TimeZone = 'UTC'; {self._clocks()}"
             f"set allowed_paths = [{', '.join(literal(str(path)) for path in files)}];"
             "set enable_progress_bar_print = false; set enable_progress_bar = true;"
             "set enable_external_access = false; set lock_configuration = true"
         )
         return connection
+
+    def _clocks(self) -> str:
+        now = f"to_timestamp({self.now!r})" if self.now else "error('the job has not started')"
+        macros = (f"{quoted(name)}() as {now}::{kind}" for name, kind in _CLOCKS.items())
+        return "".join(f"create or replace macro {macro};" for macro in macros)
+
+    def set_clock(self, now: float | None) -> None:
+        self.now = now
+        if "_connection" in vars(self):
+            self._connection.execute(self._clocks())
 
     def query(self, sql: str, **tables: Table) -> pa.RecordBatch:
         """The whole result, so keep it small. Raises QueryError."""
@@ -187,11 +193,13 @@ def shared_engine() -> Engine:
     return _engines.setdefault(os.getpid(), Engine())
 
 
-def set_up_engine(slot_memory: int, now: float) -> None:
+def set_up_engine(slot_memory: int, now: float | None) -> None:
     """The tasks of one job share a connection."""
     memory = slot_memory // 2
-    if (shared_engine().memory, shared_engine().now) != (memory, now):
+    if shared_engine().memory != memory:
         _engines[os.getpid()] = Engine(memory, now)
+    elif shared_engine().now != now:
+        shared_engine().set_clock(now)
 
 
 class _ArrowStream:

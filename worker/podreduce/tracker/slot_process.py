@@ -13,7 +13,11 @@ from queue import SimpleQueue
 
 from podreduce.model.attempts import Attempt
 from podreduce.model.reports import MAX_FILE_NAME, Failure, Outcome, Phase
+from podreduce.model.spec.inputs import InputSpec
+from podreduce.model.spec.job import JobSpec
+from podreduce.model.spec.output import OutputSpec
 from podreduce.shuffle.allocator import tune_allocator
+from podreduce.sql.engine import set_up_engine, shared_engine
 from podreduce.stages import loading
 from podreduce.stages.blame import UsageError
 from podreduce.tasks.host import Worker
@@ -22,6 +26,7 @@ from podreduce.tracker.forked_children import confine_forked_children
 from podreduce.tracker.messages import Beat, News, Setup, Sources, Start
 
 BEAT_SECONDS = 0.2
+IDLE_SECONDS = 0.003
 
 
 class _Reporter:
@@ -130,7 +135,19 @@ def serve(tracker: Connection, log: Connection) -> None:
     faulthandler.enable()
     tune_allocator(worker.slot_memory)
     sys.breakpointhook = _refuse_breakpoint
-    _Slot(worker, index, shuffle_port, tracker).serve()
+    slot = _Slot(worker, index, shuffle_port, tracker)
+    if not tracker.poll(IDLE_SECONDS):
+        _warm_up(worker)
+    slot.serve()
+
+
+def _warm_up(worker: Worker) -> None:
+    """While another slot plans the job, this one does what its first task would have to."""
+    for model in (InputSpec, OutputSpec, JobSpec):
+        model.model_rebuild()
+    if "duckdb" in sys.modules:
+        set_up_engine(worker.slot_memory, None)
+        shared_engine().query("select 1")
 
 
 def _has_children() -> bool:
