@@ -216,7 +216,7 @@ spec:
                   - message: version is only for format delta or iceberg
                     rule: '!has(self.version) || (has(self.format) ? self.format : ''text'') in [''delta'',
                       ''iceberg'']'
-                  - message: 'exclude is not for a Delta or Iceberg table: use where'
+                  - message: 'exclude can''t be used with a Delta or Iceberg table: use where'
                     rule: '!has(self.exclude) || size(self.exclude) == 0 || !has(self.format) || !(self.format
                       in [''delta'', ''iceberg''])'
                   properties:
@@ -255,9 +255,9 @@ spec:
                       - message: set exactly one of function, command, aggregate
                         rule: '[has(self.function), has(self.command), has(self.aggregate)].exists_one(isSet,
                           isSet)'
-                      - message: args belong to a command
+                      - message: args can only be used with command
                         rule: '!has(self.args) || has(self.command)'
-                      - message: by belongs to an aggregate
+                      - message: by can only be used with aggregate
                         rule: '!has(self.by) || has(self.aggregate)'
                       properties:
                         function:
@@ -495,16 +495,16 @@ spec:
                   rule: '!has(self.csv) || (has(self.format) ? self.format : ''text'') in [''csv'']'
                 - message: catalog is only for format iceberg
                   rule: '!has(self.catalog) || (has(self.format) ? self.format : ''text'') in [''iceberg'']'
-                - message: catalog and table go together
+                - message: catalog and table must be set together
                   rule: has(self.catalog) == has(self.table)
                 - message: hivetext is only for format hivetext
                   rule: '!has(self.hivetext) || (has(self.format) ? self.format : ''text'') in [''hivetext'']'
-                - message: format hivetext needs columns, which fixes their order
+                - message: format hivetext needs columns, to define their order
                   rule: '!has(self.format) || self.format != ''hivetext'' || has(self.columns) && size(self.columns)
                     > 0'
-                - message: append and overwrite exclude each other
+                - message: set append or overwrite, not both
                   rule: '!(has(self.append) && self.append && has(self.overwrite) && self.overwrite)'
-                - message: csv.header false needs columns, which fixes their order
+                - message: csv.header false needs columns, to define their order
                   rule: '!has(self.csv) || !has(self.csv.header) || self.csv.header || has(self.columns)
                     && size(self.columns) > 0'
                 - message: a sink takes no format, overwrite, partitionBy, fileSize or compression
@@ -2197,7 +2197,7 @@ spec:
                 type: integer
                 description: Grows with every write, so that a superseded operator can't overwrite it.
                   Internal.
-            description: How far the job has got.
+            description: The job's progress and result.
             default:
               phase: Pending
               revision: 0

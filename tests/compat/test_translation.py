@@ -102,4 +102,4 @@ def test_bad_arguments_exit_with_1_as_in_hadoop(podreduce):
     options = "mapred.text.key.comparator.options=-rn"
     finished = podreduce("streaming", "-D", comparator, "-D", options, *JOB.split())
     assert finished.returncode == 1
-    assert "'-rn' is not a key option" in finished.stderr
+    assert "'-rn' is not a valid Hadoop key option" in finished.stderr

@@ -59,7 +59,7 @@ def test_what_is_not_parquet_is_named(save, tmp_path):
     with pytest.raises(JobError, match="input: it is damaged, or not Parquet"):
         values(save("a,b\n1,2\n3,4\n"), format="parquet")
     pq.write_table(pa.table({"v": from_python([1, "a"])}), tmp_path / "pickles")
-    with pytest.raises(JobError, match="claims to hold pickles"):
+    with pytest.raises(JobError, match="a column is pickled"):
         values(tmp_path / "pickles", format="parquet")
 
 
@@ -94,7 +94,7 @@ def test_each_record_of_a_sequence_file_is_read_once(save, count):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (sequence_file(2)[:-1], "damaged or cut short"),
+        (sequence_file(2)[:-1], "damaged or truncated"),
         (sequence_file(3)[:-1] + b"x", "a sync mark is wrong"),
         (sequence_file(1, "MapWritable"), r"it holds org\.apache\.hadoop\.io\.MapWritable"),
         (b"text", "not a SequenceFile"),

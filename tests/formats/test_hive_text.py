@@ -91,7 +91,7 @@ def test_short_rows_blank_lines_and_a_closing_delimiter(save):
     [
         (b"1,2", "hivetext.fieldDelimiter"),
         (b"1\x012\x013", "has 3 fields, and 2 are declared"),
-        (b"one\x012", "column 'a' can't be made int64"),
+        (b"one\x012", "column 'a' can't be converted to int64"),
         (b"0XFF\x012", "is not decimal"),
         (b"1\x01\xff", "not valid UTF-8"),
     ],

@@ -69,7 +69,7 @@ def test_types_columns_and_folders(save, tmp_path):
         {"n": 5, "d": date(2026, 1, 2), "p": Decimal("0.10")},
         {"n": 5, "d": None, "p": Decimal(2)},
     ]
-    with pytest.raises(JobError, match="column 'p' can't be made int64"):
+    with pytest.raises(JobError, match="column 'p' can't be converted to int64"):
         rows(tmp_path, types={"p": "int"})
 
 

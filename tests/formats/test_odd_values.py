@@ -79,7 +79,7 @@ def test_files_that_databricks_removed_or_never_committed_are_left_out(save, tmp
     for path in (tmp_path / "t", f"{tmp_path}/t/*/*"):
         assert values(path) == ["new-tid-2-a", "own-tid-4-a"]
     save("", "t/dt=1/_committed_3")
-    with pytest.raises(JobError, match="_committed_3: it is not a whole commit marker"):
+    with pytest.raises(JobError, match="_committed_3: it is not a complete Databricks commit"):
         values(tmp_path / "t")
 
 

@@ -67,7 +67,7 @@ def test_concatenated_members(save, suffix):
     packed = b"".join(map(PACKERS[suffix], [b"a\nb", b"", b"c\nd\n"]))
     assert values(save(packed, f"in.{suffix}"), split_size=3) == ["a", "bc", "d"]
     assert values(save(b"", f"empty.{suffix}")) == []
-    with pytest.raises(JobError, match=rf"cut\.{suffix}: it is damaged, cut short"):
+    with pytest.raises(JobError, match=rf"cut\.{suffix}: it is damaged, truncated"):
         values(save(packed[:-3], f"cut.{suffix}"), reading=FOR_COMMAND)
     with pytest.raises(JobError, match="it is damaged"):
         values(save(packed + b"?" + packed[1:], f"damaged.{suffix}"))
@@ -112,7 +112,7 @@ def test_undecodable_lines_can_be_set_aside(save):
     [
         ("some words\n".encode("utf-16"), "encoding: utf-16`"),
         ("some words\n".encode("utf-16-le"), "encoding: utf-16-le"),
-        (gzip.compress(b"words"), "end its name with .gz"),
+        (gzip.compress(b"words"), "rename it to end in .gz"),
     ],
     ids=["utf-16", "utf-16-le", "gzip"],
 )

@@ -33,7 +33,7 @@ def test_a_file_with_no_extension_is_told_by_its_first_bytes(save, tmp_path):
 
 def test_a_mix_and_an_unknown_extension_are_refused(save, tmp_path):
     save("x\n", "a.csv"), save("x\n", "b.jsonl"), save("x\n", "c.xml")
-    with pytest.raises(JobError, match=r"c\.xml: no format has the extension \.xml"):
+    with pytest.raises(JobError, match=r"c\.xml: the format .* from the extension \.xml"):
         detect_format(str(tmp_path), Storage())
     with pytest.raises(JobError, match=r"CSV \(.*a\.csv\) and JSON Lines"):
         detect_format(str(tmp_path), Storage(), ["*.xml"])

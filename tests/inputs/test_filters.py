@@ -129,5 +129,5 @@ def test_only_the_folders_that_are_read_need_to_be_sound(save, tmp_path):
     save(b"PK\x03\x04", "day=1/a"), save("n\n1\n", "day=2/a")
     assert values(tmp_path, format="csv", where="day = '2'") == [{"n": "1", "day": "2"}]
     save("n\n1\n", "day=last/a")
-    with pytest.raises(JobError, match="day=last/a: the name of its folder is wrong"):
+    with pytest.raises(JobError, match="day=last/a: its partition folder has an invalid"):
         values(tmp_path, format="csv", types={"day": "int"}, where="day = 2")

@@ -127,5 +127,5 @@ def test_partition_folders_that_differ_only_in_case_are_refused(tmp_path):
 
 def test_a_timestamp_is_no_number_since_its_unit_differs_between_files(tmp_path):
     write(tmp_path, {"t": pa.array([1000], pa.timestamp("ms"))})
-    with pytest.raises(JobError, match="column 't' can't be made int64"):
+    with pytest.raises(JobError, match="column 't' can't be converted to int64"):
         values(tmp_path, format="parquet", types={"t": "int"})

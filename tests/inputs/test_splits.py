@@ -156,7 +156,7 @@ def test_hidden_and_excluded_files(save, tmp_path):
     assert values(root) == ["a.tmp", "old/b/c", "p0"]
     assert values(root, exclude=["*.tmp", "old"]) == ["p0"]
     assert values(root / "*", exclude=["b/*"]) == ["a.tmp", "p0"]
-    with pytest.raises(JobError, match="`exclude` leaves no file"):
+    with pytest.raises(JobError, match="`exclude` matches all files"):
         values(root, exclude=["*"])
 
 

@@ -65,7 +65,7 @@ def test_without_a_schema_types_follow_the_data():
 
 def test_a_row_that_does_not_fit_is_a_bad_record():
     rows = podreduce.read("many", reader=Prices)
-    with pytest.raises(JobError, match="column 'value' can't be made decimal"):
+    with pytest.raises(JobError, match="column 'value' can't be converted to decimal"):
         collect(rows)
     assert sorted(collect(rows, max_bad_records=1)["key"].to_pylist()) == [1, 3]
 

@@ -59,7 +59,7 @@ def test_versions_around_a_checkpoint(table):
     (table / "_delta_log" / f"{0:020}.json").unlink()
     (table / "_delta_log" / f"{3:020}.checkpoint.{1:010}.{2:010}.parquet").write_text("half")
     assert ids_of(read_table(table, "delta")) == [0, 1, 2, 3]
-    for version, problem in ((1, "part of its log is gone"), (4, "the latest is 3")):
+    for version, problem in ((1, "log files are missing"), (4, "the latest is 3")):
         with pytest.raises(JobError, match=problem):
             read_table(table, "delta", version=version)
 

@@ -147,7 +147,7 @@ def test_a_manifest_that_is_cut_short_is_refused(make):
     file = Path(listed.manifest_path.removeprefix("file://"))
     content = file.read_bytes()
     file.write_bytes(content[: content.index(content[-16:]) + 16])  # Up to its first sync mark.
-    with pytest.raises(JobError, match="cut short"):
+    with pytest.raises(JobError, match="truncated"):
         table.read()
 
 

@@ -119,7 +119,7 @@ def test_no_output_goes_inside_a_table(lake):
         {"path": f"{lake.path}/day=new", "format": "parquet", "append": True},
         {"path": f"{lake.path}/day=new", "format": "delta"},
     ):
-        with pytest.raises(JobError, match="only change through its log"):
+        with pytest.raises(JobError, match="plain files would corrupt"):
             run_job(lake.folder, **lake.job({"id": [2]}) | {"output": output})
     assert list(Path(lake.path).rglob("*.parquet")) == [part]
 

@@ -120,7 +120,7 @@ def test_files_that_cannot_be_cut_give_about_the_share_too(tmp_path, write):
 def test_a_sample_is_a_share(laptop, share):
     laptop.write_job("")
     status, printed = command(laptop, "run", "job.yaml", "--sample", share)
-    assert (status, "a share of the input, such as 0.01" in printed) == (2, True)
+    assert (status, "a fraction of the input, such as 0.01" in printed) == (2, True)
 
 
 SLOW = """

@@ -173,7 +173,7 @@ def test_the_first_of_two_appends_sets_the_schema(write, out, monkeypatch, momen
         return method(*arguments)
 
     monkeypatch.setattr(FolderSink, moment, after_a_rival)
-    with pytest.raises(JobError, match=r"column 'id' is int64 in the output|another is adding"):
+    with pytest.raises(JobError, match=r"column 'id' is int64 in the output|another appends"):
         write({"id": "2"}, format="parquet", append=True)
     assert ids(out) == [1]
 

@@ -33,7 +33,7 @@ def test_a_declared_type_gives_the_nearest_value(encode, value, kind, expected):
 @pytest.mark.parametrize("encode", [from_python, pickled, lambda own: pa.array(map(str, own))])
 @pytest.mark.parametrize("text", ["1E-41", "1E-999999999", str(2**128 + 5), str(4 * 10**36)])
 def test_a_number_that_a_declared_decimal_cannot_hold_is_refused(encode, text):
-    with pytest.raises(ValueError, match="column 'a' can't be made decimal"):
+    with pytest.raises(ValueError, match="column 'a' can't be converted to decimal"):
         convert(encode([Decimal(text)]), pa.decimal128(38, 2), "a")
 
 

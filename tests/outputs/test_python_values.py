@@ -206,9 +206,9 @@ def test_declared_lists_maps_and_structs(out):
 @pytest.mark.parametrize(
     ("kind", "cell", "message"),
     [
-        ("list<int>", [1.5], "column 'a' can't be made"),
-        ("list<int>", 1, "column 'a' can't be made.*it holds 1"),
-        ("struct<x:int>", {"x": 1, "y": 2}, "a field 'y', which the type lacks"),
+        ("list<int>", [1.5], "column 'a' can't be converted"),
+        ("list<int>", 1, "column 'a' can't be converted.*it holds 1"),
+        ("struct<x:int>", {"x": 1, "y": 2}, "a field 'y', not in its type"),
         ("map<string,int>", {None: 2}, "can't have the key None"),
         ("map<int,int>", {"1": 1, "01": 2}, "the same key twice"),
         ("list<float32>", [1e300], "a number is too large"),

@@ -148,7 +148,7 @@ def test_the_command_runs_a_file_with_its_modules_and_params(command):
 @pytest.mark.parametrize(
     ("code", "options", "said"),
     [
-        (IN_A_FILE.format(""), "--overwrite", "not for a pipeline"),
+        (IN_A_FILE.format(""), "--overwrite", "used with a pipeline"),
         (IN_A_FILE.format(""), "-i items.parquet --output out", "--input and --output"),
         (IN_A_FILE.format(", name=3"), "", "job.py, line 7"),
         ("import podreduce\nif __name__ == '__main__': job = 1", "", "doesn't define job"),

@@ -106,7 +106,7 @@ def test_without_credentials_only_an_overwrite_is_refused(place, monkeypatch):
     job = place.job("job", NEW, overwrite=True)
     # The server takes no unsigned requests, so the clients that exist keep their credentials.
     monkeypatch.setattr(place.filesystem._client.connection, "credentials", None)
-    with pytest.raises(JobError, match="takes credentials"):
+    with pytest.raises(JobError, match="needs credentials"):
         job.commit()
     job.staging().discard()
     assert place.files() == {f"out/{path}": text for path, text in (OLD | markers("old")).items()}

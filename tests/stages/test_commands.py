@@ -40,7 +40,7 @@ def test_an_early_exit_is_told_by_its_code_and_stderr(run_job, capfd):
 
 def test_a_truncated_gzip_fails_although_cat_would_not(run_job, tmp_path):
     (tmp_path / "cut.gz").write_bytes(gzip.compress(random.Random(0).randbytes(100_000))[:-1000])
-    with pytest.raises(JobError, match=r"cut\.gz.*cut short"):
+    with pytest.raises(JobError, match=r"cut\.gz.*truncated"):
         run_job(inputs=[{"path": str(tmp_path / "cut.gz")}], steps=[{"mapper": CAT}])
 
 
@@ -78,7 +78,7 @@ def test_a_killed_child_fails_even_where_exit_codes_are_ignored(run_job):
             {"mapper": sh("printf 'LongValueSum:a\\tx'"), "reducer": {"command": "aggregate"}},
             "b'x'",
         ),
-        ({"combiner": {"aggregate": "sum"}, "reducer": CAT}, "of one kind"),
+        ({"combiner": {"aggregate": "sum"}, "reducer": CAT}, "both be commands"),
         ({"reducer": CAT, "groupFields": 1}, "streaming.partitionBy"),
         ({"reducer": {"aggregate": "count"}, "streaming": {"sortBy": "-n"}}, "not for a Python"),
     ],

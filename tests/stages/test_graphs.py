@@ -109,10 +109,18 @@ def test_an_earlier_steps_bad_records_are_published_with_the_first_output(run, t
     ("steps", "outputs", "message"),
     [
         ([WORDS, calling("drawn", "a", "wrods")], {"out": "a"}, "Did you mean 'words'"),
-        ([calling("words", "a", "b"), WORDS | {"name": "b"}], {"out": "a"}, "nothing before it"),
+        (
+            [calling("words", "a", "b"), WORDS | {"name": "b"}],
+            {"out": "a"},
+            "no input or earlier step",
+        ),
         ([WORDS], {"out": "word"}, "an output reads 'word'"),
         ([WORDS, WORDS], {"out": "words"}, "two inputs or steps are named 'words'"),
-        ([WORDS, calling("words", "a", "text")], {"out": "a"}, "step words leads to no output"),
+        (
+            [WORDS, calling("words", "a", "text")],
+            {"out": "a"},
+            "step words is not used by any output",
+        ),
     ],
 )
 def test_a_broken_graph_is_refused_by_name(run, steps, outputs, message):

@@ -114,7 +114,7 @@ FAILING = [
     ("def mapper(o, line): yield 1, 2, 3", "yielded (1, 2, 3)"),
     ("def mapper(o, line): yield from [('a', 1)] * 99 + [7]", "yielded 7"),
     ("def mapper(o, line): yield 1, (x for x in line)", "can't be pickled"),
-    ("def mapper(o, line): open('side.csv')", "only what is shipped with `files`"),
+    ("def mapper(o, line): open('side.csv')", "ship the file with `files`"),
     ("def mapper(o, line): raise SystemExit(0)", "raised SystemExit: 0"),
     (REDUCER + "def mapper(o, line): yield {1}, 1", "a key of type set can't be shuffled"),
     (MAPPER + "def reducer(key, values): yield key, 1 / 0", "on the key 'a b'"),
@@ -146,7 +146,7 @@ def test_a_mistake_at_run_time_gets_plain_words(run_job, code, message):
 @pytest.mark.parametrize(
     ("command", "script", "cause"),
     [
-        ("cat | sort", "", "There is no shell"),
+        ("cat | sort", "", "don't run in a shell"),
         ("sh other.sh", "", "other.sh is not among the job's files"),
         ("./map.py", "print('a')\n", "It has no #! line"),
         ("./map.py", "#!/usr/bin/env sh\r\ncat\r\n", "Save it with Unix line endings"),
@@ -224,7 +224,9 @@ def repeating(counting, counter):
 
 
 def test_a_repeat_on_a_misspelt_counter_is_refused(run_job):
-    with pytest.raises(JobError, match=r"'movd' .* never counts it\. It counts \['moved'\]"):
+    with pytest.raises(
+        JobError, match=r"'movd' .* never increments it\. Its counters are \['moved'\]"
+    ):
         run_job(repeating("podreduce.counters['moved'] += 1", "movd"))
 
 

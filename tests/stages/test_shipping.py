@@ -147,13 +147,13 @@ def test_a_config_map_is_copied_from_its_mount(worker_with, tmp_path, monkeypatc
     [
         ([{"configMap": "tables"}], "ConfigMap tables exists only on a cluster"),
         ([{"path": "/no/such/file"}], "/no/such/file does not exist"),
-        ([{"text": "", "name": "../escaped"}], "would lie outside"),
+        ([{"text": "", "name": "../escaped"}], "would be outside"),
         ([{"text": "", "name": "a"}] * 2, "two are named 'a'"),
         ([{"base64": "?", "name": "a"}], "a is not in base64"),
         ([inline_archive(b"text")], "can't be unpacked"),
         ([inline_archive(tarred({"a": "x" * 9999})[:-30])], "can't be unpacked"),
-        ([inline_archive(zipped({"../../escaped": ""}))], "would lie outside"),
-        ([inline_archive(tarred({"../../escaped": ""}))], "outside its folder"),
+        ([inline_archive(zipped({"../../escaped": ""}))], "would be outside"),
+        ([inline_archive(tarred({"../../escaped": ""}))], "outside"),
         ([inline_archive(tarred({"a": ""}, type=tarfile.SYMTYPE, linkname="../.."))], "outside"),
     ],
 )

@@ -141,7 +141,7 @@ def test_an_expression_needs_typed_columns(run_job):
     assert testing.run(Step(batch(lambda rows: rows), reducer), rows).records == [
         {"k": "a", "total": 6}
     ]
-    with pytest.raises(JobError, match="on the columns of a table, not on pairs"):
+    with pytest.raises(JobError, match="on a table's columns, not on pairs"):
         testing.run(Step(lambda _, row: [(None, row)], reducer), rows)
     job = {
         "text": '{"k": "a", "n": 1}',

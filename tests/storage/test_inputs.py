@@ -60,7 +60,7 @@ def test_a_path_that_gives_nothing_is_an_error(place, pattern, message):
 def test_a_link_back_to_a_parent_is_an_error_and_not_a_repeat(tmp_path):
     (tmp_path / "file").touch()
     (tmp_path / "loop").symlink_to(tmp_path)
-    with pytest.raises(JobError, match=r"loop .*leads back"):
+    with pytest.raises(JobError, match=r"loop .*own parent folders"):
         Storage().find(str(tmp_path))
 
 

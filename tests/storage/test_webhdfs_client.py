@@ -248,7 +248,7 @@ def test_the_first_default_port_that_answers_is_kept(serve, monkeypatch):
 
 
 def test_a_web_server_that_is_not_hdfs_is_named(serve):
-    with pytest.raises(JobError, match="doesn't speak WebHDFS"):
+    with pytest.raises(JobError, match="not a WebHDFS server"):
         read(serve(lambda request: request.reply(200, b"<html>")))
 
 

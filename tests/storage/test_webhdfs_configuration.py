@@ -112,7 +112,7 @@ def test_broken_files_are_named(tmp_path, monkeypatch):
     (tmp_path / "core-site.xml").write_text("<configuration>")
     (tmp_path / "ca.crt").write_text("none")
     monkeypatch.setenv("HADOOP_CONF_DIR", str(tmp_path))
-    with pytest.raises(JobError, match=r"core-site\.xml is no Hadoop configuration"):
+    with pytest.raises(JobError, match=r"core-site\.xml is not Hadoop's XML"):
         site_configuration()
     with pytest.raises(JobError, match=r"ca\.crt holds no PEM certificate"):
         wire.connect("https://localhost", tmp_path / "ca.crt", 1)

@@ -69,7 +69,7 @@ def test_each_operation(run, steps, lines):
     [
         ("[{sort: age, distinct: {}}]", "only one of"),
         ("[{where: age > 1, mapper: {function: f}}]", "a step of their own"),
-        ("[{join: {keys: [age]}}]", "must name a left and a right"),
+        ("[{join: {keys: [age]}}]", "needs exactly two"),
         ("[{aggregate: {measures: [sum(age)]}}]", "needs a name"),
         ("[{select: [age]}, {sort: agee}]", "Did you mean 'age'"),
     ],

@@ -47,7 +47,7 @@ def test_a_column_that_no_sql_reads_keeps_its_values(dataset, split_size):
 @each_split_size
 @pytest.mark.parametrize(
     ("condition", "message"),
-    [("other = 'x'", "'other' have no one type"), ("idd > 1", "Did you mean 'id'")],
+    [("other = 'x'", "'other' have mixed types"), ("idd > 1", "Did you mean 'id'")],
 )
 def test_what_sql_cannot_read_is_refused_alike(dataset, split_size, condition, message):
     with pytest.raises(JobError, match=message):

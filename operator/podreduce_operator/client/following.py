@@ -44,7 +44,7 @@ def _versions(cluster: Cluster, job: Body, notify: Notify) -> Iterator[Body]:
             if not refusals_left:
                 if not error.may_pass:
                     raise
-                notify(f"Still waiting, despite this: {error}")
+                notify(f"Still waiting, and retrying after this error: {error}")
             refusals_left = REFUSALS_AFTER_OUTAGE if error.may_pass else refusals_left - 1
             time.sleep(RETRY_SECONDS)
 

@@ -57,8 +57,8 @@ def load_job(
     is_in_code = is_pipeline or not (inputs or spec.get("inputs"))
     if is_in_code and (input_format or output_format or overwrite or reducers is not None):
         raise InvalidJobError(
-            "--input-format, --output-format, --overwrite and --reducers are not for a pipeline: "
-            "give format= and overwrite= to its read and write"
+            "--input-format, --output-format, --overwrite and --reducers can't be used with a "
+            "pipeline: pass format= and overwrite= to its read() and write() instead"
         )
     resuming = {"resumable": resumable, "redo": list(redo), "keepFinished": keep_finished}
     spec |= {name: value for name, value in resuming.items() if value}
@@ -116,9 +116,7 @@ def _override_outputs(spec: dict[str, Any], options: dict[str, Any]) -> None:
     if given := {name: value for name, value in options.items() if value}:
         outputs = spec.get("outputs") or [spec.setdefault("output", {})]
         if "path" in given and len(outputs) > 1:
-            raise InvalidJobError(
-                f"the job has {len(outputs)} outputs, so --output can't name them"
-            )
+            raise InvalidJobError(f"the job has {len(outputs)} outputs, so --output is ambiguous")
         for output in outputs:
             output.update(given)
 

@@ -59,5 +59,5 @@ def _results_of_job(name: str, connection: dict[str, str | None]) -> Results:
             f"run `podreduce cat {path}` in a pod that mounts it"
         ) from None
     if not is_its_own:
-        raise ClientError(f"{path} now holds another job's output: name it by its path")
+        raise ClientError(f"{path} was overwritten by another job. Give the path to read that")
     return results

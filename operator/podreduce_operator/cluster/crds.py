@@ -24,7 +24,7 @@ def job_definition() -> Body:
         + [_immutable(f"workers.{name}") for name in fixed_workers]
     )
     status = structural_schema(JobStatus) | {
-        "description": "How far the job has got.",
+        "description": "The job's progress and result.",
         "default": {"phase": "Pending", "revision": 0},
     }
     return _definition(
@@ -52,7 +52,7 @@ def tracker_definition() -> Body:
         "TaskTracker",
         TRACKERS,
         "tt",
-        "The JobTracker's line to one worker pod. podreduce makes and removes these itself.",
+        "One worker pod's assignments and reports. podreduce creates and deletes these itself.",
         {"spec": structural_schema(Orders), "status": structural_schema(Report)},
         [
             ("Slots", "integer", ".status.slots"),

@@ -33,7 +33,7 @@ class Nodes:
                 except ApiError as error:
                     if error.code != HTTPStatus.FORBIDDEN:
                         raise
-                    log.error("Jobs run without regard to locality: %s", error)
+                    log.error("Jobs will run without data locality: %s", error)
                 self._read_at = time.monotonic()
 
     async def _read(self) -> None:

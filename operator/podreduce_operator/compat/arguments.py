@@ -60,7 +60,7 @@ def _options(arguments: Sequence[str]) -> Iterator[tuple[str, str]]:
     for word in words:
         if not word.startswith("-"):
             if option not in _WITH_SEVERAL_VALUES:
-                raise RefusedError(f"{word!r} belongs to no option. Does a command need quotes?")
+                raise RefusedError(f"{word!r} follows no option. Does a command need quotes?")
             yield option, word
         elif word.startswith("-D") and word != "-D":
             yield (option := "D"), word.removeprefix("-D")

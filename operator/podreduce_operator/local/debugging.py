@@ -36,7 +36,7 @@ class Debugging:
 
     def __post_init__(self) -> None:
         if self.sample is not None and not 0 < self.sample <= 1:
-            problem = f"a sample is a share of the input, such as 0.01, not {self.sample}"
+            problem = f"a sample must be a fraction of the input, such as 0.01, not {self.sample}"
             raise JobError(Reason.INVALID_JOB, problem)
         if self.profile and (self.profile.is_dir() or not self.profile.parent.is_dir()):
             problem = f"the profile {self.profile} must be a file in a folder that exists"
@@ -98,7 +98,7 @@ def _marked_as_sample(view: JobView, sample: Sample) -> Path | None:
     if view.status.failure:
         shutil.rmtree(sample.folder)
         return None
-    part = "the failed task's share" if sample.task else f"about {sample.share * 100:g}%"
+    part = ("the failed task's part") if sample.task else f"about {sample.share * 100:g}%"
     note = f"this is a sample, from {part} of the input"
     for marker in list(sample.folder.glob("*/_SUCCESS")):
         marker.rename(marker.with_name("_SAMPLE")).write_text(f"{note}\n")

@@ -32,13 +32,13 @@ _GAUGES: dict[str, tuple[tuple[str, ...], str]] = {
     "slots": (("state",), "Slots of all ready workers: busy and free."),
     "job_pending_seconds": (_JOB, "How long a Pending job has waited for its first worker."),
     "job_tasks": ((*_JOB, "kind", "state"), "A running job's tasks, over all steps so far."),
-    "job_progress_ratio": ((*_JOB, "kind"), "The part of a running job's tasks that is done."),
+    "job_progress_ratio": ((*_JOB, "kind"), "The fraction of a running job's tasks that is done."),
     "job_workers": ((*_JOB, "state"), "A running job's worker pods."),
     "job_slots": ((*_JOB, "state"), "The slots of a running job's ready workers."),
-    "job_data_bytes": ((*_JOB, "flow"), "What a running job's accepted attempts have moved."),
+    "job_data_bytes": ((*_JOB, "flow"), "A running job's bytes read, shuffled and written."),
     "job_failed_attempts": (_JOB, "A running job's failed attempts."),
     "job_peak_slot_memory_bytes": (_JOB, "The most memory that a running job's slots have held."),
-    "job_heartbeat_age_seconds": (_JOB, "The longest silence among a running job's workers."),
+    "job_heartbeat_age_seconds": (_JOB, "The age of a running job's oldest heartbeat."),
     "job_progress_age_seconds": (_JOB, "The time since a running job last finished a new task."),
 }
 

@@ -97,7 +97,7 @@ def python_rows(rows: pa.RecordBatch) -> list[dict[str, Any]]:
             except UnicodeDecodeError:
                 raise not_utf8(name) from None
             except (ValueError, OverflowError) as error:
-                problem = f"Python can't hold a value of column {name!r} ({error})"
+                problem = f"a value in column {name!r} can't be converted to Python ({error})"
                 raise ValueError(f"{problem}. Leave it out of `columns`") from None
         raise
 

@@ -121,7 +121,7 @@ class InputColumns:
         try:
             return convert(pa.array([self.partitions.get(name)], pa.string()), kind, name)
         except ValueError as error:
-            raise MalformedError(f"the name of its folder is wrong: {error}") from None
+            raise MalformedError(f"its partition folder has an invalid value: {error}") from None
 
     def _conformed(self, batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
         """A file's column wins over a folder's."""

@@ -58,7 +58,7 @@ def decompress(codec: str, reads: Iterable[bytes], size: int) -> Iterator[bytes]
             stream = pa.CompressedInputStream(packed, "gzip" if codec == "zlib" else codec)
             yield from iter(partial(stream.read, size), b"")
     except (OSError, EOFError, lzma.LZMAError, isal_zlib.error, pa.ArrowException) as error:
-        raise MalformedError(f"it is damaged, cut short, or not {codec} data ({error})") from None
+        raise MalformedError(f"it is damaged, truncated, or not {codec} data ({error})") from None
 
 
 def suffix_of(codec: str | None) -> str:
@@ -92,7 +92,7 @@ def _members(codec: str, packed: io.BufferedReader, size: int) -> Iterator[bytes
         while not unpacker.eof:
             data = packed.read(size // 8 + 1) if unpacker.needs_input else b""
             if unpacker.needs_input and not data:
-                raise EOFError("it ends inside a member")
+                raise EOFError("it ends in the middle of the compressed data")
             yield unpacker.decompress(data, size)
         rest = unpacker.unused_data
 

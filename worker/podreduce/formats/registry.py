@@ -11,7 +11,7 @@ from typing import Any
 
 from podreduce.formats.compression import codec_of
 
-TITLE_HINT = "If a title stands above the header, set `csv.skipRows` to its number of lines"
+TITLE_HINT = "If there are lines above the header, set `csv.skipRows` to their number"
 
 
 class Splitting(Enum):
@@ -132,7 +132,7 @@ FORMATS = {
             reader="orc.reader:read_orc",
             schema_reader="orc.reader:read_orc_schema",
             statistics_reader="orc.statistics:read_orc_statistics",
-            missing_column_hint="If Hive left them as _col0 and so on, list their names in `names`",
+            missing_column_hint="If Hive named them _col0 and so on, list their names in `names`",
             writer="orc.writer:OrcWriter",
             has_columns=True,
         ),

@@ -64,7 +64,7 @@ def named_damage(title: str) -> Iterator[None]:
         if getattr(error, "errno", None):  # The storage's trouble, not the file's.
             raise
         raise MalformedError(
-            f"it is damaged, or not {title} ({error}). `exclude` leaves other files out"
+            f"it is damaged, or not {title} ({error}). Skip other files with `exclude`"
         ) from None
 
 

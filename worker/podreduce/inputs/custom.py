@@ -123,8 +123,8 @@ class ReaderSource(Source):
                 wanted = "dicts" if has_rows else "(key, value) pairs"
                 raise JobError(
                     Reason.INVALID_JOB,
-                    f"{type(self._reader).__name__}.read must yield {wanted} or Arrow batches, not "
-                    f"{item!r:.200}. A podreduce.Source gives rows, and any other class pairs",
+                    f"{type(self._reader).__name__}.read must yield {wanted} or Arrow batches, "
+                    f"not {item!r:.200}. A Source yields dicts, and other classes yield pairs",
                 )
         if records:
             yield records

@@ -28,7 +28,7 @@ def uncommitted_files(filesystem: FileSystem, folder: str, names: Collection[str
             added.update(commit["added"])
             removed.update(commit["removed"])
         except (ValueError, LookupError, TypeError):
-            raise bad_input(url, "it is not a whole commit marker of Databricks") from None
+            raise bad_input(url, "it is not a complete Databricks commit marker") from None
     marked = {marker[2] for marker in markers}
     written = {n for n in names if (number := _WRITE_NUMBER.search(n)) and number[1] in marked}
     return {join(folder, name) for name in written - added | removed}

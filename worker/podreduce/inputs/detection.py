@@ -65,6 +65,6 @@ def _format_of(file: FileInfo, storage: Storage) -> Format:
     if told := file_format(file, storage):
         return told
     if _extension(file) not in _TEXT_EXTENSIONS:
-        problem = f"no format has the extension {_extension(file)}"
+        problem = f"the format can't be detected from the extension {_extension(file)}"
         raise bad_input(file.url, f"{problem}. Set `format` to one of {', '.join(FORMATS)}")
     return TEXT

@@ -92,13 +92,13 @@ def _list(given: InputSpec, storage: Storage, choose: ChooseFolders | None) -> l
         inspect(folder, names, lambda name: False)
     for folder in sorted(parents | above):
         if kind := listed.get(folder):
-            remedy = "podreduce can't read it through its log. Export it to an ordinary folder"
+            remedy = "podreduce can't read this table format. Export it as plain files"
             if name := table_format(filesystem, folder):
                 remedy = f"Give that folder as an input's path and {format_named(name).advice}"
             raise bad_input(
                 folder,
-                f"it is {kind}. As plain files, it would give rows that were deleted or never "
-                f"committed. {remedy}, or leave it out with `exclude`",
+                f"it is {kind}. Reading it as plain files would return rows that were deleted or "
+                f"never committed. {remedy}, or leave it out with `exclude`",
             )
     return files
 
@@ -199,7 +199,7 @@ def _not_excluded(given: InputSpec, found: list[FileInfo]) -> list[FileInfo]:
     is_excluded = exclusion(given)
     kept = [file for file in found if not is_excluded(file.url)]
     if found and not kept:
-        raise JobError(Reason.INPUT_NOT_FOUND, f"`exclude` leaves no file of input {given.path}")
+        raise JobError(Reason.INPUT_NOT_FOUND, f"`exclude` matches all files of {given.path}")
     return kept
 
 

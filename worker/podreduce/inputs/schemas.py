@@ -42,7 +42,7 @@ def resolve_schema(
     for name in partitions:
         holders.setdefault(name, {pa.string(): ""})
         if (other := spellings.setdefault(name.casefold(), name)) != name:
-            problem = f"its partition folders are spelt both {other}= and {name}=. Rename some"
+            problem = f"its partition folders differ in case, as {other}= and {name}=. Rename one"
             raise bad_input(given.path, problem)
     declared, names = arrow_types(given.types), list(given.columns or holders)
     for name in (*names, *declared):

@@ -81,8 +81,8 @@ class Surveyor:
             if meant := format_by_extension(file.url):
                 raise bad_input(
                     file.url,
-                    f"its name says that it is {meant.title}, but the input names no format. For "
-                    f"its columns, {meant.advice}. For its lines, set `format: text`",
+                    f"its extension says that it is {meant.title}, but the input has no `format`. "
+                    f"To read its columns, {meant.advice}. To read its lines, set `format: text`",
                 )
         if stored := self._stored_schemas(seen, examples):
             partitions = (name for file in seen for name in partition_values(file.url))

@@ -34,8 +34,8 @@ def parse_key_ranges(options: str) -> list[KeyRange]:
         match = _OPTION.match(options, position)
         if not match or match["flags"] not in (None, *_GLOBAL_FLAGS):
             raise ValueError(
-                f"{options[position:].split()[0]!r} is not a key option that Hadoop obeys: "
-                "write -n, -r, -nr or -k F[.C][n][r][,F[.C][n][r]]"
+                f"{options[position:].split()[0]!r} is not a valid Hadoop key option: write -n, "
+                "-r, -nr or -k F[.C][n][r][,F[.C][n][r]]"
             )
         matches.append(match)
         position = match.end()

@@ -32,8 +32,8 @@ class SlowPath(StrEnum):
     PICKLED_RECORDS = (
         "pickledRecords",
         "pickled for the shuffle, because no column type holds their keys or values",
-        "Yield numbers, text, tuples, lists or dicts, with one type in each place, rather than "
-        "objects or mixed types.",
+        "Yield numbers, text, tuples, lists or dicts, with a consistent type for each field, "
+        "rather than objects or mixed types.",
         4e-6,
     )
 

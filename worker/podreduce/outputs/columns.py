@@ -89,7 +89,7 @@ class ColumnLayout:
             return _Side({} if value is None else {name: value})
         fields = dict(zip(map(str, value), value.values(), strict=True))
         if len(fields) < len(value):
-            raise ValueError(f"two of the keys {list(value)!r:.200} give the same column")
+            raise ValueError(f"two of the keys {list(value)!r:.200} have the same column name")
         return _Side(fields, has_names=True, is_spread=True)
 
     def _side_of_column(self, name: str, column: pa.Array) -> _Side:
@@ -173,7 +173,7 @@ def _refuse_misplaced(declared: Sequence[str], own: Sequence[str]) -> None:
         if given != name and given in own and len(declared) == len(own):
             raise ValueError(
                 f"`output.columns` would rename {name!r} to {given!r}, which is another of the "
-                f"columns {own}. List them in that order, or under their own names alone"
+                f"columns {own}. List them in that order, or keep their own names"
             )
 
 
@@ -181,8 +181,8 @@ def _merged(left: Row, right: Row) -> Row:
     merged = left | right
     if len(merged) < len(left) + len(right):
         raise ValueError(
-            f"both the key and the value give a column {min(left.keys() & right.keys())!r}: "
-            "name the columns in `output.columns`, or yield None as the key"
+            f"both the key and the value have a column {min(left.keys() & right.keys())!r}: name "
+            "the columns in `output.columns`, or yield None as the key"
         )
     return merged
 

@@ -127,9 +127,9 @@ class FileSink(Sink):
             folder, kind = found
             raise JobError(
                 Reason.BAD_OUTPUT,
-                f"can't write output {self.spec.path}: {folder} is {kind}, whose files must only "
-                "change through its log. Write elsewhere, or for Delta and Iceberg give the "
-                "table's own folder and `format`, with `partitionBy` to replace partitions",
+                f"can't write output {self.spec.path}: {folder} is {kind}, which plain files "
+                "would corrupt. Write elsewhere, or for Delta and Iceberg give the table's own "
+                "folder and `format`, with `partitionBy` to replace partitions",
             )
 
     def _files(self, folder: AttemptFolder) -> PartFiles:

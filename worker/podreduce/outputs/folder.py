@@ -45,7 +45,7 @@ class FolderSink(FileSink):
             if example := self._example():
                 others.add(self._describe(self._schema_beside(example)))
             if others := others - {own}:
-                raise self._refusal(f"this job writes {own}, and another is adding {min(others)}")
+                raise self._refusal(f"this job writes {own}, but another appends {min(others)}")
 
     def _known_types(self, shape: Shape) -> dict[str, pa.DataType]:
         """A column of only nulls takes its type from the partitions that an overwrite leaves."""

@@ -74,7 +74,7 @@ def with_folders(
 ) -> pa.RecordBatch:
     """`rest`, after the columns of `table` that name its folders, as text."""
     if not rest.num_columns:
-        raise ValueError("`partitionBy` takes every column, which leaves none for the files")
+        raise ValueError("the files need at least one column that is not in `partitionBy`")
     nulls = pa.nulls(len(table))  # Other tasks' records may have the column.
     folders = [render(table[name] if name in table.schema.names else nulls) for name in names]
     return pa.record_batch([*folders, *rest.columns], [*names, *rest.schema.names])
@@ -94,8 +94,8 @@ def check_have_values(names: Sequence[str], paths: Collection[str]) -> None:
     for depth, name in enumerate(names):
         if {path.split("/")[depth] for path in paths} == {folder_name(name, None)}:
             raise ValueError(
-                f"`partitionBy` names {name!r}, which no record has a value for. "
-                "If that can be so, declare `output.columns`"
+                f"`partitionBy` names {name!r}, which no record has a value for. If that is "
+                "expected, declare `output.columns`"
             )
 
 

@@ -85,7 +85,9 @@ class TableLog:
                 return self._committer.after_commit()
             self._storage.context.pulse()
             time.sleep(random.uniform(0, min(0.05 * 2**race, LONGEST_PAUSE)))
-        raise StorageError(f"other writers of {self._address.path} came first {MAX_RACES} times")
+        raise StorageError(
+            f"other writers of {self._address.path} kept committing first: try again"
+        )
 
     def _refuse_other_files(self) -> None:
         """Another job's parts may be there already, if it is about to create the table."""

@@ -217,14 +217,14 @@ class Dataset:
         if not isinstance(step, Step):
             raise ValueError(f"step takes a podreduce.Step(mapper, reducer), not {step!r:.100}")
         if problem := step.contradiction():
-            raise ValueError(f"the step is wrong: {problem}")
+            raise ValueError(f"the step is invalid: {problem}")
         return Dataset(step, self)
 
     @blames_caller
     def named(self, name: str) -> "Dataset":
         """Ends a step here and names it. A resumable job keeps its result, and `redo` names it."""
         if not (isinstance(name, str) and 0 < len(name) <= 100) or "/" in name:
-            raise ValueError(f"a step's name has 1 to 100 characters and no slash, unlike {name!r}")
+            raise ValueError(f"a step's name needs 1 to 100 characters and no slash, not {name!r}")
         return Dataset(Named(name), self)
 
     @blames_caller
@@ -293,7 +293,7 @@ def _function(f: object) -> Callable[..., Any]:
 def _sql(text: object) -> str:
     if not isinstance(text, str):
         hint = ". For a function, use filter or map" if callable(text) else ""
-        raise ValueError(f"{text!r:.100} is not SQL in a string{hint}")
+        raise ValueError(f"{text!r:.100} is not a SQL string{hint}")
     return text
 
 
@@ -302,7 +302,7 @@ def _names(names: str | Iterable[str]) -> tuple[str, ...]:
         tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else (names,)
     )
     if odd := [name for name in listed if not isinstance(name, str)]:
-        raise ValueError(f"{odd[0]!r:.100} is not a column's name")
+        raise ValueError(f"{odd[0]!r:.100} is not a column name")
     return listed
 
 

@@ -61,7 +61,7 @@ class Job(Pipeline):
             self.settings = job_settings(fields)
             self.sinks = {output.sink.__name__: output.sink for output in outputs if output.sink}
             if len(self.sinks) < len({output.sink for output in outputs} - {None}):
-                raise ValueError("two sinks' classes have the same name")
+                raise ValueError("two sink classes have the same name. Rename one")
         self.name = name
         self._fields = fields
         self._outputs = [output.vertex for output in outputs]
@@ -190,7 +190,7 @@ class Job(Pipeline):
         elif inspected.digest != self._digest(None):
             raise PipelineError(
                 "the job's code has built a different pipeline in this task than in the first, "
-                "as it may from the time or a random number. Pass such values as params"
+                "probably because it uses the time or a random number. Pass such values as params"
             )
         context.params.update(self.settings.params | context.params)
         rewrites = inspected.rewrites if inspected else None

@@ -31,8 +31,8 @@ def check_variables(vertices: Sequence[Vertex]) -> None:
                 with vertex.site.blamed():
                     raise ValueError(
                         f"this function uses {name}, which has changed. Functions run later, so "
-                        f"all of them would get the last {name}. Give it the value as a default, "
-                        f"as in `lambda row, {name}={name}: ...`"
+                        f"all of them would get the last {name}. Bind the value as a default "
+                        f"argument, as in `lambda row, {name}={name}: ...`"
                     )
 
 

@@ -72,9 +72,9 @@ def unpickled(python: str) -> Any:
     """On a worker."""
     if python != _PYTHON:
         raise PipelineError(
-            f"the job was pickled by Python {python}, but the workers' image has Python {_PYTHON}. "
-            f"Use Python {_PYTHON}, or set workers.image to one with {python}, or define `job` at "
-            "the top level of a file, which travels as source"
+            f"the job was pickled by Python {python}, but the workers' image has Python "
+            f"{_PYTHON}. Use Python {_PYTHON}, or set workers.image to one with {python}, or "
+            "define `job` at the top level of a file, so that it is shipped as source"
         )
     with Path(PICKLED_JOB).open("rb") as file:
         unpickler = pickle.Unpickler(file)

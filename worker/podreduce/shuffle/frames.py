@@ -54,7 +54,7 @@ def read_frame(file: FileIO, start: int, size: int, seed: int = 0) -> pa.RecordB
     """Reads into Arrow's own memory. Mapped pages would count against the slot all the same."""
     frame = pa.allocate_buffer(size)
     if size < _CHECKSUM.size or os.preadv(file.fileno(), [frame], start) != size:
-        raise DamagedFrameError("a file is cut short")
+        raise DamagedFrameError("a file is truncated")
     stream = frame.slice(0, size - _CHECKSUM.size)
     if (xxh3_64_intdigest(stream, seed),) != _CHECKSUM.unpack_from(frame, len(stream)):
         raise DamagedFrameError("a checksum is wrong")

@@ -39,7 +39,7 @@ def columns_in(expression: str) -> tuple[str, ...]:
         if node.get("class") in _NOT_OF_ONE_ROW or NOT_REPEATABLE.fullmatch(function):
             raise _invalid(
                 f"the expression {expression!r} can't use {function or node['class'].lower()}: "
-                "its value has to follow from the columns of one row"
+                "its value must depend only on the columns of one row"
             )
         if function and (node["catalog"] or node["schema"] == "system"):
             raise _invalid(f"the expression {expression!r} can't name a function's catalog")
@@ -89,7 +89,7 @@ def order_terms(order_by: str) -> list[OrderTerm]:
         match = _ORDER_TERM.fullmatch(text)
         assert match
         if not columns_in(match[1]):
-            raise _invalid(f"can't order by {match[1]!r}, which names no column")
+            raise _invalid(f"can't order by {match[1]!r}, because it uses no column")
         terms.append(OrderTerm(match[1], f"{match[2] or 'asc'} nulls {match[3] or 'last'}"))
     return terms
 

@@ -52,7 +52,7 @@ def blaming(culprit: str, place: Callable[[], str] = str) -> Iterator[None]:
 def _shipping_hint(error: BaseException) -> str:
     name = error.filename if isinstance(error, FileNotFoundError) else None
     if name and not Path(str(name)).is_absolute():
-        return "A task's folder holds only what is shipped with `files` (--file)"
+        return "Tasks run in their own folder: ship the file with `files` (--file)"
     return ""
 
 

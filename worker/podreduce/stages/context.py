@@ -90,6 +90,6 @@ def checked_counters() -> dict[str, int]:
         if not isinstance(name, str) or not hasattr(count, "__index__"):
             raise JobError(
                 Reason.INVALID_JOB,
-                f"a counter has a text name and a whole number, but {name!r} is {count!r}",
+                f"a counter needs a string name and an integer value, but {name!r} is {count!r}",
             )
     return {name: operator.index(count) for name, count in counters.items()}

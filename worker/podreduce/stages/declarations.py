@@ -136,11 +136,11 @@ def _parse_measure(text: str, name: str = "", of_table: bool = False) -> Measure
         name = name or (f"{function}_{column}" if column else function)
         return Measure(name, function, column, (plain["reading"] or "").lower() or None, **more)
     if argument.lower().startswith("distinct "):
-        raise ValueError(f"{shown} can't have `distinct`. There is count_distinct(column)")
+        raise ValueError(f"{shown} can't have `distinct`. Use count_distinct(column)")
     if not name:
         raise ValueError(
             f"{shown} needs a name, as in sum(price * quantity) as total. A column's "
-            'name that has spaces or signs goes in double quotes: sum("unit price")'
+            'name that has spaces or symbols goes in double quotes: sum("unit price")'
         )
     return Measure(name, function, None, None, argument, **more)
 
@@ -222,18 +222,18 @@ class Step:
         if self.partitioner and self.total_order:
             return "total order chooses the reducers itself, so it can't have a partitioner"
         if self.while_counter and self.repeat == 1:
-            return "it repeats on a counter, so it needs a maximum of two runs or more"
+            return "it has a while counter, so its repeat maximum must be 2 or more"
         if self.must_converge and not self.while_counter:
-            return "it must converge, so it needs a counter to repeat on"
+            return "it must converge, so it needs a while counter"
         if isinstance(self.reducer, Aggregate) and self.group_fields:
             return "an aggregate doesn't depend on the values' order, so it has no secondary sort"
         return self._command_contradiction()
 
     def _command_contradiction(self) -> str | None:
         if self.combiner and isinstance(self.combiner, Command) != self.has_byte_keys:
-            return "commands take bytes, so its combiner and reducer must be of one kind"
+            return "its combiner and reducer must both be commands, or both be Python"
         if self.has_byte_keys and (self.partitioner or self.group_fields):
-            return "its keys are a command's, so it takes streaming.partitionBy and sortBy"
+            return "its keys come from a command, so use streaming.partitionBy and sortBy instead"
         options = self.streaming
         if options is None or (options.partition_by is None and options.sort_by is None):
             return None

@@ -37,7 +37,7 @@ def per_slot(load: Callable[Arguments, Loaded]) -> Callable[Arguments, Loaded]:
     or dicts of them.
     """
     if not inspect.isfunction(load) or inspect.iscoroutinefunction(load):
-        raise TypeError("@podreduce.per_slot goes on a plain function that returns the object")
+        raise TypeError("@podreduce.per_slot needs a plain function, not a class or `async def`")
 
     @functools.wraps(load)
     def kept(*arguments: Arguments.args, **named: Arguments.kwargs) -> Loaded:

@@ -36,7 +36,7 @@ def normalise(spec: JobSpec, module: ModuleType, inspected: object = None) -> Gr
     graph = connect(with_extra_steps(nodes), outputs)
     for node in graph.nodes:
         if not any(each.output for each in graph.downstream(node.name)):
-            raise invalid_job(f"step {node.name} leads to no output. Read its result, or remove it")
+            raise invalid_job(f"step {node.name} is not used by any output. Use it, or remove it")
     return graph
 
 
@@ -85,7 +85,7 @@ def _refuse_repeated(names: Sequence[str]) -> None:
 def _known(name: str, known: Collection[str], user: str) -> str:
     if name not in known:
         hint = did_you_mean(name, known) or f"It can read {list(known)}"
-        raise invalid_job(f"{user} reads {name!r}, but nothing before it has that name. {hint}")
+        raise invalid_job(f"{user} reads {name!r}, which is no input or earlier step. {hint}")
     return name
 
 

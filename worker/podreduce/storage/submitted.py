@@ -34,4 +34,4 @@ def remove_submitted(storage: Storage, files: Iterable[FileSpec], job_uid: str) 
             if filesystem.status(owner_marker(folder, job_uid)):
                 filesystem.delete(folder)
         except (AttemptError, OSError) as error:
-            log.warning("The job's files stay in %s: %s", folder, error)
+            log.warning("Could not remove the job's files from %s: %s", folder, error)

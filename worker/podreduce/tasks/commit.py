@@ -93,7 +93,7 @@ def run_abort(assignment: Assignment) -> Outcome:
     except (AttemptError, OSError) as error:
         if not _is_committed(assignment):
             raise
-        log.warning("The output is whole, but the staging files stay: %s", error)
+        log.warning("The output is complete, but the staging files could not be removed: %s", error)
     _clean_up_own_sinks(assignment)
     task = plan and describe_task(plan, assignment.briefing.failed_attempt)
     return Outcome(committed=_is_committed(assignment), failed_task=task)

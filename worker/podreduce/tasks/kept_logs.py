@@ -22,7 +22,7 @@ def keep_logs(assignment: Assignment, plan: Plan, *, has_failed: bool) -> None:
         if found or not has_failed:
             logs.keep_beside(layout, found)
     except (AttemptError, OSError) as error:
-        log.warning("The job's logs can't be kept: %s", error)
+        log.warning("Could not save the job's logs: %s", error)
 
 
 def last_plan(assignment: Assignment) -> Plan | None:

@@ -55,4 +55,4 @@ def stage_log(
             layout = staging_for(worker, OutputSpec(path=path)).layout
             logs.stage(layout, attempt, text, has_failed=has_failed)
     except (AttemptError, OSError) as error:
-        log.warning("The log of %s can't be kept: %s", attempt, error)
+        log.warning("Could not save the log of %s: %s", attempt, error)

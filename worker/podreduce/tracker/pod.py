@@ -82,7 +82,7 @@ class Pod:
             self._told_to_go.set()
 
     def _hand_over(self) -> None:
-        log.info("The pod is ending: finishing its attempts, and copying map outputs to staging")
+        log.info("The pod is stopping: finishing its attempts, and copying map outputs to staging")
         self._leaving_since = time.monotonic()
         self._tracker.storer.leave()
         self._news.set()
@@ -132,7 +132,7 @@ def _remove_staging(tracker: Tracker, briefing: Briefing, seconds: float) -> str
             return f"The staging files were not removed in {seconds} s"
         time.sleep(0.02)
     failure = results[0].failure
-    return f"The staging files stay: {failure.message}" if failure else None
+    return (f"The staging files could not be removed: {failure.message}") if failure else None
 
 
 def _describe_worker(settings: PodSettings, spec: JobSpec) -> Worker:

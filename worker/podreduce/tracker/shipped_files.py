@@ -101,7 +101,7 @@ def _inline(file: FileSpec) -> bytes:
 def _inside(folder: Path, name: str) -> Path:
     path = PurePosixPath(name)
     if path.is_absolute() or ".." in path.parts:
-        raise invalid_job(f"files: {name!r} would lie outside its folder")
+        raise invalid_job(f"files: {name!r} would be outside the working folder")
     return folder / path
 
 

@@ -124,7 +124,7 @@ class Slot:
         self.kill()
         if code == -signal.SIGKILL:
             budget = describe_bytes(self._worker.slot_memory)
-            why = f"was killed, most likely for want of memory (a slot's budget is {budget})"
+            why = f"was killed, probably for lack of memory (a slot's budget is {budget})"
         elif code < 0:
             why = f"crashed: {signal.strsignal(-code)} (signal {-code})"
         else:

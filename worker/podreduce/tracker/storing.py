@@ -116,7 +116,7 @@ class Storer:
         with handovers.create(orders.worker, before.handovers) as file:
             for piece in pack_handover(self._worker.map_outputs, attempts, orders.partitions):
                 if self._closed:
-                    raise AttemptError("the worker is ending")
+                    raise AttemptError("the worker is shutting down")
                 file.write(piece)
         if orders.round and not before.handovers:
             handovers.remove_earlier_rounds()

@@ -46,7 +46,7 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: The JobTracker's line to one worker pod. podreduce makes and removes these itself.
+        description: One worker pod's assignments and reports. podreduce creates and deletes these itself.
         required:
         - spec
         properties:

@@ -30,7 +30,7 @@ class Header(NamedTuple):
 def read_header(file: InputFile) -> Header:
     stream = as_file(file.reads(0, min(16 * KIB, file.size), 16 * KIB))
     if stream.read(len(MAGIC)) != MAGIC:
-        raise OSError("it doesn't start as an Avro container file does")
+        raise OSError("it has no Avro header")
     metadata: Any = fastavro.schemaless_reader(stream, {"type": "map", "values": "bytes"})
     return Header(metadata, _exactly(stream, SYNC_BYTES), bool(stream.peek(1)))
 
@@ -49,7 +49,7 @@ def owned_blocks(scan: FileScan, header: Header) -> Iterator[tuple[int, int, byt
         start = position + SYNC_BYTES
         count, size = _long(stream), _long(stream)
         if count < 0 or not 0 <= size <= file.size - start:
-            raise OSError(f"the block at offset {start} has a wrong size")
+            raise OSError(f"the block at offset {start} has an invalid size")
         data = _exactly(stream, size) if size <= most else b""
         if size > most or len(data := _decompressed(header, data, most)) > most:
             needed = max(size, len(data)) * _BLOCK_COPIES + INTERPRETER_BYTES
@@ -76,7 +76,7 @@ def _long(stream: io.BufferedReader) -> int:
 
 def _exactly(stream: io.BufferedReader, size: int) -> bytes:
     if len(data := stream.read(size)) < size:
-        raise OSError("it is cut short")
+        raise OSError("it is truncated")
     return data
 
 

@@ -166,7 +166,9 @@ class _Parser:
         dialect, kind = self._dialect, self._columns.declared.get(name, cells.type)
         if self._header.is_spaced:
             if dialect.quote and pc.any(pc.starts_with(cells, b" " + dialect.quote)).as_py():
-                raise ValueError("a space stands before a cell's opening quote: remove it")
+                raise ValueError(
+                    "a quoted cell has a space before its opening quote. Remove the space"
+                )
             cells = pc.ascii_ltrim(cells, " ")
         if nulls := self._options.null_values:
             cells = pc.if_else(pc.is_in(cells, pa.array(nulls)), None, cells)
@@ -207,7 +209,7 @@ class _Parser:
             )
             return (
                 f"the row has {match[1]} cells between {delimiter!r}, not {len(names)} as in the "
-                f"header {names[:8]}. {hint}. `maxBadRecords` lets such rows be set aside"
+                f"header {names[:8]}. {hint}. To skip such rows, set `maxBadRecords`"
             )
         if match := re.match(r"In CSV column #(\d+): .*conversion error to null", error):
             return (
@@ -224,7 +226,7 @@ def _typed(cells: pa.Array, kind: pa.DataType, name: str) -> pa.Array:
     except ValueError as error:
         advice = "Leave the column out of `types`, and parse it in the mapper"
         if not re.search(r"\d", cells[0].as_py() or ""):
-            advice = "If such a cell stands for no value, list it in `csv.nullValues`"
+            advice = "If this value means null, list it in `csv.nullValues`"
         elif "zone offset" in str(error):
             advice = "Declare times with a time zone `timestamptz`, and those without `timestamp`"
         raise ValueError(f"{str(error).partition('. ')[0][:400]}. {advice}") from None

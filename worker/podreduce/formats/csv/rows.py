@@ -100,7 +100,7 @@ class RowFinder:
             raise MalformedError(
                 'text follows the quote that closes a cell. If the file writes \\" for a quote, as '
                 f"Spark does, set `csv.escape` to a backslash. {QUOTE_HINT}. If the delimiter was "
-                "misjudged, set `csv.delimiter`",
+                "detected wrongly, set `csv.delimiter`",
                 block.offset + int(ends[is_wrong.argmax()]),
             )
         return starts, states

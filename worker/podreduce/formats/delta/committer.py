@@ -63,7 +63,7 @@ class DeltaCommitter(Committer[DeltaSnapshot]):
         if table.protocol.min_writer_version > 7:
             refused.add(f"writer version {table.protocol.min_writer_version}")
         if refused:
-            raise ValueError(f"podreduce can't honour its features: {', '.join(sorted(refused))}")
+            raise ValueError(f"it uses unsupported Delta features: {', '.join(sorted(refused))}")
         if self._spec.overwrite and table.settings.get("delta.appendOnly", "").lower() == "true":
             raise ValueError("it is append-only (delta.appendOnly), so it can't be overwritten")
         return tuple(PartitionField(name, name) for name in table.partition_by)
@@ -78,7 +78,7 @@ class DeltaCommitter(Committer[DeltaSnapshot]):
                 names = [field.name for field in fields[:50]]
                 raise ValueError(f"Delta needs names that differ in more than their case: {names}")
         if columns and len(columns) == len(self._spec.partition_by):
-            raise ValueError("`partitionBy` takes every column, which Delta doesn't allow")
+            raise ValueError("Delta needs at least one column that is not in `partitionBy`")
 
     def partition_of(self, table: DeltaSnapshot, file: NewFile) -> Hashable:
         return tuple(map(_partition_values(file).get, table.partition_by))

@@ -70,7 +70,7 @@ def _needed(root: str, files: list[FileInfo], version: int | None) -> list[FileI
     version = latest if version is None else version
     start = max((number for number in whole if number <= version), default=-1)
     if version > latest or not all(n in commits for n in range(start + 1, version + 1)):
-        problem = f"the latest is {latest}" if version > latest else "a part of its log is gone"
+        problem = f"the latest is {latest}" if version > latest else ("log files are missing")
         raise JobError(Reason.INPUT_NOT_FOUND, f"{root} has no version {version}: {problem}")
     checkpoint = [file for file, key in parts.items() if key == whole.get(start)]
     return checkpoint + [file for number, file in commits.items() if start <= number <= version]

@@ -133,8 +133,8 @@ class FolderCatalog(NoopCatalog):
         if any(_OF_A_CATALOG.match(file.rpartition("/")[2]) for file in files):
             raise JobError(
                 Reason.INVALID_JOB,
-                f"{folder} is an Iceberg table whose catalog alone knows its current state. Set "
-                f"`catalog` and name the table, or read one of its {_METADATA} files",
+                f"{folder} is an Iceberg table whose current version is recorded only in its "
+                f"catalog. Set `catalog` and name the table, or read one of its {_METADATA} files",
             )
         if not any(map(_number_of, files)):
             raise NoTableError(f"there is no Iceberg metadata in {folder}")

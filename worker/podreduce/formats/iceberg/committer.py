@@ -55,7 +55,7 @@ class IcebergCommitter(Committer[IcebergSnapshot]):
         if parse(metadata.location) != parse(self._spec.path):
             raise ValueError(f"its location is {metadata.location}: set `output.path` to that")
         if settings := metadata.properties.keys() & _UNHONOURED:
-            raise ValueError(f"podreduce can't honour its property {min(settings)}")
+            raise ValueError(f"podreduce doesn't support its property {min(settings)}")
         fields = []
         for field in metadata.spec().fields:
             if str(field.transform) == "void":  # What version 1 leaves of a dropped field.

@@ -91,7 +91,7 @@ class IcebergSnapshot(Table):
         ) as reader:
             entries = [e for e in reader if e.status != manifest.ManifestEntryStatus.DELETED]
         if len(entries) < (listed.added_files_count or 0) + (listed.existing_files_count or 0):
-            raise bad_input(listed.manifest_path, "this manifest is cut short")
+            raise bad_input(listed.manifest_path, "this manifest is truncated")
         for entry in entries:
             entry.data_file.spec_id = listed.partition_spec_id
             if entry.sequence_number is None:

@@ -141,8 +141,8 @@ class _Parser:
                 json.dumps(chosen, ensure_ascii=False).encode()
             except UnicodeEncodeError as error:
                 raise ValueError(
-                    f"a string holds {error.object[error.start]!a}, which is half of a surrogate "
-                    "pair and no character. Only JSON Lines output can hold it. Set "
+                    f"a string holds {error.object[error.start]!a}, which is an unpaired "
+                    "surrogate and so not valid Unicode. Only JSON Lines output can hold it. Set "
                     "`maxBadRecords`, or leave its field out of `columns`"
                 ) from None
         return row

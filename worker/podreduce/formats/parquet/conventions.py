@@ -26,7 +26,7 @@ class Conventions:
         self._metadata = parquet.metadata.metadata or {}
         stored = parquet.schema_arrow
         if any(map(holds_pickles, stored.types)):
-            raise MalformedError("a column claims to hold pickles, and loading those can run code")
+            raise MalformedError("a column is pickled, and loading pickles can run code")
         self._has_julian_dates = self._is_legacy(b"3.0", b"legacyDateTime")
         self._has_julian_int96 = self._is_legacy(b"3.1", b"legacyINT96")
         self._leaves = defaultdict[str, list[pq.ColumnSchema]](list)

@@ -56,7 +56,7 @@ class _Cursor:
     def take(self, size: int) -> bytes:
         data = self._file.read(size) if size >= 0 else b""
         if len(data) != size:
-            raise MalformedError("it is damaged or cut short", self.position)
+            raise MalformedError("it is damaged or truncated", self.position)
         self.position += size
         return data
 
@@ -89,7 +89,7 @@ def read_sequencefile(scan: FileScan) -> Iterator[Chunk]:
 def _read_header(scan: FileScan) -> _Header:
     cursor = _Cursor(scan, 0, 0)
     if scan.file.size < len(MAGIC) or cursor.take(len(MAGIC)) != MAGIC:
-        raise MalformedError("it is not a SequenceFile of version 6. `exclude` leaves files out")
+        raise MalformedError("it is not a SequenceFile of version 6. Skip it with `exclude`")
     key_class, value_class = (cursor.take_sized().decode(errors="replace") for _ in range(2))
     is_compressed, has_blocks = cursor.take(2)
     codec = None
@@ -97,7 +97,7 @@ def _read_header(scan: FileScan) -> _Header:
         codec_class = cursor.take_sized().decode(errors="replace")
         codec = _CODECS.get(codec_class.removeprefix("org.apache.hadoop.io.compress."))
         if codec is None:
-            raise MalformedError(f"it needs {codec_class}, but only {', '.join(_CODECS)} are known")
+            raise MalformedError(f"it uses {codec_class}, but only {', '.join(_CODECS)} are known")
     for _ in range(2 * int.from_bytes(cursor.take(4))):  # The metadata's names and values.
         cursor.take_sized()
     sync = SYNC_ESCAPE + cursor.take(SYNC_BYTES - len(SYNC_ESCAPE))

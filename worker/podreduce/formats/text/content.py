@@ -16,7 +16,7 @@ from podreduce.model.errors import JobError, Reason
 from podreduce.model.spec.inputs import InputSpec
 
 BOM = codecs.BOM_UTF8
-_NO_FORMAT = "for which there is no `format` (--input-format): convert it to Parquet"
+_NO_FORMAT = "which podreduce can't read. Convert it to Parquet"
 _TAR = {rb".{257}ustar[ \0]": "it is a tar archive: extract its files first"}
 _NOT_TEXT = {
     **_TAR,
@@ -26,11 +26,11 @@ _NOT_TEXT = {
         if f.magic
     },
     rb"ARROW1\0\0": "it is an Arrow or Feather file, " + _NO_FORMAT,
-    rb"\x1f\x8b\x08": "it is compressed with gzip: end its name with .gz",
-    rb"BZh[1-9]1AY&SY": "it is compressed with bzip2: end its name with .bz2",
-    rb"\x28\xb5\x2f\xfd": "it is compressed with zstd: end its name with .zst",
-    rb"\x04\x22\x4d\x18": "it is compressed with lz4: end its name with .lz4",
-    rb"\xfd7zXZ\x00": "it is compressed with xz: end its name with .xz",
+    rb"\x1f\x8b\x08": "it is compressed with gzip: rename it to end in .gz",
+    rb"BZh[1-9]1AY&SY": "it is compressed with bzip2: rename it to end in .bz2",
+    rb"\x28\xb5\x2f\xfd": "it is compressed with zstd: rename it to end in .zst",
+    rb"\x04\x22\x4d\x18": "it is compressed with lz4: rename it to end in .lz4",
+    rb"\xfd7zXZ\x00": "it is compressed with xz: rename it to end in .xz",
     rb"PK\x03\x04": "it is a zip archive or a workbook: extract its files, or save it as CSV",
     rb"7z\xbc\xaf\x27\x1c|Rar!\x1a\x07": "it is a 7z or RAR archive: extract its files first",
     rb"\xd0\xcf\x11\xe0": "it is an Excel workbook or another Office file: save it as CSV",

@@ -177,7 +177,7 @@ class InputSpec(Model):
         only_for("catalog", "iceberg"),
         only_for("version", *TABLE_FORMATS),
         Rule(
-            "exclude is not for a Delta or Iceberg table: use where",
+            "exclude can't be used with a Delta or Iceberg table: use where",
             "!has(self.exclude) || size(self.exclude) == 0 || !has(self.format)"
             " || !(self.format in ['delta', 'iceberg'])",
             lambda given: not (given.exclude and given.format in TABLE_FORMATS),

@@ -99,24 +99,24 @@ class OutputSpec(Model):
         only_for("csv", "csv"),
         only_for("catalog", "iceberg"),
         Rule(
-            "catalog and table go together",
+            "catalog and table must be set together",
             "has(self.catalog) == has(self.table)",
             lambda output: (output.catalog is None) == (output.table is None),
         ),
         only_for("hivetext", "hivetext"),
         Rule(
-            "format hivetext needs columns, which fixes their order",
+            "format hivetext needs columns, to define their order",
             "!has(self.format) || self.format != 'hivetext'"
             " || has(self.columns) && size(self.columns) > 0",
             lambda output: output.format != "hivetext" or output.columns,
         ),
         Rule(
-            "append and overwrite exclude each other",
+            "set append or overwrite, not both",
             "!(has(self.append) && self.append && has(self.overwrite) && self.overwrite)",
             lambda output: not (output.append and output.overwrite),
         ),
         Rule(
-            "csv.header false needs columns, which fixes their order",
+            "csv.header false needs columns, to define their order",
             "!has(self.csv) || !has(self.csv.header) || self.csv.header"
             " || has(self.columns) && size(self.columns) > 0",
             lambda output: output.csv is None or output.csv.header or output.columns,

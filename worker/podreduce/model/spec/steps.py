@@ -52,12 +52,12 @@ class StageSpec(Model):
     rules = (
         exactly_one_of("function", "command", "aggregate"),
         Rule(
-            "args belong to a command",
+            "args can only be used with command",
             "!has(self.args) || has(self.command)",
             lambda stage: stage.args is None or stage.command is not None,
         ),
         Rule(
-            "by belongs to an aggregate",
+            "by can only be used with aggregate",
             "!has(self.by) || has(self.aggregate)",
             lambda stage: stage.by is None or stage.aggregate is not None,
         ),

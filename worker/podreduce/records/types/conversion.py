@@ -42,12 +42,12 @@ def convert(
         return _converted(column, kind)
     except (ValueError, OverflowError, RecursionError, pa.ArrowException) as error:
         if kind is not None:
-            raise ValueError(f"column {name!r} can't be made {kind}: {error}") from None
+            raise ValueError(f"column {name!r} can't be converted to {kind}: {error}") from None
         if isinstance(error, UnwritableError):
             raise ValueError(f"in column {name!r}, {error}") from None
         if type(error) in (ValueError, MixedTypesError):
             raise
-        raise MixedTypesError(f"column {name!r} has a value that no type holds ({error})") from None
+        raise MixedTypesError(f"column {name!r} has a value of no known type ({error})") from None
 
 
 def _converted(column: pa.Array, kind: pa.DataType) -> pa.Array:
@@ -116,7 +116,7 @@ def _nested(values: list[Any], kind: pa.DataType) -> pa.Array:
     items = list(chain.from_iterable(rows))
     if pa.types.is_struct(kind):
         if extra := set(items) - set(kind.names):
-            raise ValueError(f"it holds a field {min(map(str, extra))!r}, which the type lacks")
+            raise ValueError(f"it holds a field {min(map(str, extra))!r}, not in its type")
         fields = [_converted(from_python([row.get(f.name) for row in rows]), f.type) for f in kind]
         return pa.StructArray.from_arrays(fields, fields=list(kind), mask=is_null)
     if pa.types.is_map(kind):

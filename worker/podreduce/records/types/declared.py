@@ -51,7 +51,7 @@ def _next_type(tokens: list[str]) -> pa.DataType:
         digits, _, places = int(tokens.pop()), _expect(tokens, ","), int(tokens.pop())
         _expect(tokens, ")")
         if not 0 <= places <= digits <= WIDE_DECIMAL_DIGITS:
-            raise ValueError(f"it can have {WIDE_DECIMAL_DIGITS} digits, its places among them")
+            raise ValueError(f"it can have {WIDE_DECIMAL_DIGITS} digits in total, at most")
         return (pa.decimal128 if digits <= DECIMAL_DIGITS else pa.decimal256)(digits, places)
     if name not in ("list", "map", "struct"):
         raise ValueError(f"{name!r} is unknown")

@@ -25,7 +25,7 @@ def check_while_counter(spec: JobSpec, code: ast.Module, step: Step) -> None:
     if names is not None and step.while_counter not in names:
         raise invalid_job(
             f"a step repeats while the counter {step.while_counter!r} is above zero, but the code "
-            f"never counts it. It counts {sorted(names) or 'nothing'}"
+            f"never increments it. Its counters are {sorted(names) or 'nothing'}"
         )
 
 

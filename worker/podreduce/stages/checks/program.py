@@ -58,7 +58,7 @@ def check_program(spec: JobSpec, module: ModuleType, graph: Graph) -> None:
         for feed in node.feeds:
             _check_feed(spec, node, feed, where)
         if problem := step.contradiction():
-            raise invalid_job(f"{where or 'the step is wrong: '}{problem}")
+            raise invalid_job(f"{where or 'the step is invalid: '}{problem}")
         check_while_counter(spec, tree, step)
         for role in METHODS:
             _check_stage(role, getattr(step, role), where)
@@ -146,7 +146,7 @@ def _check_unused_names(spec: JobSpec, tree: ast.Module, module: ModuleType, gra
                     raise invalid_job(f"the code has {name!r} but no {meant!r}. Rename it")
         elif not implicit and _lacks(graph, name.lower()):
             raise invalid_job(
-                f"{name} is never used. Listed steps each name their own {name.lower()}"
+                f"{name} is never used. Each listed step must name its own {name.lower()}"
             )
 
 
@@ -194,8 +194,8 @@ def _check_stage(role: Role, declared: Any, where: str) -> None:
         columns_read(declared)  # It refuses a bad expression.
         if role == "mapper" or (role == "combiner" and not declared.is_combiner):
             raise invalid_job(
-                f"{where}this aggregate can't be a {role}. Make it the reducer, which combines by "
-                "itself. Only a plain sum, min or max can be the combiner of another reducer"
+                f"{where}this aggregate can't be a {role}. Make it the reducer, which needs no "
+                "combiner. Only a plain sum, min or max can be the combiner of another reducer"
             )
         return
     if not callable(declared):
@@ -204,7 +204,7 @@ def _check_stage(role: Role, declared: Any, where: str) -> None:
         raise invalid_job(f"{where}the {role}: write podreduce.aggregate({declared.__name__!r})")
     code = UserCode(role, declared)
     if role != "mapper" and code.mark(SIZE_MARK):
-        raise invalid_job(f"{where}{code} gets whole keys, so its batches can't have a size")
+        raise invalid_job(f"{where}{code} gets all rows of each key, so it can't have a batch size")
     arguments: tuple[str, ...] = ("key", "value" if role == "mapper" else "values")
     arguments = ("batch",) if code.is_batch else arguments
     if isinstance(declared, type):
@@ -227,7 +227,7 @@ def _check_class(code: UserCode, cls: type, arguments: tuple[str, ...], label: s
     for hook in _HOOKS if code.role == "combiner" else ("setup",):
         function = getattr(cls, hook, None)
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-            raise invalid_job(f"{label}.{hook} can't yield: a mapper's or reducer's teardown can")
+            raise invalid_job(f"{label}.{hook} can't yield: only a mapper or reducer teardown can")
 
 
 def _check_call(function: Callable[..., Any], arguments: tuple[str, ...], label: str) -> None:

@@ -64,13 +64,13 @@ class Child:
 
     def _fault(self, pump: Pump) -> str | None:
         if pump.exit_code < 0:
-            return f"was ended by signal {-pump.exit_code} ({signal.strsignal(-pump.exit_code)})"
+            return f"was killed by signal {-pump.exit_code} ({signal.strsignal(-pump.exit_code)})"
         if pump.exit_code and not self.options.ignore_exit_code:
             return f"exited with code {pump.exit_code}"
         may_stop = self.role == "mapper" and self.options.mapper_may_stop
         if not may_stop and pump.left_unread(UNREAD_ALLOWANCE):
             return (
-                "exited before it had read its input. If that is meant, have it discard the "
+                "exited before it had read its input. If that is intended, have it discard the "
                 "rest, as in sh -c 'head; cat >/dev/null'"
             )
         return None

@@ -51,7 +51,7 @@ def launch(
 def likely_cause(words: Sequence[str], folder: Path) -> str:
     """The usual mistake, if any, behind a command that started and then failed."""
     if {"|", "<", ">", "&&"}.intersection(words):
-        return ". There is no shell: for one, write sh -c '...'"
+        return ". Commands don't run in a shell. To use one, write sh -c '...'"
     if (run := _INTERPRETED.match(" ".join(words))) and not (folder / run[1]).exists():
         return f". {run[1]} is not among the job's files: ship it with `files` (-files)"
     if not (script := folder / words[0]).is_file():
@@ -79,7 +79,7 @@ def _find(name: str, folder: Path, env: Mapping[str, str]) -> Path:
 def _missing_interpreter(name: str, program: Path) -> JobError:
     first_line = _first_line(program)
     hint = _UNIX_ENDINGS if first_line.endswith("\r") else ""
-    return invalid_job(f"{name} starts with {first_line!r}, which names no program here{hint}")
+    return invalid_job(f"{name} starts with {first_line!r}, which is not installed{hint}")
 
 
 def _first_line(program: Path) -> str:

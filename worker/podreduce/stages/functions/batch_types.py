@@ -106,8 +106,8 @@ def _check_stay_apart(keys: Sequence[Any]) -> None:
     tuples = [key for key in keys if isinstance(key, tuple)]
     if len(set(map(len, tuples))) > 1:
         raise UsageError(
-            "can't be given its keys as Arrow: they are tuples of different lengths. "
-            "End the shorter ones in None, or take the records one key at a time"
+            "can't be given its keys as Arrow: they are tuples of different lengths. Pad the "
+            "shorter ones with None, or use a per-record reducer"
         )
     for field in zip(*tuples, strict=True):
         _check_stay_apart(field)

@@ -118,7 +118,7 @@ class LargeGroup(Sequence[Any]):
     def _read(self, number: int) -> list[Any]:
         if self._last_read[0] != number:
             if self._file.closed:
-                raise UsageError("read a large key's values after its call had ended")
+                raise UsageError("used a large key's values after its call had returned")
             self._pulse()
             start, end = self._offsets[number : number + 2]
             self._last_read = -1, []

@@ -51,8 +51,8 @@ def settled_meaning(by: tuple[str, ...], seen: set[int]) -> int:
     if len(seen) > 1:
         raise JobError(
             Reason.TASK_FAILED,
-            f"the aggregate groups by {list(by)}, which some of the mapper's values have as fields "
-            "and others lack. Give them to every dict, as None if need be",
+            f"the aggregate groups by {list(by)}, which some of the mapper's values have as "
+            "fields and others lack. Give them to every dict, as None where there is no value",
         )
     return min(seen, default=BY_KEY)
 

@@ -168,7 +168,7 @@ def _fold_in_python(
         return from_python([fold(values) if values else None for values in groups])
     except TypeError as error:
         raise UsageError(
-            f"has values that don't go together ({error}). Give them one type"
+            f"has values of incompatible types ({error}). Give them one type"
         ) from None
 
 

@@ -26,7 +26,7 @@ def table_nodes(
     step, nodes = Step(reducer=reducer, reducers=given.reducers), []
     if given.join or (chain.operations and (feeds[1:] or feeds[0].mapper)):
         if given.join and len(feeds) != 2:
-            raise invalid_job(f"step {name} joins, so its `inputs` must name a left and a right")
+            raise invalid_job(f"step {name} joins, so it needs exactly two `inputs`")
         first = replace(step, reducer=_join(given)) if given.join else Step()
         after = chain if chain.operations else None
         nodes.append(Node(f"{name}/inputs" if reducer else name, tuple(feeds), first, after))

@@ -197,7 +197,7 @@ def _computed(batch: pa.RecordBatch, expression: str) -> pa.Array:
     if name := bare_column(expression):
         return column_of(batch, name)
     if is_pairs(batch):
-        raise UsageError("computes expressions on the columns of a table, not on pairs")
+        raise UsageError("can use expressions only on a table's columns, not on pairs")
     for name in columns_in(expression):
         column_of(batch.slice(0, 0), name)  # It names a column that is missing.
     return evaluate(expression, batch)

@@ -12,9 +12,9 @@ from podreduce.stages.blame import show
 
 class NotANumberError(ValueError):
     def __init__(self, cell: str, row: int) -> None:
-        remedy = "If it stands for no value, list it in the input's csv.nullValues"
+        remedy = "If it means null, list it in the input's csv.nullValues"
         if any(map(str.isdigit, cell)):
-            remedy = "A number has a decimal point and no other marks: parse others in a mapper"
+            remedy = "Parse numbers with thousands separators or currency signs in a mapper"
         super().__init__(f"met {show(cell)}. {remedy}")
         self.row = row
 

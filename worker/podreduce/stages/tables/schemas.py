@@ -148,8 +148,8 @@ def _has_types(schema: pa.Schema, names: Sequence[str], owner: str = "") -> bool
     for name in names:
         if name in schema.names and holds_pickles(schema.field(name).type):
             raise invalid_job(
-                f"the values of column {name!r}{owner} have no one type. Declare it in the "
-                "`types` of the input or the function that it comes from, as `string` if need be"
+                f"the values of column {name!r}{owner} have mixed types. Declare it in the "
+                "`types` of the input or the function that it comes from, for example as `string`"
             )
     return _has_columns(schema, names, owner)
 
@@ -217,8 +217,9 @@ def names_from_right(declared: ops.Join, left: list[str], right: list[str]) -> d
     names = [*left, *added.values()]
     if clashes := [name for name in added.values() if names.count(name) > 1]:
         raise invalid_job(
-            f"both sides of the join have the columns {clashes}. Give the right's a suffix"
-            f"{' other than ' + repr(suffix) if suffix else ''}, or leave them out with select"
+            f"both sides of the join have the columns {clashes}. Give the right side a "
+            f"suffix{' other than ' + repr(suffix) if suffix else ''}, or leave them out with "
+            "select"
         )
     return added
 

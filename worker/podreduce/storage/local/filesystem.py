@@ -62,7 +62,7 @@ class LocalFileSystem(FileSystem):
             with os.scandir(url) as entries:
                 children = list(map(_describe_entry, entries))
             if folder.is_symlink() and folder.resolve() in map(Path.resolve, folder.parents):
-                message = f"{url} is a link that leads back to a folder above"
+                message = f"{url} is a symbolic link to one of its own parent folders"
                 raise JobError(Reason.BAD_INPUT, message)
             return children
         _refuse_broken_link(url)

@@ -203,7 +203,7 @@ def errors_named(url: str) -> Iterator[None]:
         raise TransientError(f"{url}: the server's answer is not S3's XML") from None
     except (exceptions.BotoCoreError, HTTPError) as error:
         if isinstance(error, exceptions.SSLError) and _UNTRUSTED.search(str(error)):
-            advice = "For a private authority, name its certificate in AWS_CA_BUNDLE"
+            advice = "For a private CA, name its certificate in AWS_CA_BUNDLE"
             message = f"{url}: the store's certificate is not trusted. {advice}. {error}"
             raise JobError(Reason.ACCESS_DENIED, message) from None
         raise TransientError(f"{url}: {error}") from None

@@ -44,8 +44,8 @@ def delete_if(client: Client, url: str, is_wanted: Callable[[], bool]) -> None:
     """Tries once. It signs before it asks, so the delete expires even if this process is paused."""
     if not client.connection.credentials:
         raise DeniedError(
-            f"{url}: replacing an output on S3 takes credentials to sign with: "
-            "set s3.secret, or AWS_ACCESS_KEY_ID"
+            f"{url}: overwriting an output on S3 needs credentials: set s3.secret, or "
+            "AWS_ACCESS_KEY_ID"
         )
     try:
         found = client.send("head_object", url, SILENCE_SECONDS, Key=key_of(url))
@@ -111,7 +111,7 @@ def _send(client: Client, url: str, request: AWSPreparedRequest, signed: datetim
         raise TransientError(f"{url}: a delete failed with HTTP status {status}")
     if (parsedate_to_datetime(answer.headers["Date"]) - signed).total_seconds() >= LIFE_SECONDS:
         raise TransientError(f"{url}: a delete expired before it reached the store")
-    advice = "check that the credentials may delete it, and with a presigned request"
+    advice = "check that the credentials may delete it, also through a presigned request"
     raise DeniedError(f"{url} is denied: {advice}")
 
 

@@ -138,7 +138,7 @@ class S3FileSystem(ObjectStore):
                 self._delete_old_versions(url, target)
             except DeniedError:
                 rights = "s3:ListBucketVersions and s3:DeleteObjectVersion"
-                log.warning("Old versions of %s stay in the bucket, for lack of %s", url, rights)
+                log.warning("Old versions of %s remain: the job lacks the right %s", url, rights)
 
     def delete_if_empty(self, url: str) -> None:
         """Removes the folder's marker, and the versions that an interrupted `delete` has left.

@@ -113,9 +113,8 @@ def outlast_rivals(layout: Layout, own: Claim) -> Rivals:
 def in_use(layout: Layout, rivals: Rivals) -> JobError:
     return JobError(
         Reason.OUTPUT_EXISTS,
-        f"output {layout.output} is being written by another job "
-        f"(uid {job_of(rivals.live[0])}). If that job has died, the path is free "
-        f"{LEASE_SECONDS} s after its last sign of life",
+        f"output {layout.output} is being written by another job (uid {job_of(rivals.live[0])}). "
+        f"If that job has died, the path is free {LEASE_SECONDS} s after its last heartbeat",
     )
 
 

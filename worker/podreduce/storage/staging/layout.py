@@ -80,7 +80,7 @@ class Layout:
         return JobError(
             Reason.BAD_OUTPUT,
             f"the job's staging {self.folder} is gone: it was deleted, or another job claimed "
-            f"{self.output} while this one was suspended or silent",
+            f"{self.output} while this one was suspended or unreachable",
         )
 
 

@@ -24,7 +24,7 @@ def read_properties(path: Path) -> dict[str, str]:
     try:
         entries = ElementTree.parse(path).iter("property")
     except (OSError, ElementTree.ParseError) as error:
-        raise JobError(Reason.INVALID_JOB, f"{path} is no Hadoop configuration: {error}") from None
+        raise JobError(Reason.INVALID_JOB, f"{path} is not Hadoop's XML: {error}") from None
     return {e.findtext("name", "").strip(): e.findtext("value", "") for e in entries}
 
 

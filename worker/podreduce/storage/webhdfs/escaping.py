@@ -35,5 +35,5 @@ def _probe(server: str, folder: str, path: str, look_up: Callable[[str], object]
             return _PROBE not in str(error)
     raise JobError(
         Reason.INVALID_JOB,
-        f"{path} can't be reached safely: {server} may take its % or + for other characters",
+        f"{path} can't be reached safely: {server} may decode its % or + wrongly",
     )

@@ -73,7 +73,7 @@ class HdfsReader(Reader):
         assert stream
         data = stream.response.read(min(size, stream.end - stream.position))
         if not data:
-            raise wire.TransientError("the data broke off")
+            raise wire.TransientError("the response is truncated")
         stream.position += len(data)
         self._has_read = True
         holder = stream.holder
@@ -114,7 +114,7 @@ class HdfsReader(Reader):
         first, *rest = blocks
         if not first.datanodes:
             self._server = ""
-            raise wire.TransientError("that block is missing: no live datanode has a sound replica")
+            raise wire.TransientError("that block is missing: no live datanode has a good replica")
         context = self._client.context
         datanode, reach = nearest_first(first.datanodes, context)[0], first.end
         for block in rest:

@@ -68,7 +68,7 @@ def connect(server: str, authority_file: Path | None, timeout: float) -> HTTPCon
         raise JobError(
             Reason.ACCESS_DENIED,
             f"the certificate of {url.netloc} is not trusted: {error.verify_message}. For a "
-            "private authority, put its ca.crt beside the Hadoop configuration",
+            "private CA, put its ca.crt beside the Hadoop configuration",
         ) from None
     connection.sock.settimeout(timeout)
     return connection
@@ -94,7 +94,7 @@ def answer(response: HTTPResponse, body: bytes, url: str) -> Any:
     try:
         return json.loads(body or b"{}")
     except ValueError:
-        raise JobError(Reason.INVALID_JOB, f"{url}: the server doesn't speak WebHDFS") from None
+        raise JobError(Reason.INVALID_JOB, f"{url}: not a WebHDFS server") from None
 
 
 def refusal(status: int, body: bytes, url: str) -> Exception:
