@@ -21,6 +21,7 @@ NOON = datetime(2024, 5, 1, 12)
 EAST = timezone(timedelta(hours=2))
 EDGES = [
     *(None, True, False, 0, 1, -1, 2**53, 2**53 + 1, 2**63 - 1, 2**63, -(2**63), 10**400),
+    *(2**63 + 1, 2**64 - 1, 2**64, 2.0**63, 2.0**64, 1.5 * 2**63, 3 * 2**62),
     *(0.0, -0.0, 1.0, 0.5, 0.1, 2.0**53, 2.0**63, -(2.0**63), float("inf"), -float("inf")),
     *(float("nan"), -float("nan"), Decimal("NaN"), Decimal("Infinity"), Decimal(10**400)),
     *(Decimal(1), Decimal("1.00"), Decimal("0.5"), Decimal("0.1"), Decimal(2**53 + 1)),

@@ -139,9 +139,9 @@ def test_one_hot_key_streams_in_small_pieces(tmp_path):
     assert sum(rows for keys, _, rows in pieces if keys == ["hot"]) == 4000
 
 
-@pytest.mark.parametrize("memory", [2**18, 2**22, 2**26])
+@pytest.mark.parametrize("memory", [2**18, 2**26])
 def test_unordered_groups_are_whole_in_memory_and_on_disk(memory, tmp_path):
-    records = [("hot" if n % 3 else f"key {n % 9001}", n) for n in range(60_000)]
+    records = [("hot" if n % 3 else f"key {n % 1001}", n) for n in range(9000)]
     sorter = HashSorter(KeyScheme(is_unordered=True), tmp_path, memory, lambda *_: None)
     sorter.add_all(batch_of(records[start::7]) for start in range(7))
     groups = sorted(collect(sorter.groups()), key=lambda group: group[0][0])

@@ -25,7 +25,6 @@ from podreduce.shuffle.scheme import KeyScheme
 _MAX_FAN_IN = 64
 _BATCH_WEIGHT = 4 * MIB
 """What a reducer gets at a time: small enough to stay in the processor's cache."""
-_BUCKETS = 64
 _HASH = "\0hash"
 
 
@@ -108,13 +107,13 @@ class HashSorter(Sorter):
     sorted by its keys."""
 
     def add_all(self, batches: Iterable[pa.RecordBatch]) -> None:
-        self._buckets = Buckets(_BUCKETS, self._scratch, self._memory)
-        self._buckets.add_all(map(_with_hashes, batches), _HASH)
+        self._buckets = Buckets(self._scratch, self._memory)
+        self._buckets.add_all(map(_with_hashes, batches), _HASH, self._pulse)
         self.spilled = self._buckets.spilled
 
     def _stretches(self) -> Iterator[Groups]:
         memory = self._memory // 3
-        for bucket in self._buckets:
+        for bucket in self._buckets.each(joins_tiny=True):
             if bucket.weight > memory:
                 sorter = Sorter(self._scheme, self._scratch, memory, self._pulse)
                 sorter.add_all(batch.drop_columns(_HASH) for batch in bucket)

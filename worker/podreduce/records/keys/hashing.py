@@ -38,7 +38,7 @@ def hash_keys(keys: pa.Array) -> Words:
     keys = widened(keys)
     if keys.null_count == len(keys):
         return np.full(len(keys), _NONE, np.uint64)
-    if is_integral(keys.type):
+    if is_integral(keys.type) or keys.type == pa.uint64():
         is_finer = getattr(keys.type, "unit", None) == "ns"  # Times hash by the microsecond.
         hashes = _hash_integers(to_numpy(keys) // 1000 if is_finer else to_numpy(keys))
     elif keys.type == pa.float64():
@@ -70,6 +70,8 @@ def _hash_integers(integers: NDArray[Any]) -> Words:
 
 def _hash_floats(floats: NDArray[np.float64]) -> Words:
     """A whole number hashes as the integer that it equals, and any other by its bits."""
+    if (is_unsigned := (floats >= 2.0**63) & (floats < 2.0**64)).any():
+        floats = floats - is_unsigned * 2.0**64  # The int64 with the same bits.
     with np.errstate(invalid="ignore"):
         integers = floats.astype(np.int64)
         is_whole = (integers == floats) & (floats < 2.0**63)
@@ -143,8 +145,8 @@ def _plain(kind: KeyKind, value: Any) -> Any:
         value //= 1000
     elif kind != KeyKind.NUMBER:
         return value
-    if -(2**63) <= value < 2**63 and int(value) == value:
-        return int(value)
+    if -(2**63) <= value < 2**64 and int(value) == value:
+        return (int(value) + 2**63) % 2**64 - 2**63
     try:
         # A fraction hashes as the nearest float, which a kernel can find for a whole column.
         if abs(nearest := float(value)) < 2**63 or nearest == value:

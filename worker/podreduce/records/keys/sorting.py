@@ -87,6 +87,8 @@ def _words(keys: pa.Array) -> Words:
     """One word for each key, ordered as the keys are."""
     if is_integral(keys.type):
         return to_numpy(keys).astype(np.int64, copy=False).view(np.uint64) ^ _SIGN_BIT
+    if keys.type == pa.uint64():
+        return to_numpy(keys).copy()
     if keys.type == pa.float64():
         return float_words(to_numpy(keys))
     if is_text(keys.type) or is_bytes(keys.type):

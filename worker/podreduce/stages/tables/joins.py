@@ -4,9 +4,7 @@ DuckDB matches the keys of one block of each side, and Arrow takes the rows. A s
 than a block is split by hash, and what is still too large, as one hot key is, goes block by block.
 """
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from functools import cached_property
 from itertools import chain, islice, pairwise
 
@@ -24,6 +22,7 @@ from podreduce.records.shape import KEY
 from podreduce.records.types.decimals import as_floats
 from podreduce.records.types.lossless import tuple_column
 from podreduce.records.types.widening import MixedTypesError, padded_row_bytes, widened_to
+from podreduce.shuffle.buckets import Buckets
 from podreduce.shuffle.budget import weight
 from podreduce.shuffle.spool import Spool
 from podreduce.sql.engine import QueryError, shared_engine
@@ -36,7 +35,6 @@ LEFT, RIGHT = SIDES = (0, 1)
 _KEEPS_UNMATCHED = {"left": (LEFT,), "anti": (LEFT,), "right": (RIGHT,), "full": SIDES}
 _RESULT_BYTES = 4 * MIB
 _LEAST_BLOCK = 32 * MIB
-_MAX_BUCKETS = 64
 
 
 def broadcastable(declared: ops.Join) -> list[int]:
@@ -79,7 +77,7 @@ class Joiner:
                 keys = self._key_columns(side, batch)
                 batch = batch.take(from_numpy(one_row_of_each(tuple_column(keys))))
             keys = self._key_columns(side, batch)
-            hashes = from_numpy(hash_keys(tuple_column(keys)).view(np.int64))
+            hashes = from_numpy(hash_keys(tuple_column(keys)).astype(np.int32))
             names = [f"{side}.{name}" for name in batch.schema.names]
             keyed = pa.record_batch([hashes, *batch.columns], [KEY, *names])
             if side not in self._unmatched and any(key.null_count for key in keys):
@@ -87,16 +85,16 @@ class Joiner:
             yield keyed
 
     def shuffled(self, batches: Iterable[pa.RecordBatch]) -> Batches:
-        with ExitStack() as stack:
-            spools = [stack.enter_context(Spool(self._task.scratch, self._limit)) for _ in SIDES]
+        scratch = self._task.scratch
+        # Batches that only wait take less than half their weight.
+        with Spool(scratch, 2 * self._limit) as left, Spool(scratch, 2 * self._limit) as right:
             for batch in batches:
-                spools[int(batch.schema.names[1][0])].add(batch)
-            blocks = math.ceil(min(spool.weight for spool in spools) / self._limit)
-            count = min(2 * blocks, _MAX_BUCKETS)
-            buckets = [self._buckets(stack, s, count) if blocks > 1 else [s] for s in spools]
-            self.spilled = sum(s.spilled for s in {*spools, *buckets[LEFT], *buckets[RIGHT]})
-            for pair in zip(*buckets, strict=True):
+                (left, right)[int(batch.schema.names[1][0])].add(batch)
+            is_small = min(left.weight, right.weight) <= self._limit
+            sides = ([spool] if is_small else self._buckets(spool) for spool in (left, right))
+            for pair in zip(*sides, strict=True):
                 yield from self._block_by_block(int(pair[RIGHT].weight <= pair[LEFT].weight), pair)
+            self.spilled += left.spilled + right.spilled
 
     def broadcast(self, side: int, whole: Batches, others: Batches) -> Batches:
         """`whole` is all of that side, and `others` some rows of the other."""
@@ -113,15 +111,12 @@ class Joiner:
             yield from self._matched(side, held, block)
             yield from self._alone(1 - side, block)
 
-    def _buckets(self, stack: ExitStack, spool: Spool, count: int) -> list[Spool]:
-        buckets = [stack.enter_context(Spool(self._task.scratch, 0)) for _ in range(count)]
+    def _buckets(self, spool: Spool) -> Iterator[Spool]:
+        buckets = Buckets(self._task.scratch, 2 * self._limit)
         with spool:
-            for batch in map(concat_batches, _runs(spool, self._limit // 2)):
-                numbers = to_numpy(batch[KEY]) % count
-                for number in np.unique(numbers).tolist():
-                    buckets[number].add(batch.take(from_numpy(np.flatnonzero(numbers == number))))
-                self._task.pulse()
-        return buckets
+            buckets.add_all(spool, KEY, self._task.pulse)
+        self.spilled += buckets.spilled
+        return buckets.each()
 
     def _block_by_block(self, side: int, spools: Sequence[Spool]) -> Batches:
         """That side is read once, and the other once for each of its blocks."""

@@ -93,7 +93,7 @@ def _itself(column: pa.Array) -> pa.Array:
 
 
 def _ones(count: int) -> pa.Array:
-    return from_numpy(np.ones(count, np.int64))
+    return from_numpy(np.ones(count, np.int8))
 
 
 def _with_real_nulls(column: pa.Array) -> pa.Array:
@@ -104,7 +104,7 @@ def _with_real_nulls(column: pa.Array) -> pa.Array:
 
 
 def _presence(column: pa.Array) -> pa.Array:
-    return from_numpy(valid_rows(_with_real_nulls(column)).astype(np.int64))
+    return from_numpy(valid_rows(_with_real_nulls(column)).view(np.int8))
 
 
 def _start_values(column: pa.Array) -> list[pa.Array]:
@@ -135,7 +135,7 @@ def _fold_across(fold: Fold, whole: pa.Array, fractions: pa.Array) -> pa.Array:
 def _start_mean(column: pa.Array) -> list[pa.Array]:
     whole, fractions = read_numbers(column)
     present = valid_rows(_with_real_nulls(whole)) | valid_rows(fractions)
-    return [whole, fractions, from_numpy(present.astype(np.int64))]
+    return [whole, fractions, from_numpy(present.view(np.int8))]
 
 
 def _finish_mean(
