@@ -98,6 +98,7 @@ def test_files_as_people_save_them(save, text, options):
     ("text", "message"),
     [
         ("Staff\nid,name\n1,a\n", r"offset 6: the row has 2 cells.*csv\.skipRows"),
+        ("Staff\n\nid\tname\n1\ta\n", r"first row has no delimiter.*csv\.skipRows"),
         ("Staff,\nid,name\n1,a\n", r"column 2 has no name.*csv\.skipRows"),
         ('id, name\n1, "a"\n', "a space stands before a cell's opening quote"),
         ("id,id\n1,2\n", r"'id' names two columns.*csv\.names"),

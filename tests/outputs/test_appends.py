@@ -258,3 +258,15 @@ def test_no_output_is_published_if_one_cannot_be_reconciled(source, tmp_path):
     with pytest.raises(JobError, match="the types in column 'x' differ"):
         run_job(podreduce.Job(*outputs, split_size=64))
     assert [path.name for path in tmp_path.iterdir()] == ["in-0.jsonl"]
+
+
+@pytest.mark.parametrize(("old", "new"), [(1, 1.0), ("2026-01-02", "2026-01-02 00:00:00")])
+def test_a_partition_is_not_doubled_by_a_change_of_its_type(write, old, new):
+    write({"k": old, "id": 1}, format="jsonl", partition_by="k")
+    with pytest.raises(JobError, match=f"it has the partition k={old}, which this job names"):
+        write({"k": new, "id": 2}, format="jsonl", partition_by="k", overwrite=True)
+
+
+def test_one_csv_column_that_holds_other_delimiters_reads_back(write, out):
+    write({"id": "a;b"}, {"id": "c;d"}, format="csv")
+    assert collect(podreduce.read(out))["id"].to_pylist() == ["a;b", "c;d"]

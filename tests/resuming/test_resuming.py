@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import sys
 import textwrap
 from collections import Counter
@@ -17,7 +18,9 @@ import podreduce
 from podreduce.model.errors import AttemptError, JobError
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.job import JobSpec
+from podreduce.sql.engine import shared_engine
 from podreduce.storage.staging.publishing import Publishing
+from podreduce.tasks.fingerprints import _DATE, _TIME
 from podreduce.tasks.host import Worker
 from podreduce.tasks.rounds import plan_round
 from podreduce.testing import collect, run_job
@@ -392,3 +395,12 @@ def test_parts_for_a_table_are_written_again_if_its_layout_has_changed(desk):
     run_job(podreduce.Job(rows.write(desk.folder / "first"), other))
     desk.run(TO_A_TABLE)
     assert sorted(collect(podreduce.read(table))["k"].to_pylist()) == list("abczzz")
+
+
+def test_every_function_that_reads_the_clock_is_noticed():
+    query = "select function_name as name, macro_definition as body from duckdb_functions()"
+    reads_clock = re.compile(r"current_(timestamp|date)|now\(|to_timestamp\(\d|has not started")
+    macros = shared_engine().query(query).to_pylist()
+    calls = {f"{own['name']}()" for own in macros if reads_clock.search(own["body"] or "")}
+    assert {"now()", "ago()"} <= calls
+    assert not [call for call in calls if not (_DATE.search(call) or _TIME.search(call))]

@@ -6,7 +6,6 @@ import pyarrow as pa
 
 from podreduce.formats.input_file import InputFile
 from podreduce.formats.writer import TableWriter
-from podreduce.model.spec.output import OutputSpec
 from podreduce.records.types.conversion import convert
 from podreduce.records.types.lossless import holds_pickles
 from podreduce.storage import Writer
@@ -14,10 +13,6 @@ from podreduce.storage import Writer
 
 class CollectedWriter(TableWriter):
     suffix = ".arrows"
-    is_fixed = False
-
-    def __init__(self, spec: OutputSpec) -> None:
-        pass
 
     def storable(self, column: pa.Array, name: str, like: pa.DataType | None) -> pa.Array:
         is_final = like in (None, column.type) and not holds_pickles(column.type)

@@ -20,8 +20,7 @@ from podreduce.storage import Writer
 
 WRITTEN_SCHEMA = "podreduce.schema"
 """The types before conversion. With them, parts are reconciled just as Parquet's are."""
-_SUBSTITUTES = {
-    pa.null(): pa.string(),
+SUBSTITUTES = {
     pa.uint8(): pa.int16(),
     pa.uint16(): pa.int32(),
     pa.uint32(): pa.int64(),
@@ -33,8 +32,8 @@ _SUBSTITUTES = {
 
 class ConvertingWriter(TableWriter):
     def __init__(self, spec: OutputSpec) -> None:
-        self.is_fixed = bool(spec.columns) and {*spec.columns} <= {*spec.types, *spec.partition_by}
-        self.spec, self._format = spec, format_named(spec.format)
+        super().__init__(spec)
+        self._format = format_named(spec.format)
 
     @abstractmethod
     def stored_type(self, kind: pa.DataType) -> pa.DataType:
@@ -79,8 +78,9 @@ class ConvertingWriter(TableWriter):
                 raise ValueError(f"{self._format.title} has no type for {kind}")
             if pa.types.is_fixed_size_list(kind):
                 return pa.list_(kind.value_type)
-            kind = pa.string() if kind == pa.uuid() else getattr(kind, "storage_type", kind)
-            return self.stored_type(_SUBSTITUTES.get(kind, kind))
+            kind = pa.string() if kind in (pa.uuid(), pa.null()) else kind
+            kind = getattr(kind, "storage_type", kind)
+            return self.stored_type(SUBSTITUTES.get(kind, kind))
 
         try:
             return pa.field(field.name, retyped(field.type, stored))

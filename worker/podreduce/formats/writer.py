@@ -9,6 +9,8 @@ import pyarrow as pa
 from podreduce.formats.input_file import InputFile
 from podreduce.model.quantity import MIB
 from podreduce.model.spec.output import OutputSpec
+from podreduce.records.types.conversion import convert
+from podreduce.records.types.rendering import contents
 from podreduce.storage import Writer
 
 LABEL = "\0label"
@@ -33,9 +35,9 @@ class LineWriter(ABC):
     def lines_of_rows(self, rows: list[dict[str, Any]]) -> pa.Array:
         """The same, for records whose fields differ."""
 
-    @abstractmethod
     def encode(self, batch: pa.RecordBatch) -> Iterable[bytes | memoryview]:
-        """The bytes of `lines`, by the fastest way and in any number of pieces."""
+        """The bytes of `lines`, in any number of pieces. A format may have a faster way."""
+        return [contents(self.lines(batch))]
 
 
 class TableWriter(ABC):
@@ -45,8 +47,6 @@ class TableWriter(ABC):
     names_fields = True
     keeps_types = True
     """Whether a file stores its columns' types, and not only their names."""
-    is_fixed: bool
-    """The spec declares so much that all files are sure to have the same schema."""
     largest_table = 4 * MIB
     """How much is gathered before it is written."""
     record_copies = 12
@@ -58,9 +58,14 @@ class TableWriter(ABC):
     folder_labels: Mapping[str, Callable[[pa.RecordBatch], pa.Array]] = {}
     """For files that keep their partition columns: how the rows' folders are computed."""
 
-    @abstractmethod
+    def __init__(self, spec: OutputSpec) -> None:
+        self.spec = spec
+        self.is_fixed = bool(spec.columns) and {*spec.columns} <= {*spec.types, *spec.partition_by}
+        """The spec declares every column and type, so all files have the same schema."""
+
     def storable(self, column: pa.Array, name: str, like: pa.DataType | None) -> pa.Array:
         """The column as a file holds it. `like` is the type to prefer, if its values fit."""
+        return convert(column, None, name, like)
 
     @abstractmethod
     def write(self, schema: pa.Schema, file: Writer, tables: Iterable[pa.Table]) -> None: ...

@@ -2,12 +2,10 @@
 
 import pyarrow as pa
 
-from podreduce.records.arrays import is_any_list, is_bytes, is_text
+from podreduce.records.arrays import is_any_list
 from podreduce.records.shape import KEY, VALUE
 from podreduce.records.types.nested import inner_fields
-from podreduce.records.types.widening import EMPTY_DICT, MixedTypesError, conformed
-
-_FAMILIES = (is_text, is_bytes, pa.types.is_decimal, pa.types.is_time, pa.types.is_duration)
+from podreduce.records.types.widening import EMPTY_DICT, MixedTypesError, are_one_family, conformed
 
 
 def fitted(batch: pa.RecordBatch, stored: pa.Schema) -> pa.RecordBatch:
@@ -44,12 +42,9 @@ def _fits(own: pa.DataType, stored: pa.DataType) -> bool:
         return all(f.name in stored.names and _fits(f.type, stored[f.name].type) for f in own)
     if all(map(is_any_list, kinds)) or all(map(types.is_map, kinds)):
         return _fits(inner_fields(own)[0].type, inner_fields(stored)[0].type)
-    if all(map(types.is_timestamp, kinds)):
-        return (own.tz is None) == (stored.tz is None)
     if types.is_integer(own):
         return bool(
             types.is_integer(stored) or types.is_floating(stored) or types.is_decimal(stored)
         )
-    return kinds == (pa.float32(), pa.float64()) or any(
-        all(map(is_in, kinds)) for is_in in _FAMILIES
-    )
+    is_rounded = all(map(types.is_floating, kinds)) and own.bit_width > stored.bit_width
+    return are_one_family(kinds) and not is_rounded

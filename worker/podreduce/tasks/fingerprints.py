@@ -19,7 +19,10 @@ from podreduce.tasks.host import Worker
 from podreduce.tasks.plans import JobPlan
 
 _DATE = re.compile(r"current_date|\btoday\s*\(", re.IGNORECASE)
-_TIME = re.compile(r"(current_|transaction_|local)timestamp|\bnow\s*\(", re.IGNORECASE)
+_TIME = re.compile(
+    r"(current_|transaction_|local)timestamp|\b(now|ago|pg_\w+_time)\s*\(", re.IGNORECASE
+)
+"""A test compares these with the engine's clock functions, and the macros that call them."""
 
 
 def wanted_steps(worker: Worker, graph: Graph, job: JobPlan) -> list[WantedStep]:

@@ -21,6 +21,7 @@ from podreduce.formats.text.lines import Block, end_of_line
 from podreduce.model.spec.inputs import CsvInputSpec
 
 USUAL_DELIMITERS = ",;\t|\x01"
+TABLE_SIGNS = ";\t"
 UNNAMED = "\0"
 """Starts the stand-in name of a column that has none, as a delimiter at the end of a line makes."""
 
@@ -58,7 +59,8 @@ def read_header(scan: FileScan, options: CsvInputSpec) -> Header | None:
     record = Records([row.offset], [without_bom(row)])
     strict = scan._replace(options=replace(scan.options, reject=fail_job))
     (text,) = parse_or_reject(strict, record, lambda run: run.data[0].decode())
-    delimiter = delimiter or _only_delimiter(dialect.masked(record.data[0]).decode(), quote)
+    found = delimiter or _only_delimiter(dialect.masked(record.data[0]).decode(), quote)
+    delimiter = found or _unless_a_title(lines)
     dialect = replace(dialect, delimiters=delimiter.encode())
     cells = dialect.cells(record.data[0])
     if not options.header:
@@ -86,7 +88,20 @@ def _only_delimiter(row: str, quote: str) -> str:
             f"its first row holds both {found[0]!r} and {found[1]!r}: set `csv.delimiter`. "
             + TITLE_HINT
         )
-    return found[0] if found else ","
+    return "".join(found)
+
+
+def _unless_a_title(lines: Iterator[Block]) -> str:
+    """A first row with no delimiter names one column, unless a table seems to follow it."""
+    following = list(islice(filter(None, (line.data.strip(b"\r\n") for line in lines)), 2))
+    for other in TABLE_SIGNS:
+        counts = [line.count(other.encode()) * (line[:1] != b'"') for line in following]
+        if len(counts) == 2 and counts[0] == counts[1] > 0:
+            raise MalformedError(
+                f"its first row has no delimiter, but the next rows have {other!r}. {TITLE_HINT}. "
+                "If the file has one column, set `csv.delimiter` to a comma"
+            )
+    return ","
 
 
 def _names(cells: list[str]) -> list[str]:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from podreduce.formats.compression import codec_of, compressing, decompress, suffix_of
 from podreduce.formats.csv.dialect import Dialect
-from podreduce.formats.csv.header import USUAL_DELIMITERS
+from podreduce.formats.csv.header import TABLE_SIGNS, USUAL_DELIMITERS
 from podreduce.formats.csv.rows import RowFinder
 from podreduce.formats.input_file import InputFile, as_file
 from podreduce.formats.text.lines import Block, line_blocks
@@ -63,7 +63,7 @@ class CsvWriter(TableWriter):
                 stream.write(self._rows(names, also_quoted=USUAL_DELIMITERS))
             for table in tables:
                 for batch in table.to_batches():
-                    stream.write(self._rows(batch.columns))
+                    stream.write(self._rows(batch.columns, TABLE_SIGNS * (len(schema) == 1)))
 
     def schema_of(self, source: InputFile) -> pa.Schema:
         text = io.TextIOWrapper(as_file(_unpacked(source, 0)), "utf-8-sig", "replace", newline="")

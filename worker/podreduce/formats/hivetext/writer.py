@@ -1,7 +1,6 @@
 """Writes `format: hivetext`, and refuses a value that Hive would read back as another."""
 
 import base64
-from collections.abc import Iterable
 from typing import Any
 
 import pyarrow as pa
@@ -58,9 +57,6 @@ class HiveTextWriter(LineWriter):
         return self.lines(
             pa.record_batch({n: convert(c, kinds.get(n), n) for n, c in columns.items()})
         )
-
-    def encode(self, batch: pa.RecordBatch) -> Iterable[memoryview]:
-        return [contents(self.lines(batch))]
 
     def _cells(self, column: pa.Array, levels: list[bytes]) -> pa.Array:
         kind = column.type

@@ -8,6 +8,7 @@ from itertools import count
 import numpy as np
 import pyarrow as pa
 
+from podreduce.formats.converting import SUBSTITUTES
 from podreduce.formats.input_file import InputFile
 from podreduce.formats.lake.columns import (
     FIELD_ID,
@@ -29,18 +30,8 @@ from podreduce.records.types.decimals import DECIMAL_DIGITS
 from podreduce.records.types.widening import widened_to
 from podreduce.storage import Writer
 
-_NEAREST_TYPES = {
-    pa.uint8(): pa.int32(),
-    pa.uint16(): pa.int32(),
-    pa.uint32(): pa.int64(),
-    pa.uint64(): pa.decimal128(20, 0),
-    pa.int8(): pa.int32(),
-    pa.int16(): pa.int32(),
-    pa.float16(): pa.float32(),
-    pa.large_string(): pa.string(),
-    pa.large_binary(): pa.binary(),
-    pa.date64(): pa.date32(),
-}
+_NEAREST_TYPES = SUBSTITUTES | dict.fromkeys((pa.uint8(), pa.int8(), pa.int16()), pa.int32())
+_NEAREST_TYPES |= {pa.large_string(): pa.string(), pa.large_binary(): pa.binary()}
 
 
 class DataFileWriter(ParquetWriter):

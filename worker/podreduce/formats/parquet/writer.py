@@ -11,8 +11,6 @@ from podreduce.formats.registry import FORMATS
 from podreduce.formats.typed_rows import read_whole_file
 from podreduce.formats.writer import TableWriter
 from podreduce.model.quantity import MIB
-from podreduce.model.spec.output import OutputSpec
-from podreduce.records.types.conversion import convert
 from podreduce.storage import Writer
 
 _DICTIONARY = MIB // 4
@@ -24,17 +22,11 @@ class ParquetWriter(TableWriter):
     largest_table = 64 * MIB
     footer_bytes = 512
 
-    def __init__(self, spec: OutputSpec) -> None:
-        self.is_fixed = bool(spec.columns) and {*spec.columns} <= {*spec.types, *spec.partition_by}
-        self._compression = spec.compression or "snappy"
-
-    def storable(self, column: pa.Array, name: str, like: pa.DataType | None) -> pa.Array:
-        return convert(column, None, name, like)
-
     def write(self, schema: pa.Schema, file: Writer, tables: Iterable[pa.Table]) -> None:
+        codec = self.spec.compression or "snappy"
         try:
             writer = pq.ParquetWriter(
-                file, schema, compression=self._compression, dictionary_pagesize_limit=_DICTIONARY
+                file, schema, compression=codec, dictionary_pagesize_limit=_DICTIONARY
             )
         except pa.ArrowNotImplementedError as error:
             raise ValueError(f"{error} Declare the column in `output.types`, as `string`") from None

@@ -104,7 +104,7 @@ def widened_to(column: pa.Array, kind: pa.DataType, name: str) -> pa.Array:
     """The same values in a type that `widest_type` gave. Raises MixedTypesError."""
     if column.type == kind:
         return column
-    if pa.types.is_null(column.type):
+    if column.null_count == len(column):
         return pa.nulls(len(column), kind)
     if pa.types.is_struct(kind):
         own = {} if column.type == EMPTY_DICT else fields_of(column)
@@ -114,8 +114,7 @@ def widened_to(column: pa.Array, kind: pa.DataType, name: str) -> pa.Array:
     if kind.num_fields and not pa.types.is_fixed_size_list(kind):
         # Arrow's own cast gives a column of nulls inside a list the wrong length.
         items, offsets = items_of(column)
-        item = kind.field(0).type
-        items = widened_to(items, item, name) if len(items) else pa.nulls(0, item)
+        items = widened_to(items, kind.field(0).type, name)
         return with_items(kind, items, offsets, column.is_null())
     try:
         return cast_to_decimals(column, kind) if pa.types.is_decimal(kind) else column.cast(kind)

@@ -12,10 +12,6 @@ from podreduce.storage.staging.layout import Layout
 from podreduce.storage.staging.manifest import DamagedStagingError, Manifest
 
 
-def plan_name(round_number: int, number: int) -> str:
-    return str(Attempt(round_number, Kind.PLAN, 0, number))
-
-
 def accepted_files(layout: Layout, result: RoundResult) -> Manifest:
     filesystem, folder = layout.filesystem, layout.plans
     wanted = {

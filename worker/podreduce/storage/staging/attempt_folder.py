@@ -1,6 +1,7 @@
 """Writing into staging, which may be swept away at any moment."""
 
 import itertools
+import json
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -59,7 +60,7 @@ class AttemptFolder:
         if self.written:
             url = join(self._layout.plans, self._owner + manifest.SUFFIX)
             with StagedWriter(self._layout, url) as writer:
-                writer.write(manifest.encode(self.written))
+                writer.write(json.dumps(self.written).encode())
         return len(self.written)
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from podreduce.model.attempts import Attempt
+from podreduce.model.attempts import Attempt, Kind
 from podreduce.model.errors import AttemptError, JobError, Reason, StorageError
 from podreduce.model.orders import RoundResult
 from podreduce.model.spec.output import OutputSpec
@@ -112,7 +112,7 @@ class Staging:
 
     def read_plan(self, round_number: int, number: int) -> bytes:
         self._refuse_foreign_root()
-        name = accepted.plan_name(round_number, number)
+        name = str(Attempt(round_number, Kind.PLAN, 0, number))
         with suppress(FileNotFoundError, FileChangedError):
             return self._filesystem.read_bytes(join(self.layout.plans, name))
         raise self.layout.lost()

@@ -44,22 +44,13 @@ class DamagedStagingError(PublishRefusedError):
         )
 
 
-def encode(manifest: Manifest) -> bytes:
-    """As one line."""
-    return json.dumps(manifest).encode() + b"\n"
-
-
-def decode(data: bytes, url: str) -> Manifest:
-    try:
-        return {path: StagedFile(*file) for path, file in json.loads(data).items()}
-    except ValueError:
-        raise DamagedStagingError(f"the list of files in {url} is damaged") from None
-
-
 def read_manifests(filesystem: FileSystem, files: Iterable[FileInfo]) -> Manifest:
     def read(file: FileInfo) -> Manifest:
         try:
-            return decode(filesystem.read_listed(file), file.url)
+            listed = json.loads(filesystem.read_listed(file))
+            return {path: StagedFile(*staged) for path, staged in listed.items()}
+        except ValueError:
+            raise DamagedStagingError(f"the list of files in {file.url} is damaged") from None
         except FileChangedError:
             raise FileNotFoundError(file.url) from None
 

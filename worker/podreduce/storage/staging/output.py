@@ -25,6 +25,8 @@ _ABANDONED_COMMIT = (
 
 _PART = re.compile(r"part-([mr]-)?\d{5,}([-._].*)?|\d{6}_\d+(_copy_\d+)?(\.\w+)?")
 """As podreduce, Hadoop and Spark name them, or as Hive does."""
+_PADDING = re.compile(r"(?<==)0+(?=\d+$)|(?<=\d)(\.0+| 00:00:00)$")
+"""What doesn't change a partition's value, as in `01`, `1.0` or a date's midnight."""
 _BY_PRODUCT = re.compile(r"\..+\.crc|_(common_)?metadata|\.DS_Store")
 """What Hadoop, Spark and file browsers leave beside parts."""
 
@@ -121,11 +123,10 @@ def replaced_paths(old: Iterable[str], new: Iterable[str]) -> list[str]:
 
 
 def refuse_other_spellings(layout: Layout, old: Iterable[str], new: Iterable[str]) -> None:
-    """A partition that another tool has named differently would stay beside its replacement."""
+    """A partition whose value is spelt differently would stay beside its replacement."""
 
     def meaning(folder: str) -> tuple[str, ...]:
-        """Without escapes, the case of a boolean, or the leading zeros of an integer."""
-        names = (re.sub(r"=0+(?=\d+$)", "=", unquote(name)) for name in folder.split("/"))
+        names = (_PADDING.sub("", unquote(name)) for name in folder.split("/"))
         return tuple(re.sub(r"=(True|False)$", lambda found: found[0].lower(), n) for n in names)
 
     written = set(map(posixpath.dirname, new))
@@ -133,7 +134,7 @@ def refuse_other_spellings(layout: Layout, old: Iterable[str], new: Iterable[str
     for folder in sorted(set(map(posixpath.dirname, old)) - written):
         if ours := by_meaning.get(meaning(folder)):
             problem = f"it has the partition {folder}, which this job names {ours}"
-            raise _refusal(layout, f"{problem}. Remove the old folder, or rename it to that")
+            raise _refusal(layout, f"{problem}. Remove the old folder, or rename it")
 
 
 def _holds_files(layout: Layout) -> bool:
