@@ -49,7 +49,7 @@ def mapper(*_):
     yield "a Secret", api("GET", f"{CORE}/secrets/keys")
     yield "another pod", api("GET", f"{CORE}/pods/{other}")
     with socket.create_connection(podreduce.params["address"].split(":")) as neighbour:
-        own_token = token_line(os.environ["PODREDUCE_SHUFFLE_TOKEN"])
+        own_token = token_line(os.environ["PODREDUCE_SHUFFLE_TOKEN"], neighbour.getpeername()[0])
         neighbour.sendall(own_token + encode(Request(0, 0, "", 0, False)))
         yield "another job's shuffle", 403 if b"not this job's" in neighbour.recv(999) else 200
 """

@@ -2,6 +2,7 @@ import socket
 import subprocess
 import sys
 import threading
+from contextlib import closing
 
 import pyarrow as pa
 import pytest
@@ -11,6 +12,8 @@ from podreduce.model.reports import Phase
 from podreduce.records.shape import pairs
 from podreduce.shuffle import fetch
 from podreduce.shuffle.client import Call
+from podreduce.shuffle.protocol import END, Request, encode, token_line
+from podreduce.shuffle.server import ShuffleServer
 
 
 @pytest.fixture(autouse=True)
@@ -128,6 +131,18 @@ def test_another_jobs_reducer_is_refused(new_worker):
     worker.shuffle_token = "another job's token"
     with pytest.raises(FetchError, match="the shuffle token is not this job's"):
         values(worker.fetcher(1, patience=0))
+
+
+@pytest.mark.parametrize(
+    ("meant_for", "is_served"), [("127.0.0.2", True), ("127.0.0.1", True), ("127.0.0.3", False)]
+)
+def test_a_token_that_was_sent_to_another_address_is_refused(tmp_path, meant_for, is_served):
+    with (
+        closing(ShuffleServer(tmp_path, "token", "127.0.0.2")) as server,
+        socket.create_connection(("127.0.0.2", server.port)) as link,
+    ):
+        link.sendall(token_line("token", meant_for) + encode(Request(0, 0, "", 0, False)))
+        assert (link.recv(999) == END) == is_served
 
 
 @pytest.mark.parametrize("is_own", [True, False])

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from podreduce.model.kube import JOBS, PODS, TRACKERS
+from podreduce.model.kube import PODS, TRACKERS
 from podreduce_operator.cluster.api import Api
 from podreduce_operator.cluster.names import JobRef
 
@@ -24,7 +24,3 @@ async def remove_workers(api: Api, job: JobRef) -> None:
     # A dead node never confirms that its pods have ended.
     await asyncio.sleep(GRACE_SECONDS)
     await api.delete(pods, {"gracePeriodSeconds": 0}, labelSelector=job.selector)
-
-
-async def expire(api: Api, job: JobRef) -> None:
-    await api.delete(JOBS.at(job.namespace, job.name), {"preconditions": {"uid": job.uid}})

@@ -68,7 +68,7 @@ def cleanup_pod(
     resources = Resources(requests={"cpu": "100m"})
     small = {"slots": 1, "slot_memory": None, "scratch": Scratch(), "resources": resources}
     spec = spec.model_copy(update={"workers": workers.model_copy(update=small)})
-    metadata = {"name": job.cleanup_name, "labels": CLEANUP_LABELS}
+    metadata = {"name": job.worker_name("cleanup"), "labels": CLEANUP_LABELS}
     shared = CommonToPods.new(spec, settings)
     pod = worker_pod(job, spec, settings, metadata, affinity={}, shared=shared, rules=rules)
     briefing = Briefing(

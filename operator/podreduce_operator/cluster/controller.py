@@ -94,9 +94,9 @@ class Controller:
             self._cleanups[uid].add_done_callback(lambda _: self._cleanups.pop(uid))
 
     def _forget(self, uid: str) -> None:
-        if self._reconcilers.pop(uid, None):
-            self._tasks.pop(uid).cancel()
-            self._demand_changed.set()
+        del self._reconcilers[uid]
+        self._tasks.pop(uid).cancel()
+        self._demand_changed.set()
 
     async def run(self) -> None:
         try:

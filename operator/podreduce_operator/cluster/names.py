@@ -38,10 +38,6 @@ class JobRef(NamedTuple):
             "uid": self.uid,
         }
 
-    @property
-    def cleanup_name(self) -> str:
-        return self.worker_name("cleanup")
-
     def worker_name(self, number: int | str) -> str:
         """Short enough for a host name. The UID keeps apart jobs with similar names."""
         stem = re.sub("[^a-z0-9]+", "-", self.name[:40]).strip("-")

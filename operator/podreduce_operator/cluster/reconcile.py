@@ -14,7 +14,7 @@ from podreduce.model.kube import JOBS, ApiError, Body
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.status import JobStatus
 from podreduce_operator.cluster.api import gather
-from podreduce_operator.cluster.cleanup import expire, has_workers, remove_workers
+from podreduce_operator.cluster.cleanup import has_workers, remove_workers
 from podreduce_operator.cluster.cleanup_pod import start_cleanup
 from podreduce_operator.cluster.context import Context
 from podreduce_operator.cluster.inbox import Inbox
@@ -49,7 +49,7 @@ class Reconciler:
         self.job = JobRef.of(job)
         self.inbox = Inbox()
         self._context = context
-        self._body = job
+        self._body, self._path = job, JOBS.at(self.job.namespace, self.job.name)
         self.view = JobView.of(job)
         self._writer = StatusWriter(context.api, self.job, self.view.status)
         # Its pods count against the budget even before its scheduler is restored.
@@ -97,7 +97,7 @@ class Reconciler:
         while True:
             await asyncio.sleep(RETRY_SECONDS)
             try:
-                job = await self._context.api.get(JOBS.at(self.job.namespace, self.job.name))
+                job = await self._context.api.get(self._path)
             except ApiError:
                 continue
             if job is None or JobRef.of(job) != self.job:
@@ -118,7 +118,7 @@ class Reconciler:
         await writer.write(writer.written.model_copy(update={"checkpoint": ""}))
         self.view.status = writer.written
         await self._wait_for_ttl()
-        await expire(api, self.job)
+        await api.delete(self._path, {"preconditions": {"uid": self.job.uid}})
 
     async def clean_up(self) -> None:
         """For a deleted or finished job. A finished one has a checkpoint only if files remain."""
@@ -149,7 +149,11 @@ class Reconciler:
     async def _drive(self) -> None:
         writer = self._writer
         if is_of_another_version(writer.written):
-            await self._start_again(writer)
+            # Its workers can't be driven by this version, so they are removed first.
+            await remove_workers(self._context.api, self.job)
+            checkpoint = restart_checkpoint(writer.written).pack()
+            await writer.write(writer.written.model_copy(update={"checkpoint": checkpoint}))
+            await writer.announce(Notice("Restarted", "The job restarts after an upgrade"))
         settings, saved = self._context.settings, writer.written.checkpoint
         # What is left from an earlier scheduler is older than what is about to be read.
         self.inbox.clear()
@@ -182,15 +186,6 @@ class Reconciler:
 
         [ending] = self.view.status.conditions
         await writer.announce(Notice(ending.type, ending.message, warning=ending.type == "Failed"))
-
-    async def _start_again(self, writer: StatusWriter) -> None:
-        """Workers of another protocol version can't be driven, so they are removed first."""
-        await remove_workers(self._context.api, self.job)
-        checkpoint = restart_checkpoint(writer.written).pack()
-        await writer.write(writer.written.model_copy(update={"checkpoint": checkpoint}))
-        await writer.announce(
-            Notice("Restarted", "podreduce was upgraded, so the job starts again")
-        )
 
     async def _pass(self, scheduler: JobScheduler, workers: Workers, events: list[Event]) -> None:
         writer, started = self._writer, time.monotonic()

@@ -119,9 +119,8 @@ class History:
             self._tasks_run[bar.round].add((bar.kind, bar.task))
 
     def _count_work(self, bar: Bar, stats: Mapping[Any, int]) -> None:
-        work = self._nodes.get(bar.node)
-        if work or len(self._nodes) < MAX_HOSTS:
-            work = work or NodeWork(bar.node)
+        if bar.node in self._nodes or len(self._nodes) < MAX_HOSTS:
+            work = self._nodes.get(bar.node, NodeWork(bar.node))
             self._nodes[bar.node] = NodeWork(
                 bar.node,
                 work.attempts + 1,
@@ -143,10 +142,8 @@ class History:
             if bar.round != self._round:
                 self._earlier_partitions = self._partitions()
                 self._round, self._partition_sizes = bar.round, {}
-            self._step = bar.step
-            self._partition_sizes[bar.task] = max(
-                0, outcome.totals.stats.get(Stat.SHUFFLE_BYTES, 0)
-            )
+            size = outcome.totals.stats.get(Stat.SHUFFLE_BYTES, 0)
+            self._step, self._partition_sizes[bar.task] = bar.step, max(0, size)
 
     def _keep_error(self, ended: AttemptEnded, failure: Failure) -> None:
         cause = _cause_of(ended.step, failure.message)

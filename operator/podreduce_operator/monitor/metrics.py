@@ -41,7 +41,6 @@ _BY_NAMESPACE = {
 }
 """Each counter's help, and the field of a job's status that it follows."""
 _RETRIED = (Verdict.FAILED, Verdict.LOST)
-_SUCCEEDED = "Succeeded"
 
 
 class Metrics:
@@ -55,7 +54,7 @@ class Metrics:
         )
 
         count, observe = self._counter, self._histogram
-        self._jobs = count("ended_jobs", "Jobs that ended.", result=(_SUCCEEDED, *Reason))
+        self._jobs = count("ended_jobs", "Jobs that ended.", result=(JobPhase.SUCCEEDED, *Reason))
         self._job_seconds = observe("run_duration", "From a job's creation to its end.")
         self._queue_seconds = observe("queue_wait", "From a job's start to its first task.")
         self._attempts = count("attempts", "Attempts that ended.", kind=Kind, outcome=Verdict)
@@ -111,7 +110,7 @@ class Metrics:
         if before is JobPhase.PENDING and after is JobPhase.RUNNING:
             self._queue_seconds.observe(view.seconds_since_start)
         elif after.finished and not before.finished:
-            self._jobs.labels(written.failure.reason if written.failure else _SUCCEEDED).inc()
+            self._jobs.labels(written.failure.reason if written.failure else after).inc()
             self._job_seconds.observe(view.seconds)
 
     def record_decisions(self, view: JobView, instructions: Instructions) -> None:

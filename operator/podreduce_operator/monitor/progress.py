@@ -136,9 +136,8 @@ def describe_failure(view: JobView) -> str:
 
 
 def figures(status: JobStatus) -> list[tuple[str, ...]]:
-    rows: list[tuple[str, ...]] = [
-        (flow, ", ".join(sums)) for flow, sums in flows(status.stats).items()
-    ]
+    rows: list[tuple[str, ...]] = []
+    rows += ((flow, ", ".join(sums)) for flow, sums in flows(status.stats).items())
     if status.locality.summary:
         rows.append(("locality", f"{status.locality.summary} of the bytes were read on their node"))
     if bad := status.stats.get(Stat.BAD_RECORDS):

@@ -30,10 +30,8 @@ def thin(bars: Sequence[Bar], limit: int) -> list[Bar]:
 
 
 def _is_ordinary(bar: Bar) -> bool:
-    return not (bar.speculative or bar.redone) and bar.outcome in (
-        Verdict.ACCEPTED,
-        Verdict.REVOKED,
-    )
+    is_repeat = bar.speculative or bar.redone
+    return not is_repeat and bar.outcome in (Verdict.ACCEPTED, Verdict.REVOKED)
 
 
 def _join(bars: list[Bar], window: float) -> list[Bar]:

@@ -26,12 +26,8 @@ def describe_seconds(seconds: float) -> str:
 def step_seconds(step: StepStatus) -> float:
     if step.started_at is None:
         return 0
-    is_running = step.state is StepState.RUNNING or step.ended_at is None
-    return (
-        (time.time() if is_running else step.ended_at or 0)
-        - step.started_at
-        - step.suspended_seconds
-    )
+    ended_at = None if step.state is StepState.RUNNING else step.ended_at
+    return (ended_at or time.time()) - step.started_at - step.suspended_seconds
 
 
 def had_no_tasks(step: StepStatus) -> bool:

@@ -79,11 +79,12 @@ class Call:
 
     def shares(self) -> Iterator[Share]:
         host, _, port = self._address.rpartition(":")
+        host = host.strip("[]")
         try:
-            with socket.create_connection((host.strip("[]"), int(port)), _SILENCE_SECONDS) as link:
+            with socket.create_connection((host, int(port)), _SILENCE_SECONDS) as link:
                 self._connection = link
                 link.settimeout(self._request.wait + _SILENCE_SECONDS)
-                link.sendall(token_line(self._token) + encode(self._request))
+                link.sendall(token_line(self._token, host) + encode(self._request))
                 with link.makefile("rb") as reader:
                     yield from self._read(reader)
         except OSError as error:

@@ -8,7 +8,6 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from io import FileIO
 from queue import Empty, SimpleQueue
-from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -31,10 +30,6 @@ _POLLS_PER_SECOND = 200
 _LOOK_AROUND_SECONDS = 0.02
 _PATIENCE_PER_SOURCE = 0.02
 """A large job takes longer to declare a worker dead, and a reducer that gives up starts over."""
-
-
-class _Ended(NamedTuple):
-    error: Exception | None
 
 
 @dataclass
@@ -64,7 +59,8 @@ class Fetcher:
         self._sources: dict[str, _Source] = {}
         self._exhausted: set[str] = set()
         """Sources in staging that have been read to their end."""
-        self._events: SimpleQueue[tuple[str, Share | _Ended]] = SimpleQueue()
+        self._events: SimpleQueue[tuple[str, Share | Exception | None]] = SimpleQueue()
+        """Each call's shares, and then its error or None."""
         self._next_look = 0.0
         self.records = 0
         self.bytes = 0
@@ -81,8 +77,8 @@ class Fetcher:
                     address, event = self._events.get(timeout=_LOOK_AROUND_SECONDS)
                 except Empty:
                     continue
-                if isinstance(event, _Ended):
-                    self._end_call(address, event.error)
+                if not isinstance(event, Share):
+                    self._end_call(address, event)
                     continue
                 self._received[address].add(event.offer.task)
                 if event.offer.task not in self._have:
@@ -138,9 +134,9 @@ class Fetcher:
             for share in call.shares():
                 self._events.put((address, share))
         except Exception as error:
-            self._events.put((address, _Ended(error)))
+            self._events.put((address, error))
         else:
-            self._events.put((address, _Ended(None)))
+            self._events.put((address, None))
 
     def _end_call(self, address: str, error: Exception | None) -> None:
         now = time.monotonic()

@@ -4,7 +4,7 @@ The reducer sends the job's token on one line, and a request as a line of JSON. 
 server sends a line that lists the partition's frames, and then the frames. An empty line ends it.
 """
 
-import hashlib
+import hmac
 import json
 from typing import Any, NamedTuple
 
@@ -39,9 +39,9 @@ class Refusal(NamedTuple):
     error: str
 
 
-def token_line(token: str) -> bytes:
-    """Of a fixed size, so that a stranger is turned away before any more is read."""
-    return hashlib.sha256(token.encode()).hexdigest().encode() + b"\n"
+def token_line(token: str, host: str) -> bytes:
+    """It is valid for that host alone, since another tenant may get a lost worker's address."""
+    return hmac.digest(token.encode(), host.encode(), "sha256").hex().encode() + b"\n"
 
 
 def encode(message: Request | Offer | Refusal) -> bytes:

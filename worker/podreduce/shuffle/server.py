@@ -23,18 +23,21 @@ _BYTES_PER_ANSWER = 2**28
 class ShuffleServer:
     """Listens from the moment it is made, with a thread for each request."""
 
-    def __init__(self, folder: Path, token: str, host: str, port: int = 0) -> None:
+    def __init__(
+        self, folder: Path, token: str, host: str, port: int = 0, *, everywhere: bool = False
+    ) -> None:
+        """Other workers know it as `host`. It listens only there, unless `everywhere`."""
         self._folder = folder
-        self._token_line = token_line(token)
+        self._token_lines = [token_line(token, name) for name in (host, "127.0.0.1")]
         self._changed = threading.Condition()
         self._round = -1
         self._accepted: Mapping[int, int] = {}
         self._closed = False
-        everywhere = not host and socket.has_dualstack_ipv6()
+        host, is_dual = ("", socket.has_dualstack_ipv6()) if everywhere else (host, False)
         self._listener = socket.create_server(
             (host, port),
-            family=socket.AF_INET6 if everywhere or ":" in host else socket.AF_INET,
-            dualstack_ipv6=everywhere,
+            family=socket.AF_INET6 if is_dual or ":" in host else socket.AF_INET,
+            dualstack_ipv6=is_dual,
             backlog=socket.SOMAXCONN,
         )
         self.port: int = self._listener.getsockname()[1]
@@ -70,7 +73,8 @@ class ShuffleServer:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             connection.settimeout(_REQUEST_SECONDS)
             with connection.makefile("rb") as reader:
-                if not hmac.compare_digest(reader.read(len(self._token_line)), self._token_line):
+                given = reader.read(len(self._token_lines[0]))
+                if not any(hmac.compare_digest(given, line) for line in self._token_lines):
                     connection.sendall(encode(Refusal("the shuffle token is not this job's")))
                     return
                 line = reader.readline(MAX_LINE)

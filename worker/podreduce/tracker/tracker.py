@@ -62,8 +62,8 @@ class Tracker:
         self._worker = worker
         self._on_news = on_news
         self._make_slot = make_slot
-        listen_on = "" if worker.in_pod else host
-        self._server = ShuffleServer(worker.map_outputs, worker.shuffle_token, listen_on, port=port)
+        outputs, token = worker.map_outputs, worker.shuffle_token
+        self._server = ShuffleServer(outputs, token, host, port, everywhere=worker.in_pod)
         self._address = f"{f'[{host}]' if ':' in host else host}:{self._server.port}"
         self.storer = Storer(worker, on_news)
         self._lock = threading.Condition()
