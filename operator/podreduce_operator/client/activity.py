@@ -1,4 +1,4 @@
-"""What a job's other objects say about it. Without the right to list them, they say nothing."""
+"""A job's running attempts and warning Events. Both are empty if listing is forbidden."""
 
 from http import HTTPStatus
 

@@ -43,7 +43,7 @@ class Shipment:
     """Files that travel inside the manifest, so that there is nothing else to do."""
 
     has_parcel = False
-    """Some files travel apart from the manifest."""
+    """Whether some files are sent separately from the manifest."""
 
     def __init__(self, spec: JobSpec, entries: list[FileSpec], digest: str) -> None:
         self.spec = spec.model_copy(update={"files": (*spec.files, *entries)})
@@ -112,7 +112,7 @@ class _InStorage(Shipment):
 
 
 def prepare_shipment(spec: JobSpec, staging: str | None = None) -> Shipment:
-    """Reads the files and chooses their way. Nothing is sent yet."""
+    """Reads the files and chooses how to send them. Nothing is sent yet."""
     entries = [entry for entry in spec.files if _is_on_this_machine(entry, spec)]
     files = [file for entry in entries for file in local_files(entry)]
     digest, size = _digest(files), sum(file.path.stat().st_size for file in files)

@@ -1,4 +1,4 @@
-"""Makes a job of what was written for Hadoop, with further settings from a file."""
+"""Makes a job from a Hadoop Streaming or mrjob command, plus settings from a file."""
 
 import re
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Gives one file's rows the columns of the whole input: chosen, typed, and with its folders'."""
+"""Conforms one file's rows to the input's schema, and adds its partition columns."""
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -101,7 +101,7 @@ class InputColumns:
 
     @cached_property
     def max_rows(self) -> int:
-        """In a batch. A null takes no room in a file, but a value's whole width once decoded."""
+        """The most rows in a batch. Nulls are free in a file, but take full width once decoded."""
         row_bytes = sum(pa.nulls(1, field.type).nbytes for field in self._schema or ())
         return int(_LARGEST_GROWTH * self._chunk_bytes // (row_bytes + 1) + 1)
 

@@ -115,7 +115,7 @@ def _test(where: str, schema: pa.Schema) -> str:
 
 
 class _Rewriter:
-    """Its methods give SQL that is never null, and is false only if no row can be as asked."""
+    """Its methods give SQL that is never null, and is false only if no row can match."""
 
     def __init__(self, where: str, schema: pa.Schema) -> None:
         self.tree = parse_tree(where)

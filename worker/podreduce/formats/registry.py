@@ -1,4 +1,4 @@
-"""Every format, and what it can do. Other code asks an entry, and never tests a format's name.
+"""Every format and its capabilities. Other code reads these, and never tests a format's name.
 
 Readers and writers are named by import path, so that a job loads only those that it uses.
 """

@@ -26,11 +26,11 @@ class Index(NamedTuple):
     frames: dict[str, list[int]]
     """The sizes of each folder's frames."""
     schema: pa.Schema | None
-    """One that holds all of the rows. Lines have none."""
+    """A schema that fits all of the rows. None for line formats."""
 
 
 class Run(NamedTuple):
-    """What consecutive tasks bundled for one folder. It becomes a part under the first's number."""
+    """Consecutive tasks' rows for one partition. They become one part, numbered as the first."""
 
     folder: str
     first: int

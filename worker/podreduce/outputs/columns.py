@@ -21,7 +21,7 @@ from podreduce.records.types.widening import field_order, fields_of, widest
 
 
 class _Side(NamedTuple):
-    """The fields of a key or of a value: one record's, or the columns of many alike."""
+    """The fields of a key or a value: those of one record, or the columns of a batch."""
 
     fields: Row
     has_names: bool = False
@@ -50,7 +50,7 @@ class ColumnLayout:
         self._pads = isinstance(writer, TableWriter) and not spec.columns
         self._spreads_dicts = writer.names_fields or bool(spec.columns)
         self.input_types = dict(input_types)
-        """A name that is made up, such as `key` for a pair's key, is removed once it is used."""
+        """A generated name, such as `key`, is removed from here, since it is not the input's."""
 
     def table(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """A record that lacks another's field has null there."""
@@ -168,7 +168,7 @@ def _columns_of(rows: list[Row]) -> Row:
 
 
 def _refuse_misplaced(declared: Sequence[str], own: Sequence[str]) -> None:
-    """Renaming by place must not put a column under the name of another."""
+    """Renaming by position must not give a column another column's name."""
     for given, name in zip(declared, own, strict=False):
         if given != name and given in own and len(declared) == len(own):
             raise ValueError(

@@ -1,4 +1,4 @@
-"""A sink that writes files of one format, as parts that are alike and of a useful size."""
+"""A sink that writes files of one format, with one schema and a useful size."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -27,7 +27,7 @@ from podreduce.storage import AttemptFolder, FileInfo
 SMALLEST_FILE_SIZE = 16 * KIB
 """A smaller `fileSize` most likely lacks its unit."""
 ROUND_WORTHY_BYTES = 64 * MIB
-"""The commit reconciles less than this by itself, sooner than another round would."""
+"""The commit task rewrites a smaller output itself, which is faster than another round."""
 _BATCH_BYTES = MIB
 """What is rendered at once: little enough to stay in the processor's cache."""
 
@@ -62,7 +62,7 @@ class FileSink(Sink):
         return Written(records.count, files.size)
 
     def is_worth_a_round(self, shape: Shape, size: int) -> bool:
-        """Whether parts of this size in all may differ, and are best reconciled by many tasks."""
+        """Whether the parts' schemas may differ, and the output is large enough for a round."""
         if size < ROUND_WORTHY_BYTES or isinstance(self.writer, LineWriter):
             return False
         is_typed = shape.schema is not None and pa.null() not in shape.schema.types
@@ -122,7 +122,7 @@ class FileSink(Sink):
             return schema
 
     def _refuse_table_around(self, url: str) -> None:
-        """Its log wouldn't list the new files, and may list those that an overwrite deletes."""
+        """A table's log wouldn't list the new files, and would still list overwritten ones."""
         if found := table_around(self.resources.storage.filesystem(url), url):
             folder, kind = found
             raise JobError(

@@ -23,7 +23,7 @@ from podreduce.storage.urls import parse, relative_to
 
 
 class FolderSink(FileSink):
-    """Its target is the schema of the files that it appends to, if they have one."""
+    """`target` is the schema of the existing files that it appends to, if they have one."""
 
     def check(self, shape: Shape) -> pa.Schema | None:
         self._refuse_table_around(str(parse(self.spec.path)))

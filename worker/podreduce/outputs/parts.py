@@ -32,7 +32,7 @@ from podreduce.storage import AttemptFolder, Writer
 Batches = Iterator[pa.RecordBatch]
 
 SMALL_PARTITION = 16 * MIB
-"""A task's rows for one folder, uncompressed. With fewer, they share a part with other tasks'."""
+"""A task with fewer uncompressed bytes for a partition shares a part with other tasks."""
 FINISHED_LINES = "\0line"
 """The column of finished lines, beside those that name their folders."""
 SLOT_SHARE = 16
@@ -58,7 +58,7 @@ class PartFiles:
 
     @property
     def step(self) -> int:
-        """The most that is written between two looks at a file's size."""
+        """The most bytes that are written between two checks of a file's size."""
         return self.spec.file_size // 8 if self.spec.file_size else sys.maxsize
 
     def write(
@@ -68,7 +68,7 @@ class PartFiles:
         types: Mapping[str, pa.DataType],
         stored: pa.Schema | None,
     ) -> None:
-        """Python's values take the input's `types` if they fit, or else must fit `stored`."""
+        """Values get the input's `types` where they fit. All must fit `stored`, if it is given."""
         writer, names = self.writer, _file_names(part_name(task), self._suffix)
         if isinstance(writer, LineWriter):
             lines = map(partial(self._as_lines, writer, ColumnLayout(self.spec, writer)), batches)
@@ -252,7 +252,7 @@ def widened_tables(
 
 
 def _file_names(path: str, suffix: str) -> Iterator[str]:
-    """They sort in the order of their use."""
+    """The names sort in the order in which they are generated."""
     yield path + suffix
     yield from (f"{path}_{number:04}{suffix}" for number in range(1, 10_000))
     yield from (f"{path}_9999_{number:08}{suffix}" for number in count())

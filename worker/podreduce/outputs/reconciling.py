@@ -34,7 +34,7 @@ class Reconciler:
     """The schema of the files that the output has already."""
 
     def plan(self, known_types: Mapping[str, pa.DataType]) -> tuple[pa.Schema, dict[str, FileInfo]]:
-        """The common schema, and the parts that have another. Bundles count for the first only."""
+        """The common schema of the parts and bundles, and the parts that must be rewritten."""
         paths, is_fixed = sorted(self.parts), self.writer.is_fixed and not self.stored
         if is_fixed:
             paths = list(filter(is_bundle, paths)) or paths[:1]
@@ -91,7 +91,7 @@ def _counted(table: pa.Table) -> pa.Table:
 
 
 def without_null_types(schema: pa.Schema, known_types: Mapping[str, pa.DataType]) -> pa.Schema:
-    """Nulls alone get their declared or input's type, or else text, which all readers take."""
+    """An all-null column gets its declared or input type, or else string."""
     return pa.schema(
         field.with_type(with_nulls_typed(field.type, known_types.get(field.name, pa.null())))
         for field in schema

@@ -15,7 +15,7 @@ from podreduce.storage import FileInfo, Storage
 
 SMALLEST_TASK, LARGEST_TASK = 32 * MIB, 256 * MIB
 _PIECE_COST, _FILE_COST = 4 * KIB, 256 * KIB
-"""The bytes that take as long as one task's piece of a folder, and as making a file."""
+"""The overhead, as bytes, of reading one task's rows for a partition, and of creating a file."""
 _INDEXES_HELD = 16
 
 
@@ -28,7 +28,7 @@ class Rewrite:
     """All of the output's, by the task that wrote each."""
     runs: list[Run] = field(default_factory=list)
     parts: dict[str, FileInfo] = field(default_factory=dict)
-    """Those to widen to the schema."""
+    """The parts to rewrite with `schema`."""
     size: int = 0
 
 

@@ -23,7 +23,7 @@ __all__ = ["Decided", "PublishRefusedError", "Records", "Resources", "Sink", "as
 
 @dataclass(frozen=True, kw_only=True)
 class Resources:
-    """What a task lends to its sink."""
+    """What a sink may use of the task that runs it."""
 
     storage: Storage
     scratch: Path
@@ -34,7 +34,7 @@ class Resources:
 
 
 class Sink(ABC):
-    """Each task makes its own. The methods are in the order of their use."""
+    """Each task creates its own instance. The methods are listed in the order of their calls."""
 
     data_folder = ""
     """The folder under the output's path into which the parts go."""

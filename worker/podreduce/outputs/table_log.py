@@ -1,4 +1,4 @@
-"""Adds a job's files to a Delta or Iceberg table: once, and on top of whatever came first."""
+"""Commits a job's files to a Delta or Iceberg table exactly once, retrying on conflicts."""
 
 import json
 import random

@@ -88,7 +88,7 @@ class Inspector:
 
 
 class ClientInspector(Inspector):
-    """Passes over inputs that don't exist yet, or that only the workers can reach."""
+    """Skips inputs that don't exist yet, or that only the workers can reach."""
 
     def __init__(self, spec: JobSpec, *, remote: bool) -> None:
         super().__init__(spec, Storage())

@@ -95,7 +95,7 @@ def unpickled(python: str) -> Any:
 
 
 def _reduced_for_child(_pickler: object, value: Any) -> Any:
-    """A spawned process has no such name, and under the debugger the name is the original's."""
+    """Pickles by our own registry, since a spawned process can't import these functions."""
     name = (value.__module__, value.__name__) if isinstance(value, FunctionType) else None
     return (_definition, name) if name and _definitions.get(name) is value else NotImplemented
 

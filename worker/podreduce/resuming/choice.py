@@ -1,4 +1,4 @@
-"""Decides which kept steps a run may go on from. It touches no storage."""
+"""Decides which kept steps a resumed run may reuse. It does no I/O."""
 
 import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -36,7 +36,7 @@ def usable_steps(
     redo: Collection[str],
     keep_finished: bool,
 ) -> dict[str, KeptStep]:
-    """Refuses to go on from the work of other code, unless the job says what to do with it."""
+    """Refuses to reuse the work of changed code, unless `redo` or `keep_finished` is given."""
     _check_names(redo, [step.name for step in steps])
     usable: dict[str, KeptStep] = {}
     doubts: dict[str, str] = {}

@@ -52,14 +52,14 @@ class KeptStep(Model):
     name: str
     fingerprints: Fingerprints
     read: tuple[str, ...]
-    """The `result` of each step that it read. Another run of one of those may differ."""
+    """The `result` ids of the steps that it read. If one of them is rerun, so is this step."""
     result: str = ""
-    """Names its last finished run."""
+    """The id of its last finished run."""
     runs: tuple[Totals, ...] = ()
     files: Manifest = Field(default={})
     bad_records: Manifest = Field(default={})
     unfinished: str = ""
-    """Names the map-only run that it has begun since."""
+    """The id of a map-only run that has started but not finished."""
 
 
 class KeptTask(Model):

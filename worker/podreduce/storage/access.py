@@ -154,7 +154,7 @@ class Permissions(ABC):
 
     @abstractmethod
     def boundary_problem(self, staged: str, folder: str) -> str | None:
-        """Why nothing that is made beside `staged` can stand in for `folder` or a folder in it.
+        """Why a folder in `staged` can't replace `folder` or one of its subfolders, if it can't.
 
         That is so for the root of an encryption zone, and for a mount point.
         """

@@ -1,4 +1,4 @@
-"""What a storage knows of the attempt that uses it, and what it reports back."""
+"""The attempt's settings for its storage, and the counts of the bytes that it read."""
 
 import threading
 from collections import Counter

@@ -22,7 +22,7 @@ __all__ = ["FileInfo", "FileSystem", "HdfsBlock", "Replica"]
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 Inspect = Callable[[str, Collection[str]], None]
-"""It is shown each folder that a walk visits, and the names in it, the unwanted ones too."""
+"""Called with each folder that a walk visits and all of the names in it, even unwanted ones."""
 
 
 def ignore_names(folder: str, names: Collection[str]) -> None:
@@ -187,7 +187,7 @@ class FileSystem(ABC):
         return draft
 
     def each(self, call: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
-        """Makes several calls at a time. None is still under way when it returns or raises."""
+        """Maps `call` over the items in parallel. All have ended when it returns or raises."""
         items = list(items)
         if min(len(items), self.parallel_calls) <= 1:
             return self._collect(map(call, items))

@@ -12,11 +12,11 @@ from podreduce.storage.urls import Url, join, parent_of, parse
 MAX_ALTERNATIVES = 10_000
 
 InspectFolder = Callable[[str, Collection[str], Callable[[str], bool]], None]
-"""It is told of each listed folder, the names in it, and which names would be read from it."""
+"""Called with each listed folder, the names in it, and a test of which would be read."""
 OnMissing = Callable[[str], None]
-"""It is told of each path that a pattern spells out, and that is not there."""
+"""Called with each literal path in a pattern that doesn't exist."""
 ChooseFolders = Callable[[list[str]], list[str]]
-"""It is shown the folders of each level before they are listed, and gives those to list."""
+"""Called with the folders of each level before they are listed. Returns those to list."""
 
 _TOKEN = re.compile(r"\\.|\[[!^]?\]?[^\]/]*\]|.", re.DOTALL)
 """An escaped character, a whole set such as `[a-c]`, or any other character."""

@@ -1,4 +1,4 @@
-"""What a storage without folders or renames can do in their place."""
+"""The interface of a storage that has no folders and no atomic rename."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from contextlib import suppress
 from podreduce.storage.filesystem import FileInfo, FileSystem
 
 TOUCHED = ".touched"
-"""Ends the name of the copy whose time stands for its original's."""
+"""The suffix of a copy whose modification time counts as the original's."""
 
 
 class ObjectStore(FileSystem):

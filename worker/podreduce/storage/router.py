@@ -1,4 +1,4 @@
-"""One door to all of a job's storages, chosen by each location's scheme."""
+"""Chooses the filesystem for each location, by its scheme."""
 
 from collections.abc import Hashable, Sequence
 from itertools import groupby

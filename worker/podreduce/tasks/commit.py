@@ -145,7 +145,7 @@ def _discard(assignment: Assignment) -> None:
     try:
         together.discard(_stagings(assignment))
     except JobError as error:
-        # What refuses the output for good also kept a job with no plan from staging anything.
+        # A job that failed before its first plan, on this same error, has staged nothing.
         briefing = assignment.briefing
         is_planned = briefing.outputs or briefing.plan is not None or assignment.attempt.round > 0
         has_staged = is_planned or briefing.may_have_committed

@@ -79,7 +79,7 @@ def _declarations(value: object) -> object:
 
 
 def _clock(node: Node, started_at: float) -> list[object]:
-    """What the step's SQL reads of the time. So a resumed job equals one that starts afresh."""
+    """The date or time that the step's SQL reads, so that a stale result is not reused."""
     text, day = repr(_declarations(node)), datetime.fromtimestamp(started_at, UTC).date()
     return [value for pattern, value in ((_DATE, day), (_TIME, started_at)) if pattern.search(text)]
 

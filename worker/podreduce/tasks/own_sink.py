@@ -69,7 +69,7 @@ class OwnSink(Sink):
         self.clean_up()
 
     def clean_up(self) -> None:
-        """What it leaves behind is never published, so its failure is not the job's."""
+        """Leftovers are never published, so a failure here doesn't fail the job."""
         try:
             with blaming(f"{self.spec.sink}.clean_up"):
                 self._own.clean_up(self._prefix)

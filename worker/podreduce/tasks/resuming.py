@@ -36,7 +36,7 @@ class KeptWork:
         self._home = next(iter(self._folders.values()))
 
     def resume(self, wanted: list[WantedStep], job: JobPlan) -> JobPlan:
-        """Chooses what to go on from, and removes the rest. The outputs must be claimed."""
+        """Chooses the work to reuse, and removes the rest. The outputs must be claimed first."""
         spec = self._worker.spec
         found = records.read_steps(self._home)
         usable = usable_steps(wanted, found, self._is_whole, spec.redo, spec.keep_finished)

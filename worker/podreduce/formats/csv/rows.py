@@ -129,7 +129,7 @@ _quoteless: deque[tuple[object, range]] = deque(maxlen=1)
 
 
 def _may_be_in_cell(scan: FileScan, finder: RowFinder, line_start: int) -> bool:
-    """False means that no quoted cell is open here, or that the previous task fails on it.
+    """False means that no quoted cell is open here, or that the previous task will fail.
 
     An open cell is closed by the next odd run of quotes, which has to come within the limit on a
     row's length, and has to be followed by a delimiter or a line break.

@@ -20,7 +20,7 @@ class Column(NamedTuple):
     stored_name: str
     """The name that it has in new files."""
     known_as: tuple[str, ...]
-    """The names that identify it in a file where ids don't."""
+    """The names to look for in a file that has no field ids."""
     id: int | None = None
     is_found_by_id: bool = True
     children: tuple["Column", ...] = ()

@@ -89,7 +89,7 @@ def _kind_of(nested: pa.DataType) -> str:
 
 
 def new_columns(fields: Iterable[pa.Field], ids: Iterator[int] | None = None) -> tuple[Column, ...]:
-    """In types that tables have, and numbered as every Iceberg catalog numbers a new table's."""
+    """Columns with types that tables support, and the field ids that Iceberg would assign."""
     ids = ids or count(1)
     columns = []
     for field, number in list(zip(fields, ids, strict=False)):

@@ -33,7 +33,7 @@ class Column(NamedTuple):
     stored_name: str
     kind: pa.DataType
     numbers: range
-    """ORC's for it and for the columns inside it."""
+    """The ORC column ids of it and of the columns inside it."""
     is_padded: bool
     inner: list["Column"]
 

@@ -101,7 +101,7 @@ def _widest_scalar(kinds: set[pa.DataType], column: str) -> pa.DataType:
 
 
 def widened_to(column: pa.Array, kind: pa.DataType, name: str) -> pa.Array:
-    """The same values in a type that `widest_type` gave. Raises MixedTypesError."""
+    """The same values, cast to a type from `widest_type`. Raises MixedTypesError."""
     if column.type == kind:
         return column
     if column.null_count == len(column):

@@ -56,7 +56,7 @@ _TRY_AGAIN = (
     "IncompleteBody",
     "ConditionalRequestConflict",
 )
-"""The codes that come with a status of 4xx although the request was sound."""
+"""Error codes with a 4xx status that are still worth a retry."""
 
 # Below this level it would print a line for every process, and then the requests' credentials.
 logging.getLogger("botocore").setLevel(logging.WARNING)

@@ -46,7 +46,7 @@ class AttemptFolder:
         self.written |= files
 
     def announce(self, content: bytes) -> list[bytes]:
-        """Returns what other jobs on this output have announced. Of two, one hears the other."""
+        """Returns what other jobs on this output announced. Of two, at least one sees the other."""
         layout, heard = self._layout, []
         layout.filesystem.write_whole(join(layout.plans, "announced"), content)
         for entry in layout.filesystem.children(layout.root):
@@ -65,7 +65,7 @@ class AttemptFolder:
 
 
 class StagedWriter(Writer):
-    """Says why staging is gone, and takes back a file that an object store accepted too late."""
+    """Explains a missing staging folder, and deletes a file that was uploaded after cleanup."""
 
     def __init__(
         self, layout: Layout, url: str, on_stored: Callable[[int], None] = lambda size: None

@@ -1,8 +1,8 @@
-"""The commit on an object store, where nothing can be renamed and so nothing can be held.
+"""The commit on an object store, which has no atomic rename to use as a lock.
 
 A copy fails once its source is gone, and that is what stops a late committer. The decision to
 publish is a copy of the job's claim, so none is made after the claim is deleted. From the decision
-on, the commit only goes forward: all who come by, even to discard the job, finish the same work.
+on, the commit only goes forward: any process that finds it, even to discard the job, finishes it.
 With several outputs the job's decision comes first, and the prepared commit is what is copied.
 
 A delete has no source, so it expires instead. A committer gives notice before it deletes, and asks
@@ -12,7 +12,7 @@ for notices: either the deleter stops, or its notice is seen and its last delete
     RUN/journal-N     what commit attempt N would copy and delete
     RUN.decided-N     that journal is to be carried out
     RUN/marker-N      is copied to the output's `_COMMITTING/`, until the parts are in place
-    RUN.deleting-X    someone may have a delete on its way
+    RUN.deleting-X    a delete request may be in flight
     RUN/deleted       the old files are gone, and no delete may start
 """
 
@@ -53,7 +53,7 @@ class Journal(NamedTuple):
     incoming: dict[str, str]
     """The names of staged files, by their paths in the output."""
     stale: list[str]
-    """Paths in the output that go, and that nothing takes the place of."""
+    """Paths in the output that are deleted and not replaced."""
     sizes: list[int] | None = None
     """Those of the incoming files. A journal that release 0.1 stored has none."""
 
@@ -69,7 +69,7 @@ class CopyPublisher:
         self._store.write_bytes(self._layout.claim, content)
 
     def check_access(self, spec: OutputSpec, old: Mapping[str, FileInfo]) -> None:
-        """Which partitions will go isn't known yet, so the newest part stands for them."""
+        """The partitions to replace aren't known yet, so only the newest part is checked."""
         by_age = sorted(old, key=lambda path: old[path].modified)
         parts = [path for path in by_age if output.is_part(posixpath.basename(path))]
         self._refuse_other_keys(parts[-1:] if spec.partition_by else parts)
@@ -183,7 +183,7 @@ class CopyPublisher:
                 )
 
     def _rehearse_delete(self, url: str) -> None:
-        """A store that refuses such deletes must say so while the job can still be given up."""
+        """Finds out before the decision whether the store accepts presigned deletes."""
         self._store.write_bytes(url, b"")
         self._store.delete_if(url, lambda: True)
 
@@ -211,7 +211,7 @@ class CopyPublisher:
         self._store.copy(source, join(layout.output, path))
 
     def _replace_files(self, journal: Journal, decision: str) -> None:
-        """Goes through the partitions in order. If it breaks off, its notice stays."""
+        """Replaces the partitions in order. If it is interrupted, its notice stays."""
         store, layout = self._store, self._layout
 
         def is_wanted() -> bool:

@@ -56,7 +56,7 @@ from podreduce.storage.streams import FileChangedError
 from podreduce.storage.urls import join
 
 FINISHED = "finished"
-"""Lists the files to publish, with those that the commit wrote again. None has moved before."""
+"""Lists the files to publish, including rewritten ones. It is written before any is moved."""
 ASSEMBLED = "assembled"
 """`new/` is complete, and a decision may rest on that, so no later attempt writes it again."""
 
@@ -274,7 +274,7 @@ class RenamePublisher:
         return folder.startswith(f"{self._layout.folder}.trash-")
 
     def _throw_away(self, held: str) -> None:
-        """Renames first, because a half-deleted folder would tell a false story."""
+        """Renames first, because a half-deleted folder would look like an unfinished commit."""
         trash = f"{self._layout.folder}.trash-{secrets.token_hex(8)}"
         self._filesystem.rename(held, trash)
         self._filesystem.delete(trash)

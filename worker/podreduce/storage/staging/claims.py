@@ -75,7 +75,7 @@ def read_claim(layout: Layout) -> Claim | None:
 
 
 def runs_in_root(layout: Layout) -> dict[str, list[FileInfo]]:
-    """With what each has there."""
+    """Each run's entries in the staging root."""
     runs = defaultdict(list)
     for entry in layout.filesystem.children(layout.root):
         if not entry.name.startswith((KEPT_PREFIX, DECISION_PREFIX)):
@@ -136,7 +136,7 @@ def _has_lapsed(touched: int) -> bool:
 
 
 def _this_machine() -> str:
-    """Names the space in which process ids mean the same: containers on one host differ."""
+    """Identifies the PID namespace, which differs between containers on one host."""
     with suppress(OSError):
         boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
         return f"{boot} {Path('/proc/self/ns/pid').readlink()}"

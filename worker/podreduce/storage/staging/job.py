@@ -41,7 +41,7 @@ def _no_tables(spec: OutputSpec, decided: Decided) -> None:
 
 
 class Staging:
-    """Making one touches no storage. With a `kept` key, attempts write to that kept folder."""
+    """Creating one writes nothing. With a `kept` key, attempts write to that kept folder."""
 
     def __init__(
         self,
@@ -202,7 +202,7 @@ class Staging:
         return publishing.is_committed(self.layout, self.commit_id)
 
     def explain(self, error: Exception) -> Exception:
-        """Why the job's staged files are not as it left them."""
+        """The error to report when staged files are missing or changed."""
         layout = self.layout
         if not self._filesystem.status(layout.claim):
             self._discard(layout)
@@ -212,7 +212,7 @@ class Staging:
         return error
 
     def _refuse_foreign_root(self) -> None:
-        """Plans and intermediate files hold pickles: who can swap them can run code in the job."""
+        """Staged files hold pickles, so anyone who can replace them can run code as the job."""
         if self._filesystem.is_foreign(self.layout.root):
             raise JobError(
                 Reason.ACCESS_DENIED,
@@ -244,7 +244,7 @@ class Staging:
             except FileExistsError:
                 message = f"output {self.layout.output} lies under a file, not a folder"
                 raise JobError(Reason.BAD_OUTPUT, message) from None
-        raise StorageError(f"{self.layout.root} keeps being removed")
+        raise StorageError(f"{self.layout.root} was removed each time that it was created")
 
     def _commit(
         self,

@@ -28,7 +28,7 @@ _PART = re.compile(r"part-([mr]-)?\d{5,}([-._].*)?|\d{6}_\d+(_copy_\d+)?(\.\w+)?
 _PADDING = re.compile(r"(?<==)0+(?=\d+$)|(?<=\d)(\.0+| 00:00:00)$")
 """What doesn't change a partition's value, as in `01`, `1.0` or a date's midnight."""
 _BY_PRODUCT = re.compile(r"\..+\.crc|_(common_)?metadata|\.DS_Store")
-"""What Hadoop, Spark and file browsers leave beside parts."""
+"""Checksums and metadata that Hadoop, Spark and file browsers leave beside parts."""
 
 
 def replaceable_files(layout: Layout, spec: OutputSpec) -> dict[str, FileInfo] | None:
@@ -104,7 +104,7 @@ def confused_names(layout: Layout, path: str, others: Iterable[str]) -> JobError
 
 
 def is_committed(layout: Layout, commit_id: str) -> bool:
-    """Whether that commit has replaced the output. A job's uid stands for its commit too."""
+    """Whether that commit has replaced the output. `commit_id` may also be a job's uid."""
     with suppress(FileNotFoundError, FileChangedError, ValueError, KeyError):
         history = json.loads(layout.filesystem.read_bytes(join(layout.output, HISTORY)))
         is_own = commit_id in (history["uid"], history.get("commit")) and "added" not in history

@@ -100,7 +100,7 @@ class SameAccess:
         self._set(url, current, wanted, path or "the folder", needs_group=needs_group)
 
     def _close_bad_records(self, partitions: set[str]) -> None:
-        """They may be any partition's rows, so one stricter partition leaves them to the owner."""
+        """They may come from any partition, so if one is stricter, only the owner gets them."""
         url = join(self._new, BAD_RECORDS)
         folder, file = self._permissions.of(url), self._inherited(BAD_RECORDS, "", is_folder=False)
 
@@ -116,7 +116,7 @@ class SameAccess:
     def _give_files(self, folder: str, names: list[str]) -> None:
         current = self._permissions.of_files_in(join(self._new, folder))
         old = self._old_files(folder)
-        if folder in (BAD_RECORDS, JOBS):  # They tell of the input, so are as private as the parts.
+        if folder in (BAD_RECORDS, JOBS):  # They reveal input data, so are as private as parts.
             usual = self._common(folder, list(old.values())) or self._old_parts(WHOLE)
         else:
             usual = self._old_parts(folder)
@@ -138,7 +138,7 @@ class SameAccess:
         return self._permissions.of_files_in(join(self._output, folder)) if is_there else {}
 
     def _old_parts(self, folder: str) -> Access | None:
-        """Rows move between parts, so every new part gets what all the old ones allowed."""
+        """Any row may end up in any part, so new parts get only the rights that all old ones had."""
         folders = sorted(self._old_folders) if self._is_whole else [folder]
         listings = self._filesystem.each(self._old_files, folders)
         parts = [access for files in listings for name, access in files.items() if is_visible(name)]

@@ -88,7 +88,7 @@ class Swap:
 
     @classmethod
     def resume(cls, layout: Layout, held: str) -> Self:
-        """The swap that someone else began, as far as they got."""
+        """Recovers the state of a swap that another committer began."""
         filesystem = layout.filesystem
         journal = Journal(*json.loads(filesystem.read_bytes(join(held, JOURNAL))))
         swap = cls(layout, held, journal)
@@ -107,7 +107,7 @@ class Swap:
 
     @property
     def has_begun(self) -> bool:
-        """Asked of one that was resumed."""
+        """Only meaningful after `resume`."""
         is_marked = self._filesystem.status(self._published(self._layout.marker))
         return bool(self._departed or self._arrived or is_marked)
 
@@ -135,7 +135,7 @@ class Swap:
             raise output.already_exists(self._layout) from None
 
     def is_unfinished(self, *, is_abandoned: bool) -> bool:
-        """Asks for evidence: the output of a swap that finished may have been replaced since.
+        """Needs positive evidence, since a finished swap's output may have been replaced since.
 
         Once its job is gone, the output may have been deleted too, and must then stay deleted.
         """

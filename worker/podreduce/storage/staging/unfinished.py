@@ -43,7 +43,7 @@ def _refuse_swapped_out(filesystem: FileSystem, root: str, output: str) -> None:
             "commit. Wait for that job, or leave the folder out with `exclude`",
         ) from None
     if has_journal:
-        raise _refusal(output, "its old files have left and its new ones are not there yet")
+        raise _refusal(output, "its old files are moved out and the new ones are not there yet")
 
 
 def _refusal(output: str, state: str) -> JobError:

@@ -1,4 +1,4 @@
-"""One attempt's way into one HDFS: what its readers and writers need of the servers."""
+"""One attempt's client for one HDFS: block locations, and connections to datanodes."""
 
 import socket
 from collections import defaultdict
@@ -60,7 +60,7 @@ class Client:
         return self._learn(found)
 
     def datanode_for_writing(self) -> str:
-        """This node's own, which then keeps the first replica, or else any that seems well."""
+        """This node's datanode, which then keeps the first replica, or else any healthy one."""
         # Those from block locations come first: the NameNode suggests names that may not resolve.
         seen = self._own_datanodes() + nearest_first(list(_seen[self.namenode.name]), self.context)
         for datanode in seen:
