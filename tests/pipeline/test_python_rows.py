@@ -112,3 +112,11 @@ def test_a_row_that_does_not_fit_the_declared_types_is_a_bad_record(operation):
     assert lines(typed, max_bad_records=1) == ['{"n": 1}', '{"n": 3}']
     (bad,) = Path("out/_bad_records").iterdir()
     assert json.loads(bad.read_text())["record"] == {"n": "two"}
+
+
+def test_a_tab_in_a_column_does_not_shift_the_others_in_text_output():
+    write("tabs.jsonl", '{"a": "x\\ty", "b": "z"}')
+    with pytest.raises(JobError, match=r"column 'a' holds the separator '\\t'"):
+        run_job(Job(read("tabs.jsonl").write("out")))
+    run_job(Job(read("tabs.jsonl").write("out", separator=",")))
+    assert Path("out/part-00000").read_text() == "x\ty,z\n"

@@ -15,7 +15,7 @@ from podreduce.formats.columns import InputColumns
 from podreduce.formats.faults import MalformedError, bad_input
 from podreduce.formats.scan import INTERPRETER_BYTES, FileScan, ReadOptions
 from podreduce.formats.text.content import BOM, Records, owned_lines, parse_or_reject
-from podreduce.formats.text.lines import Block, end_of_line
+from podreduce.formats.text.lines import Block, end_of_line, line_ends
 from podreduce.model.quantity import MIB, describe_bytes
 from podreduce.records.arrays import is_text
 from podreduce.records.dicts import Row, column_of, convert_field, dense_runs
@@ -35,7 +35,7 @@ def read_jsonl(scan: FileScan) -> Iterator[Chunk]:
     parser = _Parser(scan)
     by_line = scan.options.for_records or scan.options.for_command or scan.options.is_sample
     for block in owned_lines(scan) if by_line else _owned_windows(scan):
-        lines = Records.of_lines(block)
+        lines = Records.cut(block, line_ends(block.data))
         if block.offset == 0:
             lines.data[0] = lines.data[0].removeprefix(BOM) or b"\n"
         if any(map(bytes.isspace, lines.data)):

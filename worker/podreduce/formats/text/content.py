@@ -1,17 +1,16 @@
 """What the formats of text share: decompressing, decoding, and finding the lines of a piece."""
 
 import codecs
-import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import accumulate, compress
+from itertools import compress
 from typing import NamedTuple
 
 from podreduce.formats.compression import codec_of, decompress
 from podreduce.formats.faults import BadRecord, MalformedError
 from podreduce.formats.registry import FORMATS
 from podreduce.formats.scan import Decoded, FileScan, good_runs
-from podreduce.formats.text.lines import CR, Block, Offsets, end_of_line, line_blocks, starts_of
+from podreduce.formats.text.lines import Block, Offsets, end_of_line, line_blocks, starts_of
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.spec.inputs import InputSpec
 
@@ -55,13 +54,6 @@ class Records(NamedTuple):
         starts = starts_of(ends)
         spans = map(slice, starts.tolist(), ends.tolist())
         return cls((starts + block.offset).tolist(), list(map(block.data.__getitem__, spans)))
-
-    @classmethod
-    def of_lines(cls, block: Block) -> "Records":
-        data = block.data
-        # Reading lines is twice as fast as splitting them, but knows only LF.
-        lines = data.splitlines(keepends=True) if CR in data else io.BytesIO(data).readlines()
-        return cls(list(accumulate(map(len, lines), initial=block.offset))[:-1], lines)
 
     def where(self, wanted: Sequence[object]) -> "Records":
         return Records(list(compress(self.offsets, wanted)), list(compress(self.data, wanted)))

@@ -69,7 +69,7 @@ def read_text(scan: FileScan) -> Iterator[Chunk]:
         if scan.options.for_command or _is_utf8(block.data):
             yield from [LineChunk(block)] if without_bom(block) else []
         else:
-            yield from parse_or_reject(scan, Records.of_lines(block), _decodable)
+            yield from parse_or_reject(scan, Records.cut(block, line_ends(block.data)), _decodable)
         del block  # It may be a huge line, and the next one is about to be read.
 
 

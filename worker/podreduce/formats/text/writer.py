@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from podreduce.formats.fields import line_column
@@ -13,11 +14,12 @@ from podreduce.formats.text.lines import CR, LF
 from podreduce.formats.writer import LineWriter
 from podreduce.model.quantity import MIB
 from podreduce.records.arrays import is_text
-from podreduce.records.shape import is_pairs
+from podreduce.records.shape import KEY, VALUE, is_pairs
 from podreduce.records.types.lossless import from_python, is_tuple
 from podreduce.records.types.rendering import contents, render
 
 _LINE_BREAK = re.compile(rb"[\r\n]")
+_ADVICE = "Use `format: jsonl`, `csv` or `parquet`, or set `output.allowLineBreaks`"
 _PLAIN_SEPARATORS = (b"\t", b",", b";", b"|", b" ")
 
 
@@ -32,6 +34,7 @@ class TextWriter(LineWriter):
     def lines(self, batch: pa.RecordBatch) -> pa.Array:
         if not batch.num_columns:
             return pa.repeat(b"\n", len(batch))
+        self._check_fields(batch)
         lines = line_column(batch, self._separator)
         codes = np.frombuffer(contents(lines), np.uint8)
         if self.spec.allow_line_breaks or (
@@ -41,8 +44,7 @@ class TextWriter(LineWriter):
         broken = next(line[:-1] for line in lines.to_pylist() if CR in line or LF in line[:-1])
         raise ValueError(
             f"the record {broken.decode(errors='replace')[:200]!r} holds a line break, so as text "
-            "it would read back as several. Use `format: jsonl`, `csv` or `parquet`, "
-            "or set `output.allowLineBreaks`"
+            f"it would read back as several. {_ADVICE}"
         )
 
     def lines_of_rows(self, rows: list[dict[str, Any]]) -> pa.Array:
@@ -50,8 +52,20 @@ class TextWriter(LineWriter):
 
     def encode(self, batch: pa.RecordBatch) -> Iterable[memoryview]:
         if len(batch) == 1 and batch.nbytes > MIB and (pieces := self._huge_line(batch)):
+            self._check_fields(batch)
             return pieces
         return [_plain_lines(batch, self._separator) or contents(self.lines(batch))]
+
+    def _check_fields(self, rows: pa.RecordBatch) -> None:
+        """A key or a value may hold several fields, as in Hadoop. A table's column may not."""
+        if self.spec.allow_line_breaks or rows.schema.names == [KEY, VALUE] or not rows.columns[1:]:
+            return
+        for name, column in zip(rows.schema.names, rows.columns, strict=True):
+            if is_text(column.type) and pc.match_substring(column, self._separator).true_count:
+                raise ValueError(
+                    f"column {name!r} holds the separator {self._separator.decode()!r}, so as text "
+                    f"it would read back as several columns. {_ADVICE}"
+                )
 
     def _huge_line(self, record: pa.RecordBatch) -> list[memoryview]:
         """The line in pieces, without a copy. Empty if it has nested values or line breaks."""

@@ -12,7 +12,6 @@ from dataclasses import fields, is_dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import partial
-from itertools import chain, islice
 from types import NoneType
 from typing import Any
 from uuid import UUID
@@ -36,7 +35,7 @@ _PLAIN_DECIMAL_PLACES = 6
 """Up to this many, Arrow writes no exponent."""
 _DAYS = (-719_162, 2_932_896)
 """The years 1 to 9999, in days from 1970."""
-_FEW_DICTS = _SHORT_LIST = 8
+_FEW_DICTS = 8
 _MAX_DEPTH = 4
 """Deeper values are left to `json`, which also notices one that contains itself."""
 _PLAIN_JSON_STRINGS = {date, datetime, NanoDatetime, time, timedelta, Decimal, UUID, bytes}
@@ -124,19 +123,12 @@ def json_texts(values: Sequence[Any], depth: int = _MAX_DEPTH) -> list[bytes]:
         with suppress(PydanticSerializationError):  # It refuses half of a surrogate pair.
             return list(map(to_json, values))
     if NoneType in classes:
-        texts = iter(json_texts([value for value in values if value is not None], depth))
-        return [b"null" if value is None else next(texts) for value in values]
+        others = iter(json_texts([value for value in values if value is not None], depth))
+        return [b"null" if value is None else next(others) for value in values]
     if classes <= _PLAIN_JSON_STRINGS:
         return [b'"%b"' % _for_json(plain_value, value).encode() for value in values]
-    if depth and classes == {dict}:
-        return _json_dicts(values, depth)
-    if depth and classes <= {list, tuple} and sum(map(len, values)) <= _SHORT_LIST * len(values):
-        items = iter(json_texts(list(chain.from_iterable(values)), depth - 1))
-        return [b"[%b]" % b", ".join(islice(items, size)) for size in map(len, values)]
-    return list(map(json_text, values))
-
-
-def _json_dicts(values: Sequence[dict[Any, Any]], depth: int) -> list[bytes]:
+    if classes != {dict} or not depth:
+        return list(map(json_text, values))
     layouts, alike = list(map(tuple, values)), defaultdict(list)
     for names, value in zip(layouts, values, strict=True):
         alike[names].append(value)

@@ -1,4 +1,4 @@
-"""Turns the pairs that a job's code yields into batches. These are the hottest loops of a job.
+"""Turns the pairs that a job's code yields into batches.
 
 Every key and value is kept as it was when yielded, whatever the code does to it afterwards.
 """
@@ -24,7 +24,7 @@ from podreduce.records.types.objects import (
     state_of,
 )
 from podreduce.stages.blame import UsageError, headline, show
-from podreduce.stages.functions.unpacking import BATCH_BYTES, SHORT, Unpacker
+from podreduce.stages.functions.unpacking import BATCH_BYTES, Unpacker
 
 KeyEncoder = Callable[[list[Any]], pa.Array]
 
@@ -63,9 +63,7 @@ class Collector:
             if batch is not None or not left:
                 return batch, left
             pairs, self._unpacker = chain(left, pairs), None
-        keys: list[Any] = []
-        values: list[Any] = []
-        _collect(pairs, keys, values)
+        keys, values = _collect(pairs)
         if not keys:
             return None, []
         batch = shape.pairs(self._encode_keys(keys), _value_column(values))
@@ -85,58 +83,39 @@ def _has_one_shape(batch: pa.RecordBatch, key: Any, value: Any) -> bool:
     )
 
 
-def _collect(pairs: Iterable[Any], keys: list[Any], values: list[Any]) -> None:
-    """Stops early once the pairs take a batch's bytes.
-
-    Short scalars, and flat tuples of them, are recognised inline: any call would double the time.
-    """
-    fixed, sized, short, room = FIXED_SIZE, STRINGS, SHORT, BATCH_BYTES
+def _collect(pairs: Iterable[Any]) -> tuple[list[Any], list[Any]]:
+    """The keys and the values. It stops early once they take a batch's bytes."""
+    keys, values, room = [], [], BATCH_BYTES
     for pair in pairs:
-        try:
-            key, value = pair if type(pair) is tuple else as_pair(pair)
-        except ValueError:
-            raise _not_a_pair(pair) from None
-        if type(key) is tuple:
-            for item in key:
-                if type(item) not in fixed and (type(item) not in sized or len(item) > short):
-                    key, room = snapshot_within(key, room)
-                    break
-        elif type(key) not in fixed and (type(key) not in sized or len(key) > short):
-            key, room = snapshot_within(key, room)
+        key, value = pair if type(pair) is tuple and len(pair) == 2 else as_pair(pair)
+        key, room = snapshot_within(key, room)
+        value, room = snapshot_within(value, room, keeps_pickle=True)
         keys.append(key)
-        if type(value) is tuple and len(value) <= _FEW_FIELDS:
-            for item in value:
-                if type(item) not in fixed and (type(item) not in sized or len(item) > short):
-                    value, room = snapshot_within(value, room)
-                    break
-        elif type(value) not in fixed and (type(value) not in sized or len(value) > short):
-            value, room = snapshot_within(value, room, keeps_pickle=True)
         values.append(value)
         if room < 0:
-            return
+            break
+    return keys, values
 
 
 def as_pair(pair: Any) -> tuple[Any, Any]:
     # Text or a dict of length two would unpack as well, and silently be taken for a pair.
     if not isinstance(pair, tuple | list) or len(pair) != 2:
-        raise _not_a_pair(pair)
+        raise UsageError(
+            f"yielded {show(pair)}, which is not a key and a value. Write `yield key, value`; "
+            "either may be None, or a tuple of several fields"
+        )
     return pair[0], pair[1]
-
-
-def _not_a_pair(pair: object) -> UsageError:
-    return UsageError(
-        f"yielded {show(pair)}, which is not a key and a value. Write `yield key, value`; "
-        "either may be None, or a tuple of several fields"
-    )
 
 
 def snapshot(value: Any) -> Any:
     """The value as it is now, safe from later changes."""
-    return value if type(value) in IMMUTABLE else snapshot_within(value, 0)[0]
+    return snapshot_within(value, 0)[0]
 
 
 def snapshot_within(value: Any, room: int, keeps_pickle: bool = False) -> tuple[Any, int]:
     """Also gives what is left of `room` bytes, once about the value's size is taken."""
+    if type(value) in IMMUTABLE:
+        return value, room - len(value) if type(value) in STRINGS else room
     try:
         return _copied(value, room, _MAX_DEPTH)
     except _NeedsPicklingError:
@@ -152,8 +131,6 @@ class _NeedsPicklingError(Exception):
 
 def _copied(value: Any, room: int, depth: int) -> tuple[Any, int]:
     kind = type(value)
-    if kind in STRINGS:
-        return value, room - len(value)
     if kind not in _CONTAINERS or not depth:
         if not is_flat_object(value):
             raise _NeedsPicklingError
