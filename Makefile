@@ -92,9 +92,9 @@ test-versions: | $(UV)
 		$$venv/bin/pytest $(TESTS); \
 	done; done
 
-# podreduce against Spark, Hadoop, Dask, Ray and DuckDB: see benchmarks/README.md.
+# podreduce against its peers: see benchmarks/README.md.
 benchmark: .venv/dev.locked
-	$(BIN)/python -m benchmarks.peers
+	$(BIN)/python -m benchmarks.plan
 	$(BIN)/python -m benchmarks.report
 
 $(UV):

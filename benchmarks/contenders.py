@@ -52,7 +52,7 @@ def version(contender: str) -> str:
     """Changes with the contender's release or source, and with its jobs."""
     if not (peer := PEERS.get(contender)):
         return podreduce_version()
-    packages = [*map(str, _environment().glob("lib/*/site-packages"))]
+    packages = [*map(str, environment().glob("lib/*/site-packages"))]
     [installed] = distributions(name=peer.package, path=packages)
     jobs = xxhash.xxh32_hexdigest((ENGINES / f"{peer.module}.py").read_bytes())
     return f"{installed.version} {jobs}"
@@ -65,7 +65,7 @@ def run(
     output, style = scratch / "output", contender.removeprefix("podreduce-")
     if peer := PEERS.get(contender):
         outputs = f"{scratch / 'cold'},{output}" if contender in workload.warm else output
-        program = [_environment() / "bin" / "python", "-m", "benchmarks.engines"]
+        program = [environment() / "bin" / "python", "-m", "benchmarks.engines"]
         command = [*program, *peer.arguments(workload, outputs, source)]
         usage = measure(command, _variables(scratch), limit * (1 + (contender in workload.warm)))
         ends = [float(end) for end in re.findall(r"^finished at (\S+)", usage.printed, re.M)]
@@ -81,7 +81,7 @@ def _figures(usage: Usage) -> dict[str, float]:
 
 
 @functools.cache
-def _environment() -> Path:
+def environment() -> Path:
     requirements = ENGINES / "requirements.txt"
     receipt, wanted = ENVIRONMENT / "receipt", requirements.read_text()
     if not receipt.exists() or receipt.read_text() != wanted:

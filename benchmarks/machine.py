@@ -1,6 +1,7 @@
 """Runs a command cut off from the network, and measures its time and its processes' memory."""
 
 import contextlib
+import functools
 import os
 import re
 import subprocess
@@ -75,6 +76,13 @@ def measure(
     ticks = sum(int(own) for times in _TIMES.findall(printed) for own in times.split())
     cpu_seconds = ticks / os.sysconf("SC_CLK_TCK")
     return Usage(started, seconds, max(samples), _TIMES.sub("", printed), cpu_seconds)
+
+
+@functools.lru_cache(1)
+def read_into_cache(folder: Path) -> None:
+    """So that the first contender doesn't pay for the disk."""
+    command = ["find", folder, "-type", "f", "-exec", "cat", "{}", "+"]
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import click
 
 from benchmarks import contenders, options
-from benchmarks.machine import OutOfTimeError, RunError, scratch_folder
+from benchmarks.machine import OutOfTimeError, RunError, read_into_cache, scratch_folder
 from benchmarks.results import Measurement, Results, Subject, record
 from benchmarks.workloads import WORKLOADS
 
@@ -19,8 +19,10 @@ class Stage(NamedTuple):
     workloads: Iterable[str]
     contenders: Iterable[str]
     scale: float
-    rounds: int
-    limit: float
+    rounds: int = 1
+    limit: float = 60
+    check: bool = True
+    """Whether the first output of each job gets a digest, to compare with the others'."""
 
 
 @click.command()
@@ -50,7 +52,14 @@ def run_stage(stage: Stage, resume: bool) -> list[str]:
             if resume and (len(earlier) > done or any("over" in m.figures for m in earlier)):
                 continue
             try:
-                record(_measure(subject, version, stage.limit, check=not earlier))
+                record(
+                    _measure(
+                        subject,
+                        version,
+                        stage.limit,
+                        stage.check and not any(m.digest for m in earlier),
+                    )
+                )
             except RunError as error:
                 print(f"{contender} on {name}: {error}", file=sys.stderr)
                 record(Measurement(subject, {"failed": 1}, version=version))
@@ -60,7 +69,7 @@ def run_stage(stage: Stage, resume: bool) -> list[str]:
 
 def _measure(subject: Subject, version: str, limit: float, check: bool) -> Measurement:
     workload = WORKLOADS[subject.workload]
-    source = workload.data(subject.scale)
+    read_into_cache(source := workload.data(subject.scale))
     with scratch_folder() as scratch:
         try:
             figures = contenders.run(subject.contender, workload, source, scratch, limit)

@@ -135,7 +135,7 @@ def _tpch(number: int, sql: str) -> Workload:
 
 
 _QUERIES = (EXAMPLES / "tpch" / "queries.sql").read_text().split(";")[:-1]
-_FEW_DOCUMENTS = replace(data.DOCUMENTS, rows=20_000).at
+_FEW_DOCUMENTS = replace(data.DOCUMENTS, rows=40_000).at
 WORKLOADS = {
     workload.name: workload
     for workload in (

@@ -72,8 +72,10 @@ def text_keys(_, output, source):
 
 
 def wide_sort(_, output, source):
-    sales = dd.read_parquet(source, dtype_backend="pyarrow")
-    sales.sort_values(["day", "reference"]).to_parquet(output, write_index=False)
+    # Sorted by a column of dates, Dask's parts overlap.
+    sales = dd.read_parquet(source, dtype_backend="pyarrow").astype({"day": "int32[pyarrow]"})
+    ordered = sales.sort_values(["day", "reference"]).astype({"day": "date32[pyarrow]"})
+    ordered.to_parquet(output, write_index=False)
 
 
 def wordcount(_, output, source):
@@ -99,7 +101,7 @@ def _read(folder, read):
     files = sorted(Path(folder).iterdir())
     with pa.input_stream(files[0]) as stream:
         start = stream.read(1 << 16).rpartition(b"\n")[0]
-    return dd.from_map(lambda file: read(file), files, meta=read(pa.BufferReader(start)).iloc[:0])
+    return dd.from_map(read, files, meta=read(pa.BufferReader(start)).iloc[:0])
 
 
 def _save_small(frame, output):
