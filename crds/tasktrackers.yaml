@@ -218,7 +218,7 @@ spec:
                 properties:
                   workerSeconds:
                     type: number
-                    description: How long the pods have been on nodes, in all.
+                    description: The total time that the pods have been on nodes.
                     minimum: 0
                   cpuSecondsReserved:
                     type: number
@@ -226,7 +226,7 @@ spec:
                     minimum: 0
                   cpuSecondsUsed:
                     type: number
-                    description: By every process in the worker containers.
+                    description: CPU time used by all processes in the worker containers.
                     minimum: 0
                   memoryByteSecondsReserved:
                     type: number
@@ -442,7 +442,7 @@ spec:
                             properties:
                               name:
                                 type: string
-                                description: What the job calls it.
+                                description: The step's name.
                                 maxLength: 300
                               inputs:
                                 type: array
@@ -453,8 +453,7 @@ spec:
                                   maxLength: 300
                               after:
                                 type: array
-                                description: The steps whose results it reads, by their place in this
-                                  list, from 0.
+                                description: The steps whose results it reads, as indexes into this list.
                                 maxItems: 256
                                 items:
                                   type: integer
@@ -521,11 +520,11 @@ spec:
                           properties:
                             key:
                               type: string
-                              description: As Python would print it.
+                              description: The key, as Python would print it.
                               maxLength: 200
                             records:
                               type: integer
-                              description: How many of the shuffled records had it.
+                              description: How many of the shuffled records had this key.
                               minimum: 0
                             seconds:
                               type: number
@@ -641,7 +640,7 @@ spec:
                 properties:
                   workerSeconds:
                     type: number
-                    description: How long the pods have been on nodes, in all.
+                    description: The total time that the pods have been on nodes.
                     minimum: 0
                   cpuSecondsReserved:
                     type: number
@@ -649,7 +648,7 @@ spec:
                     minimum: 0
                   cpuSecondsUsed:
                     type: number
-                    description: By every process in the worker containers.
+                    description: CPU time used by all processes in the worker containers.
                     minimum: 0
                   memoryByteSecondsReserved:
                     type: number

@@ -35,6 +35,7 @@ from podreduce.model.quantity import MIB
 from podreduce.testing.driver import Driver
 from podreduce_operator.cli.group import podreduce as main
 from podreduce_operator.client.validation import validate_spec
+from podreduce_operator.cluster.template import Permitted, template_refusal
 
 ROOT = Path(__file__).parents[2]
 HDFS = "hdfs://namenode:8020"
@@ -79,7 +80,8 @@ class PageRun:
                 case "yaml":
                     run_spec(self._spec(here(block.text)))
                 case "yaml cluster":
-                    self._spec(block.text)
+                    template = self._spec(block.text).workers.template
+                    assert not template_refusal(template, Permitted(), "template")
                 case "yaml values":
                     check_values(yaml.safe_load(block.text))
                 case "output":

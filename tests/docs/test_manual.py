@@ -18,7 +18,7 @@ from tests.docs.blocks import ROOT, PageRun, blocks_of
 
 ALL_PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "benchmarks/README.md"]
 # Their blocks start the test cluster or a benchmark.
-FOR_DEVELOPERS = ("testing.md", "performance.md", "slow-paths.md")
+FOR_DEVELOPERS = ("testing.md", "performance.md")
 MANUAL = [ROOT / "README.md", *(p for p in ROOT.glob("docs/*.md") if p.name not in FOR_DEVELOPERS)]
 
 

@@ -28,13 +28,13 @@ class Condition(Model):
     type: Literal["Complete", "Failed", "Suspended"]
     """As on a batch Job."""
     status: Literal["True", "False"]
-    """Whether it holds."""
+    """Whether the condition is true."""
     reason: str
     """The cause, in one word."""
     message: str = ""
     """The cause, in full."""
     last_transition_time: str
-    """When it came to hold."""
+    """When the condition last changed."""
 
 
 class TaskCounts(Model):
@@ -45,7 +45,7 @@ class TaskCounts(Model):
     running: int = 0
     """Tasks with an attempt under way."""
     progress: float = 0
-    """`succeeded`, plus the part that is done of each running task."""
+    """`succeeded`, plus the completed fraction of each running task."""
     summary: str = ""
     """`succeeded/total`."""
 
@@ -62,7 +62,7 @@ class Locality(Model):
     remote_bytes: int = 0
     """Other bytes read from HDFS."""
     summary: str = ""
-    """The share of the bytes that were local."""
+    """The percentage of the bytes that were local."""
 
 
 class WorkerCounts(Model):
@@ -75,25 +75,25 @@ class WorkerCounts(Model):
     slots: int = 0
     """Slots of the ready workers."""
     busy_slots: int = 0
-    """Those that run an attempt."""
+    """Slots that are running an attempt."""
 
 
 class StepOutline(Model):
     name: str = Field(max_length=300)
-    """What the job calls it."""
+    """The step's name."""
     inputs: tuple[Annotated[str, Field(max_length=300)], ...] = Field(default=(), max_length=8)
     """The paths of the first few files and tables that it reads."""
     after: tuple[int, ...] = Field(default=(), max_length=256)
-    """The steps whose results it reads, by their place in this list, from 0."""
+    """The steps whose results it reads, as indexes into this list."""
     output: str = Field(default="", max_length=300)
     """The path that it writes, if it has an output."""
 
 
 class HotKey(Model):
     key: str = Field(max_length=200)
-    """As Python would print it."""
+    """The key, as Python would print it."""
     records: int = Field(ge=0, lt=2**63)
-    """How many of the shuffled records had it."""
+    """How many of the shuffled records had this key."""
     seconds: float = Field(ge=0, le=1e9)
     """How long its reducer spent on them."""
 
@@ -110,7 +110,7 @@ class StepStatus(StepOutline):
     state: StepState = StepState.WAITING
     """`Kept` means that an earlier run of the job had finished it."""
     strategy: str = ""
-    """What was chosen from the data's sizes, such as to broadcast one side of a join."""
+    """The strategy chosen from the data's size, such as a broadcast join."""
     started_at: float | None = None
     """When it was first planned, in seconds since the epoch."""
     ended_at: float | None = None
@@ -124,15 +124,15 @@ class StepStatus(StepOutline):
     stats: dict[str, int] = Field(default={})
     """Its share of the job's `stats`."""
     counters: dict[str, int] = Field(default={})
-    """Its share of the job's `counters`, for as many steps as there is room."""
+    """Its share of the job's `counters`, up to a limit over all steps."""
     suspended_seconds: float = 0
     """How long the job was suspended during this step."""
     bad_record: str = ""
-    """The error and the place of one record that it set aside."""
+    """The error and the position of one bad record that it skipped."""
     progress: float = 0
     """How much of its current run is done, from 0 to 1."""
     hot_key: HotKey | None = None
-    """The large key that took its reducer the longest."""
+    """The hot key that took the longest to reduce."""
 
 
 class FailedTask(Model):
@@ -157,7 +157,7 @@ class JobFailure(Model):
 
 class JobStatus(Model):
     phase: JobPhase = JobPhase.PENDING
-    """Where the job is in its life."""
+    """The job's phase."""
     message: str = ""
     """What the job is doing, or what it is waiting for."""
     conditions: tuple[Condition, ...] = ()
@@ -183,13 +183,13 @@ class JobStatus(Model):
     evictions: int = 0
     """Workers that the cluster evicted, preempted or deleted."""
     redone_attempts: int = 0
-    """Attempts whose work went with a worker, running or finished, and had to be repeated."""
+    """Running or finished attempts that were repeated because their worker was lost."""
     workers: WorkerCounts = WorkerCounts()
     """The job's pods."""
     usage: Usage = Usage()
     """The CPU and memory that they reserved and used."""
     suggestion: str = ""
-    """A smaller or larger pod, if the job's requests are far from what it uses."""
+    """A suggested pod size, if the job's requests are far from what it uses."""
     locality: Locality = Locality()
     """How close the map tasks ran to their HDFS blocks."""
     stats: dict[str, int] = Field(default={})
@@ -203,6 +203,6 @@ class JobStatus(Model):
     history: str = ""
     """A bounded sample of the attempts, for the web pages: JSON, compressed, in base64."""
     checkpoint: str = ""
-    """What the JobTracker needs to carry on after a restart. Internal."""
+    """The state that the operator needs to continue after a restart. Internal."""
     revision: int = 0
     """Grows with every write, so that a superseded operator can't overwrite it. Internal."""

@@ -13,11 +13,11 @@ Amount = Annotated[float, Field(ge=0, le=MAX_AMOUNT)]
 
 class Usage(Model):
     worker_seconds: Amount = 0
-    """How long the pods have been on nodes, in all."""
+    """The total time that the pods have been on nodes."""
     cpu_seconds_reserved: Amount = 0
     """Their requests of CPU, times their time on a node. Sidecars are included."""
     cpu_seconds_used: Amount = 0
-    """By every process in the worker containers."""
+    """CPU time used by all processes in the worker containers."""
     memory_byte_seconds_reserved: Amount = 0
     """Their requests of memory, times their time on a node."""
     memory_byte_seconds_used: Amount = 0

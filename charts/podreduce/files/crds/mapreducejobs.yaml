@@ -611,8 +611,8 @@ spec:
                     maxLength: 253
                   allowLineBreaks:
                     type: boolean
-                    description: Allow line breaks in text output. By default they fail the job, because
-                      one record would read back as several.
+                    description: Allow line breaks in text output, and separators inside its columns.
+                      By default they fail the job, because one record or column would read back as several.
                   skipEmptyParts:
                     type: boolean
                     description: Write no file for a task that has no records. CSV and Parquet never do.
@@ -778,8 +778,9 @@ spec:
                       maxLength: 253
                     allowLineBreaks:
                       type: boolean
-                      description: Allow line breaks in text output. By default they fail the job, because
-                        one record would read back as several.
+                      description: Allow line breaks in text output, and separators inside its columns.
+                        By default they fail the job, because one record or column would read back as
+                        several.
                     skipEmptyParts:
                       type: boolean
                       description: Write no file for a task that has no records. CSV and Parquet never
@@ -1840,7 +1841,7 @@ spec:
             properties:
               phase:
                 type: string
-                description: 'Where the job is in its life. Default: `Pending`.'
+                description: 'The job''s phase. Default: `Pending`.'
                 enum:
                 - Pending
                 - Running
@@ -1870,7 +1871,7 @@ spec:
                       - Suspended
                     status:
                       type: string
-                      description: Whether it holds.
+                      description: Whether the condition is true.
                       enum:
                       - 'True'
                       - 'False'
@@ -1882,7 +1883,7 @@ spec:
                       description: The cause, in full.
                     lastTransitionTime:
                       type: string
-                      description: When it came to hold.
+                      description: When the condition last changed.
               startTime:
                 type: string
                 description: When the job was started or last resumed.
@@ -1911,7 +1912,7 @@ spec:
                   properties:
                     name:
                       type: string
-                      description: What the job calls it.
+                      description: The step's name.
                       maxLength: 300
                     inputs:
                       type: array
@@ -1922,8 +1923,7 @@ spec:
                         maxLength: 300
                     after:
                       type: array
-                      description: The steps whose results it reads, by their place in this list, from
-                        0.
+                      description: The steps whose results it reads, as indexes into this list.
                       maxItems: 256
                       items:
                         type: integer
@@ -1943,8 +1943,7 @@ spec:
                       - Failed
                     strategy:
                       type: string
-                      description: What was chosen from the data's sizes, such as to broadcast one side
-                        of a join.
+                      description: The strategy chosen from the data's size, such as a broadcast join.
                     startedAt:
                       type: number
                       description: When it was first planned, in seconds since the epoch.
@@ -1967,7 +1966,7 @@ spec:
                         type: integer
                     counters:
                       type: object
-                      description: Its share of the job's `counters`, for as many steps as there is room.
+                      description: Its share of the job's `counters`, up to a limit over all steps.
                       additionalProperties:
                         type: integer
                     suspendedSeconds:
@@ -1975,13 +1974,13 @@ spec:
                       description: How long the job was suspended during this step.
                     badRecord:
                       type: string
-                      description: The error and the place of one record that it set aside.
+                      description: The error and the position of one bad record that it skipped.
                     progress:
                       type: number
                       description: How much of its current run is done, from 0 to 1.
                     hotKey:
                       type: object
-                      description: The large key that took its reducer the longest.
+                      description: The hot key that took the longest to reduce.
                       required:
                       - key
                       - records
@@ -1989,11 +1988,11 @@ spec:
                       properties:
                         key:
                           type: string
-                          description: As Python would print it.
+                          description: The key, as Python would print it.
                           maxLength: 200
                         records:
                           type: integer
-                          description: How many of the shuffled records had it.
+                          description: How many of the shuffled records had this key.
                           minimum: 0
                         seconds:
                           type: number
@@ -2015,7 +2014,7 @@ spec:
                     description: Tasks with an attempt under way.
                   progress:
                     type: number
-                    description: '`succeeded`, plus the part that is done of each running task.'
+                    description: '`succeeded`, plus the completed fraction of each running task.'
                   summary:
                     type: string
                     description: '`succeeded/total`.'
@@ -2034,7 +2033,7 @@ spec:
                     description: Tasks with an attempt under way.
                   progress:
                     type: number
-                    description: '`succeeded`, plus the part that is done of each running task.'
+                    description: '`succeeded`, plus the completed fraction of each running task.'
                   summary:
                     type: string
                     description: '`succeeded/total`.'
@@ -2046,8 +2045,8 @@ spec:
                 description: Workers that the cluster evicted, preempted or deleted.
               redoneAttempts:
                 type: integer
-                description: Attempts whose work went with a worker, running or finished, and had to be
-                  repeated.
+                description: Running or finished attempts that were repeated because their worker was
+                  lost.
               workers:
                 type: object
                 description: The job's pods.
@@ -2066,14 +2065,14 @@ spec:
                     description: Slots of the ready workers.
                   busySlots:
                     type: integer
-                    description: Those that run an attempt.
+                    description: Slots that are running an attempt.
               usage:
                 type: object
                 description: The CPU and memory that they reserved and used.
                 properties:
                   workerSeconds:
                     type: number
-                    description: How long the pods have been on nodes, in all.
+                    description: The total time that the pods have been on nodes.
                     minimum: 0
                   cpuSecondsReserved:
                     type: number
@@ -2081,7 +2080,7 @@ spec:
                     minimum: 0
                   cpuSecondsUsed:
                     type: number
-                    description: By every process in the worker containers.
+                    description: CPU time used by all processes in the worker containers.
                     minimum: 0
                   memoryByteSecondsReserved:
                     type: number
@@ -2101,7 +2100,7 @@ spec:
                     minimum: 0
               suggestion:
                 type: string
-                description: A smaller or larger pod, if the job's requests are far from what it uses.
+                description: A suggested pod size, if the job's requests are far from what it uses.
               locality:
                 type: object
                 description: How close the map tasks ran to their HDFS blocks.
@@ -2124,7 +2123,7 @@ spec:
                     description: Other bytes read from HDFS.
                   summary:
                     type: string
-                    description: The share of the bytes that were local.
+                    description: The percentage of the bytes that were local.
               stats:
                 type: object
                 description: Records and bytes read, shuffled and written, by accepted attempts.
@@ -2192,7 +2191,7 @@ spec:
                   base64.'
               checkpoint:
                 type: string
-                description: What the JobTracker needs to carry on after a restart. Internal.
+                description: The state that the operator needs to continue after a restart. Internal.
               revision:
                 type: integer
                 description: Grows with every write, so that a superseded operator can't overwrite it.

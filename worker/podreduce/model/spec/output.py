@@ -68,8 +68,8 @@ class OutputSpec(Model):
     separator: Name | None = None
     """The field separator for text output. By default a tab."""
     allow_line_breaks: bool = False
-    """Allow line breaks in text output. By default they fail the job, because one
-    record would read back as several."""
+    """Allow line breaks in text output, and separators inside its columns. By default they fail
+    the job, because one record or column would read back as several."""
     skip_empty_parts: bool = False
     """Write no file for a task that has no records. CSV and Parquet never do."""
     csv: CsvOutputSpec | None = None
