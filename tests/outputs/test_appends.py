@@ -248,7 +248,7 @@ def test_an_overwrite_leaves_no_partitions_of_another_format(write, out):
 def test_an_input_whose_files_are_all_pruned_is_not_overwritten(write, out):
     write({"k": "a", "id": 1}, format="parquet", partition_by="k")
     nothing = podreduce.read(out).where("k = 'b'")
-    with pytest.raises(JobError, match="it holds the input"):
+    with pytest.raises(JobError, match="the job's own input"):
         run_job(podreduce.Job(nothing.write(out, format="parquet", overwrite=True)))
 
 

@@ -43,7 +43,7 @@ def test_how_records_become_columns(out, records, columns, expected):
         ((1, 0.125), {"types": {"value": "decimal(5,2)"}}, "column 'value' can't be converted"),
         ((1, 2), {"types": {"count": "int"}}, "`output.types` names 'count'"),
         ((1, 1767225600), {"types": {"value": "timestamp"}}, "column 'value' can't be converted"),
-        ((1, 10**80), {}, "column 'value' holds 1.00000e.80, which no decimal type can"),
+        ((1, 10**80), {}, "column 'value' holds 1.00000e.80, which fits no decimal type"),
         ((1, {"meta": object()}), {}, "in column 'meta', a value of type object can't be written"),
         ((None, {1: "a", "1": "b"}), {}, "have the same column"),
         ((1, 2), {"partitionBy": ["dt"]}, "`partitionBy` names 'dt'"),

@@ -38,7 +38,7 @@ def test_what_is_in_the_way_is_refused_at_the_start_and_at_the_commit(
 
 def test_overwrite_refuses_a_folder_that_holds_an_input(place):
     place.put({"out/part-00000": "a"})
-    with pytest.raises(JobError, match="it holds the input"):
+    with pytest.raises(JobError, match="the job's own input"):
         place.job("a", overwrite=True).staging().open([f"{place.output}/part-00000"])
     assert not place.leftovers()
 

@@ -54,7 +54,7 @@ def findings(job: JobFacts) -> list[Finding]:
     estimated = [*_slow_paths(job), *_traffic(job), *(() if is_held_up else _backlog(job))]
     losses += [each for each in estimated if each.lost >= least]
     if job.status.suggestion:
-        cause = "their requests are far from what they use."
+        cause = "their resource requests are far from what they use."
         losses.append(Finding("The pods have the wrong size", cause, f"{job.status.suggestion}."))
     return [*_doubts(job), *_waits(job), *sorted(losses, key=lambda each: -each.lost)]
 
@@ -106,7 +106,7 @@ def hot_key(step: StepStatus) -> Finding | None:
         f"{hot.key} has {share:.0%} of its shuffled records, and took "
         f"{describe_seconds(hot.seconds)} of its {describe_seconds(seconds)}.",
         "A key goes to a single reducer, so more reducers won't help. Filter the key out if it "
-        "stands for a missing value, use an aggregate or a combiner, or group by a finer key.",
+        "represents a missing value, use an aggregate or a combiner, or group by a finer key.",
         hot.seconds,
     )
 
@@ -180,7 +180,7 @@ def _traffic(job: JobFacts) -> Iterator[Finding]:
         yield Finding(
             f"{describe_bytes(remote)} of the input crossed the network",
             "the workers are not on the nodes that hold its blocks.",
-            "Check the taints and the free room of the datanodes' nodes.",
+            "Check the taints and free capacity of the nodes that run datanodes.",
             remote / NETWORK_BYTES_A_SECOND / nodes,
         )
     # Map output goes to disk once in any case, and its size is known once it has all been read.

@@ -50,7 +50,7 @@ class Metrics:
         self.registry.register(JobGauges(views))
         ProcessCollector("podreduce", registry=self.registry)
         self._leader = Gauge(
-            "podreduce_leader", "1 while this operator leads.", registry=self.registry
+            "podreduce_leader", "1 while this operator is the leader.", registry=self.registry
         )
 
         count, observe = self._counter, self._histogram
@@ -60,20 +60,18 @@ class Metrics:
         self._attempts = count("attempts", "Attempts that ended.", kind=Kind, outcome=Verdict)
         self._attempt_seconds = observe("attempt_duration", "Of accepted attempts.", "kind")
         self._retries = count("retries", "Attempts after which a task ran again.", cause=_RETRIED)
-        self._speculation = count(
-            "speculative_attempts", "Second attempts at tasks that lagged.", outcome=Verdict
-        )
+        self._speculation = count("speculative_attempts", "Speculative attempts.", outcome=Verdict)
         self._maps = count(
             "hdfs_map_tasks", "Accepted map tasks that read HDFS.", locality=_LOCALITIES.values()
         )
-        self._bytes = count("data_bytes", "What accepted attempts moved.", flow=FLOWS.values())
-        self._lost_workers = count("lost_workers", "Workers that died or fell silent.")
+        self._bytes = count("data_bytes", "Bytes read and written.", flow=FLOWS.values())
+        self._lost_workers = count("lost_workers", "Workers that crashed or timed out.")
         self._by_namespace = {
             name: count(name, text, namespace=()) for name, (text, _) in _BY_NAMESPACE.items()
         }
-        self._passes = observe("reconcile", "One pass over a job.", buckets=_PASS_SECONDS)
+        self._passes = observe("reconcile", "One reconcile pass.", buckets=_PASS_SECONDS)
         self._requests = count("api_requests", "Calls to the API server.", method=(), code=())
-        self._api_errors = count("api_errors", "Calls that got no answer, 401, 429 or 5xx.")
+        self._api_errors = count("api_errors", "API calls that got no response, 401, 429 or 5xx.")
 
     def _counter(self, name: str, text: str, **labels: Iterable[str]) -> Counter:
         counter = Counter(f"podreduce_{name}", text, list(labels), registry=self.registry)

@@ -85,7 +85,7 @@ class ConvertingWriter(TableWriter):
         try:
             return pa.field(field.name, retyped(field.type, stored))
         except ValueError as error:
-            advice = "Declare it in `output.types`, as `string` if need be"
+            advice = "Declare it in `output.types`, for example as `string`"
             raise ValueError(f"in column {field.name!r}, {error}. {advice}") from None
 
 

@@ -66,6 +66,6 @@ class Storage:
             return S3FileSystem(scheme, authority, self._s3 or S3Spec(), self.context)
         raise JobError(
             Reason.INVALID_JOB,
-            f"{scheme}://{authority.rpartition('@')[2]} is not a storage that podreduce knows: "
-            "use hdfs://, webhdfs://, swebhdfs://, s3://, s3a:// or a plain path",
+            f"{scheme}://{authority.rpartition('@')[2]} is not a supported storage: use hdfs://, "
+            "webhdfs://, swebhdfs://, s3://, s3a:// or a plain path",
         )

@@ -85,8 +85,8 @@ def _only_delimiter(row: str, quote: str) -> str:
     found = [delimiter for delimiter in USUAL_DELIMITERS if delimiter in unquoted]
     if len(found) > 1:
         raise MalformedError(
-            f"its first row holds both {found[0]!r} and {found[1]!r}: set `csv.delimiter`. "
-            + TITLE_HINT
+            f"the delimiter is ambiguous, because its first row has both {found[0]!r} and "
+            f"{found[1]!r}: set `csv.delimiter`. " + TITLE_HINT
         )
     return "".join(found)
 
@@ -111,7 +111,7 @@ def _names(cells: list[str]) -> list[str]:
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise MalformedError(
-            f"{twice!r} names two columns in its header. {TITLE_HINT}. "
-            "Or name the columns in `csv.names`"
+            f"{twice!r} appears twice in its header. {TITLE_HINT}. Or name the columns in "
+            "`csv.names`"
         )
     return names

@@ -179,7 +179,7 @@ def _of_dicts(dicts: list[dict[Any, Any]], name: str, like: pa.DataType) -> pa.A
         return _structs(fields, None, name, like)
     sides = {"key": _column_of(dicts), "value": _column_of(list(map(dict.values, dicts)))}
     if sides["key"].null_count or any(None in each for each in dicts):
-        raise ValueError(f"a dict in column {name!r} has the key None, which a map can't")
+        raise ValueError(f"a dict in column {name!r} has the key None, invalid in a map")
     if is_map and is_tuple(sides["key"].type) and pa.types.is_struct(like.key_type):
         fields = sides["key"].flatten()  # A dict can't be a key, so Python had a tuple.
         if len(fields) == like.key_type.num_fields:
@@ -216,7 +216,7 @@ def _of_scalars(values: list[Any], name: str) -> pa.Array:
         return from_python(values) if isinstance(first, UUID) else pa.array(values)
     is_aware = isinstance(first, datetime) and first.tzinfo is not None
     if any(getattr(value, "tzinfo", None) for value in values) and not is_aware:
-        raise MixedTypesError(f"column {name!r} has a time of day with a time zone")
+        raise MixedTypesError(f"column {name!r} has a time of day with a zone: use a datetime")
     if not any(nanos := list(map(nanosecond_of, values))):
         return pa.array(values, UTC_TIMESTAMP if is_aware else None)
     micros = _of_scalars(list(map(with_nanosecond, values, repeat(0))), name)
@@ -230,7 +230,7 @@ def _decimal_type(value: Decimal, name: str) -> pa.DataType:
     places = max(0, -int(value.as_tuple().exponent)) if value.is_finite() else 0
     digits = places + max(0, value.adjusted() + 1)
     if not value.is_finite() or digits > WIDE_DECIMAL_DIGITS:
-        raise MixedTypesError(f"column {name!r} holds {value:.6g}, which no decimal type can")
+        raise MixedTypesError(f"column {name!r} holds {value:.6g}, which fits no decimal type")
     if digits > DECIMAL_DIGITS:
         return pa.decimal256(WIDE_DECIMAL_DIGITS, places)
     return pa.decimal128(DECIMAL_DIGITS, places)

@@ -307,7 +307,7 @@ def _from_maps(column: pa.Array) -> list[Any]:
     spans = pairwise(offsets.tolist())
     dicts = [dict(zip(keys[start:end], items[start:end], strict=True)) for start, end in spans]
     if sum(map(len, dicts)) < len(keys):
-        raise OutOfRangeError("a map has the same key twice, which a dict can't")
+        raise OutOfRangeError("a map has the same key twice, so it can't be converted to a dict")
     return dicts
 
 

@@ -26,7 +26,7 @@ class MixedTypesError(ValueError):
     """No one type holds a column's values. `args[0]` is the message without the remedy."""
 
     def __str__(self) -> str:
-        return f"{self.args[0]}. Declare the column in `types`, as `string` if need be"
+        return f"{self.args[0]}. Declare the column in `types`, for example as `string`"
 
 
 def are_one_family(kinds: Collection[pa.DataType]) -> bool:

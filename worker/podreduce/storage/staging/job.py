@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 
 def _no_tables(spec: OutputSpec, decided: Decided) -> None:
-    raise AttemptError(f"only a job's task can finish the commit of the table {spec.path}")
+    raise AttemptError(f"run the job again to finish its commit of the table {spec.path}")
 
 
 class Staging:
@@ -242,7 +242,7 @@ class Staging:
             except FileNotFoundError:
                 continue
             except FileExistsError:
-                message = f"output {self.layout.output} lies under a file, not a folder"
+                message = f"output {self.layout.output} has a file as a parent folder"
                 raise JobError(Reason.BAD_OUTPUT, message) from None
         raise StorageError(f"{self.layout.root} was removed each time that it was created")
 
@@ -290,7 +290,7 @@ class Staging:
                 is_lost = isinstance(error, PublishRefusedError)
                 if isinstance(error, StorageError) or (is_own and not is_lost):
                     raise
-                log.warning("That commit can't be finished, and is given up: %s", error)
+                log.warning("That commit can't be finished, and is abandoned: %s", error)
         self._filesystem.delete(dead.prepared)
         publisher_for(dead).clear(is_abandoned=True)
 

@@ -68,7 +68,7 @@ def refuse_inputs_inside(
         if (filesystem is layout.filesystem and f"{path}/".startswith(top + "/")) or (
             inside and (file := filesystem.status(str(parse(url)))) and file[1:] == inside[1:]
         ):
-            raise _refusal(layout, f"it holds the input {url}")
+            raise _refusal(layout, f"it contains the job's own input {url}")
 
 
 def is_part(name: str) -> bool:
@@ -95,7 +95,7 @@ def confused_names(layout: Layout, path: str, others: Iterable[str]) -> JobError
                 return JobError(
                     Reason.BAD_OUTPUT,
                     f"the disk of output {layout.output} can't tell the partitions {ours} and "
-                    f"{theirs} apart: write to a case-sensitive disk, or spell the values alike",
+                    f"{theirs} apart: write to a case-sensitive disk, or use one letter case",
                 )
             if ours != theirs:
                 break
