@@ -3,6 +3,7 @@
 Only hashes are shuffled, and no step needs a whole cluster of duplicates in memory.
 """
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -13,6 +14,7 @@ from podreduce.model.spec.steps import MAX_REPEATS
 from podreduce.pipeline.dataset import Dataset, blames_caller
 from podreduce.pipeline.minhash import band_hashes, bands_for
 from podreduce.pipeline.vertex import Named
+from podreduce.records.batches import cut
 from podreduce.sql.engine import quoted
 from podreduce.stages.context import counters
 from podreduce.stages.declarations import Step
@@ -24,6 +26,8 @@ Ids = NDArray[np.int64]
 _ID = "podreduce_text_id"
 _MERGES = "near_dedup merges"
 _LINKS_AT_ONCE = 2**18
+_TEXT_AT_ONCE = 2**19
+"""In bytes. MinHash needs 20 times as many, and is faster while they fit in the cache."""
 
 
 @blames_caller
@@ -41,10 +45,10 @@ def near_dedup(
         raise ValueError(f"the threshold must be between 0 and 1, not {threshold!r}")
     last = dataset._vertex
     last = last.inputs[0] if isinstance(last.operation, Named) else last
-    if last.operation != Distinct((column,)):
-        dataset = dataset.distinct(column)
     # A text's id is its hash, so that every attempt gives it the same one.
     identity = {_ID: f"(md5_number_lower({quoted(column)}) >> 1)::bigint"}
+    if last.operation != Distinct((column,)):  # These rows get stored, so their ids can be too.
+        dataset, identity = dataset.distinct(column).select(ALL_COLUMNS, **identity), {_ID: _ID}
     buckets = dataset.select(column, **identity).map_batches(
         partial(_buckets, column, ngram, *bands_for(threshold)),
         types={"bucket": "int64", "id": "int64"},
@@ -58,11 +62,12 @@ def near_dedup(
 
 
 def _buckets(
-    column: str, ngram: int, bands: int, size: int, rows: pa.RecordBatch
-) -> dict[str, Ids]:
-    with_words, hashes = band_hashes(rows[column], ngram, bands, size)
-    ids = rows[_ID].take(with_words).to_numpy()
-    return {"bucket": hashes.ravel().view(np.int64), "id": np.tile(ids, bands)}
+    column: str, ngram: int, bands: int, size: int, texts: pa.RecordBatch
+) -> Iterator[dict[str, Ids]]:
+    for rows in cut(texts, _TEXT_AT_ONCE):
+        with_words, hashes = band_hashes(rows[column], ngram, bands, size)
+        ids = rows[_ID].take(with_words).to_numpy()
+        yield {"bucket": hashes.ravel().view(np.int64), "id": np.tile(ids, bands)}
 
 
 @batch(size=_LINKS_AT_ONCE)
