@@ -162,7 +162,7 @@ WORKLOADS = {
             "python-filter",
             data.DOCUMENTS.at,
             digests.of_rows,
-            (Target("pipeline", 2, ("datatrove", "daft"), START_UP),),
+            tuple(Target(s, 2, ("datatrove", "daft"), START_UP) for s in ("pipeline", "classic")),
             JOBS / "python_filter.py",
         ),
         Workload(

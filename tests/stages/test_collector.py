@@ -11,8 +11,10 @@ from typing import NamedTuple
 import pytest
 
 from podreduce import Step, testing
+from podreduce.model import slow_paths
 from podreduce.records.batches import concat_batches
 from podreduce.records.types.lossless import PICKLED, from_python, to_python
+from podreduce.stages.functions import collector
 from podreduce.stages.functions.collector import Collector
 
 
@@ -134,3 +136,11 @@ def test_a_named_tuple_is_a_key_that_equals_the_plain_tuple():
     step = Step(mapper, lambda key, sales: [(tuple(key), sum(s.item for s in sales))], reducers=3)
     result = testing.run(step, ["named", "plain"], split_size=6)
     assert sorted(result.records) == [((0, 0), 760), ((1, 0), 800)]
+
+
+def test_one_odd_pair_does_not_slow_down_the_later_ones(monkeypatch):
+    monkeypatch.setattr(collector, "_MAX_PAIRS", 50)
+    slow_paths.taken.clear()
+    pairs = [("k", 1)] * 100 + [("k", [1])] + [("k", 1)] * 1000
+    assert len(collected(pairs)) == len(pairs)
+    assert slow_paths.taken == {slow_paths.SlowPath.UNEVEN_PAIRS: 50}

@@ -27,6 +27,18 @@ class SlowPath(StrEnum):
         taken[self] += records
 
     # Python functions
+    UNEVEN_PAIRS = (
+        "unevenPairs",
+        "copied one by one, because their keys or values hold lists or differ in shape",
+        "Yield tuples or dicts that always have the same fields.",
+        1e-6,
+    )
+    UNUSUAL_JSON = (
+        "unusualJsonLines",
+        "parsed a second time, because they hold half of a surrogate pair",
+        "Clean the input once, if it is read often.",
+        2e-5,
+    )
 
     # The shuffle
     PICKLED_RECORDS = (

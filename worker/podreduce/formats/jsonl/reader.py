@@ -17,6 +17,7 @@ from podreduce.formats.scan import INTERPRETER_BYTES, FileScan, ReadOptions
 from podreduce.formats.text.content import BOM, Records, owned_lines, parse_or_reject
 from podreduce.formats.text.lines import Block, end_of_line, line_ends
 from podreduce.model.quantity import MIB, describe_bytes
+from podreduce.model.slow_paths import SlowPath
 from podreduce.records.arrays import is_text
 from podreduce.records.dicts import Row, column_of, convert_field, dense_runs
 from podreduce.records.stored_types import batch_of
@@ -135,6 +136,7 @@ class _Parser:
 
     def _parse_carefully(self, line: bytes) -> Any:
         row = _loads(line.decode())
+        SlowPath.UNUSUAL_JSON.add(1)
         if isinstance(row, dict) and not self._keeps_surrogates:
             chosen = [row.get(name) for name in self._chosen] if self._chosen else row
             try:

@@ -12,6 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from podreduce.model.slow_paths import SlowPath
 from podreduce.records import shape
 from podreduce.records.types.lossless import PICKLED, from_pickles, from_python
 from podreduce.records.types.nested import types_in
@@ -71,6 +72,8 @@ class Collector:
             value = values[0]
             is_constant = type(value) in (int, NoneType) and all(map(is_, values, repeat(value)))
             self._unpacker = Unpacker(keys[0], value, is_constant)
+        elif len(keys) > _FIRST_PAIRS:
+            SlowPath.UNEVEN_PAIRS.add(len(keys))
         return batch, []
 
 
