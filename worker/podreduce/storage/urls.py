@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://([^/]*)(.*)|(file|hdfs):(/.*)", re.DOTALL)
+_TIDY_PATH = re.compile(r"(/(?!\.(/|\Z))[^/]+)+")
 
 
 class Url(NamedTuple):
@@ -20,6 +21,8 @@ class Url(NamedTuple):
 
 def parse(location: str) -> Url:
     """Gives an absolute path with no slash at its end. `file://` gives a plain path."""
+    if _TIDY_PATH.fullmatch(location):  # A Path takes ten times as long.
+        return Url("", "", location)
     match = _URL.fullmatch(location)
     if not match:
         return Url("", "", str(Path(location).absolute()))

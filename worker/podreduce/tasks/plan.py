@@ -5,7 +5,8 @@ The first one checks the code, all of the inputs and all of the outputs before i
 
 import pickle
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from podreduce.inputs.splits import Split
@@ -36,7 +37,13 @@ from podreduce.tasks.resuming import KeptWork, kept_key, past_kept_steps
 from podreduce.tasks.rounds import list_inputs, plan_round, with_result_shape
 from podreduce.tasks.sample_run import sampled
 from podreduce.tasks.storage import home_staging, staging_for, storage_for
-from podreduce.tasks.task_run import graph_of, job_loaded, with_infrequent_gc
+from podreduce.tasks.task_run import (
+    graph_loaded,
+    graph_of,
+    job_loaded,
+    keep_if_sql,
+    with_infrequent_gc,
+)
 
 NO_TASKS = RoundTasks(splits=[])
 
@@ -45,16 +52,7 @@ NO_TASKS = RoundTasks(splits=[])
 def run_plan(assignment: Assignment) -> Outcome:
     worker, previous = assignment.worker, assignment.briefing.previous
     storage = storage_for(assignment)
-    job = _after_round(assignment, storage, previous) if previous else None
-    earlier, started_at = (job.earlier, job.started_at) if job else ((), time.time())
-    set_up_engine(worker.slot_memory, started_at)
-    with job_loaded(assignment, earlier[-1].step if earlier else 0, earlier) as module:
-        pipeline = pipeline_of(module)
-        inspected = job.inspected if job else pipeline and pipeline.inspect(worker.spec, storage)
-        graph = graph_of(worker, module, inspected)
-        if job is None:
-            check_program(worker.spec, module, graph)
-            job = _begin(assignment, storage, graph, inspected, started_at)
+    with _job_and_graph(assignment, storage) as (job, graph):
         warning = convergence_warning(graph.steps, job.earlier)
         job, kept, kept_totals = past_kept_steps(graph, job)
         if kept:
@@ -91,6 +89,26 @@ def run_plan(assignment: Assignment) -> Outcome:
     paths = tuple(output.path for output in job.outputs.values())
     first = {"outputs": paths, "steps": graph.outline(), "commit_id": job.commit_id}
     return outcome.model_copy(update=first)
+
+
+@contextmanager
+def _job_and_graph(assignment: Assignment, storage: Storage) -> Iterator[tuple[JobPlan, Graph]]:
+    worker = assignment.worker
+    if previous := assignment.briefing.previous:
+        job = _after_round(assignment, storage, previous)
+        set_up_engine(worker.slot_memory, job.started_at)
+        with graph_loaded(assignment, job.earlier[-1].step if job.earlier else 0, job) as graph:
+            yield job, graph
+        return
+    set_up_engine(worker.slot_memory, started_at := time.time())
+    with job_loaded(assignment, 0, ()) as module:
+        pipeline = pipeline_of(module)
+        inspected = pipeline and pipeline.inspect(worker.spec, storage)
+        graph = graph_of(worker, module, inspected)
+        check_program(worker.spec, module, graph)
+        job = _begin(assignment, storage, graph, inspected, started_at)
+        keep_if_sql(worker, job, module, graph)
+        yield job, graph
 
 
 def _plan_next_round(

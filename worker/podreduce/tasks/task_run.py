@@ -4,7 +4,7 @@ import gc
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from functools import wraps
 from types import ModuleType
 from typing import Any
@@ -28,7 +28,7 @@ from podreduce.stages.declarations import Step
 from podreduce.stages.functions.user_code import calls_model_or_service
 from podreduce.stages.graph import Graph, Node
 from podreduce.stages.loading import enter_job
-from podreduce.stages.program import normalise
+from podreduce.stages.program import normalise, pipeline_of
 from podreduce.stages.stage import Batches, TaskContext
 from podreduce.stages.tables.extra_steps import TypedNames
 from podreduce.stages.tables.schemas import UNKNOWN
@@ -83,6 +83,36 @@ def graph_of(worker: Worker, module: ModuleType, inspected: object = None) -> Gr
     """Every task gets its graph here, so that none sees the real outputs in a run on a sample."""
     graph = normalise(worker.spec, module, inspected)
     return with_sample_outputs(graph, worker.sample) if worker.sample else graph
+
+
+sql_graphs: dict[tuple[str, float], Graph] = {}
+"""That of the latest job, if it is a pipeline with no Python code, and so with no state."""
+
+
+@contextmanager
+def graph_loaded(assignment: Assignment, step: int, job: JobPlan) -> Iterator[Graph]:
+    """For every task after the first plan. A long pipeline takes longer to build than to run."""
+    worker = assignment.worker
+    if graph := sql_graphs.get((worker.job_uid, job.started_at)):
+        job_context.enter({}, step, job.earlier, lambda text: assignment.pulse(status=text))
+        yield graph
+        return
+    with job_loaded(assignment, step, job.earlier) as module:
+        graph = graph_of(worker, module, job.inspected)
+        keep_if_sql(worker, job, module, graph)
+        yield graph
+
+
+def keep_if_sql(worker: Worker, job: JobPlan, module: ModuleType, graph: Graph) -> None:
+    sql_graphs.clear()
+    has_sink = any(output.sink for output in graph.outputs.values())
+    if pipeline_of(module) and not (has_sink or _holds_code(graph)):
+        sql_graphs[worker.job_uid, job.started_at] = graph
+
+
+def _holds_code(value: Any) -> bool:
+    parts = tuple(vars(value).values()) if is_dataclass(value) else value
+    return callable(value) or (isinstance(parts, tuple | list) and any(map(_holds_code, parts)))
 
 
 def shuffle_memory_for(worker: Worker, graph: Graph) -> int:
@@ -219,8 +249,7 @@ def task_run(assignment: Assignment) -> Iterator[TaskRun]:
     plan = read_plan(worker, home, attempt.round, assignment.briefing.plan)
     storage.context.local_block = _local_block(plan, assignment.briefing.local_datanodes)
     set_up_engine(worker.slot_memory, plan.job.started_at)
-    with job_loaded(assignment, plan.step, plan.job.earlier) as module:
-        graph = graph_of(assignment.worker, module, plan.job.inspected)
+    with graph_loaded(assignment, plan.step, plan.job) as graph:
         node = plan.node_in(graph)
         staging = staging_for(worker, node.output or home.spec, storage, kept=plan.job.kept)
         slow_paths.taken.clear()

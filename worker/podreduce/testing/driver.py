@@ -30,7 +30,7 @@ from podreduce.tasks.plan import run_plan
 from podreduce.tasks.plans import forget_plans, read_plan
 from podreduce.tasks.reduce import run_reduce
 from podreduce.tasks.storage import staging_for
-from podreduce.tasks.task_run import Task
+from podreduce.tasks.task_run import Task, sql_graphs
 
 
 class Driver:
@@ -135,6 +135,7 @@ class Driver:
         scratch = self._worker.attempt_folder(attempt)
         scratch.mkdir()
         forget_plans()  # Any task may be the first that its slot runs.
+        sql_graphs.clear()
         return task(
             Assignment(
                 worker=self._worker,
