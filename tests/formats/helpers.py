@@ -77,7 +77,7 @@ class PlainFolder:
 def write(root, *tasks, memory=2**26, shape=ROWS, **options):
     """Each task is a list of batches. Gives the finished output's files by their paths."""
     spec, storage = OutputSpec.model_validate({"path": str(root), **options}), Storage()
-    lent = Resources(storage=storage, scratch=root.parent, memory=4 * memory, pulse=lambda: None)
+    lent = Resources(storage=storage, scratch=root.parent, memory=4 * memory)
     sink = FolderSink(spec, lent)
     root.mkdir()
     for index, batches in enumerate(tasks):

@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from podreduce.formats.pieces import Piece
@@ -41,6 +42,16 @@ class InputFile(ExitStack):
         reads = self._reads(start, end, size)
         self.callback(reads.close)
         return reads
+
+    def reads_from(self, marker: bytes, span: range, size: int) -> tuple[int, Iterator[bytes]]:
+        """The first marker's offset and `reads` from there, or an offset past the span."""
+        reads, held, offset = self.reads(span.start, span.stop, size), b"", span.start
+        while (found := held.find(marker)) < 0:
+            offset, held = offset + len(held[: -len(marker)]), held[-len(marker) :]
+            if offset >= span.stop or not (data := next(reads, b"")):
+                return span.stop, iter(())
+            held += data
+        return offset + found, chain([held[found:]], reads)
 
     @cached_property
     def stream(self) -> io.BufferedIOBase:

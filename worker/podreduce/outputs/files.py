@@ -140,7 +140,7 @@ class FileSink(Sink):
             folder=folder,
             scratch=lent.scratch,
             memory=lent.memory // SLOT_SHARE,
-            pulse=lent.pulse,
+            pulse=lent.storage.context.pulse,
             is_one_of_many=lent.tasks > 1,
         )
 

@@ -12,16 +12,8 @@ def fitted(batch: pa.RecordBatch, stored: pa.Schema) -> pa.RecordBatch:
     """A column that the rows lack is null. Raises ValueError rather than lose anything."""
     if batch.schema == stored:
         return batch
-    refuse_misfit(batch.schema, stored)
-    try:
-        return conformed(batch, stored)
-    except MixedTypesError as error:
-        raise ValueError(f"a value doesn't fit the output's columns: {error.args[0]}") from None
-
-
-def refuse_misfit(own: pa.Schema, stored: pa.Schema) -> None:
     kinds = dict(zip(stored.names, stored.types, strict=True))
-    for name, kind in zip(own.names, own.types, strict=True):
+    for name, kind in zip(batch.schema.names, batch.schema.types, strict=True):
         if name not in kinds and not (name in (KEY, VALUE) and kind == pa.null()):
             raise ValueError(f"the output has no column {name!r}. Its columns are {stored.names}")
         if not _fits(kind, kinds.get(name, kind)):
@@ -29,6 +21,10 @@ def refuse_misfit(own: pa.Schema, stored: pa.Schema) -> None:
                 f"column {name!r} is {kinds[name]} in the output, and {kind} in this job. "
                 "To convert it, declare it in `output.types`"
             )
+    try:
+        return conformed(batch, stored)
+    except MixedTypesError as error:
+        raise ValueError(f"a value doesn't fit the output's columns: {error.args[0]}") from None
 
 
 def _fits(own: pa.DataType, stored: pa.DataType) -> bool:

@@ -71,13 +71,14 @@ class PartFiles:
         """Values get the input's `types` where they fit. All must fit `stored`, if it is given."""
         writer, names = self.writer, _file_names(part_name(task), self._suffix)
         if isinstance(writer, LineWriter):
+            encode = partial(self._encode_lines, writer)
             lines = map(partial(self._as_lines, writer, ColumnLayout(self.spec, writer)), batches)
             if self.spec.partition_by:
                 self._write_partitions(task, lines)
-            elif not self._write_lines(writer, names, lines) and not (
+            elif not self._write_files(names, lines, encode) and not (
                 self.spec.skip_empty_parts or self.spec.append
             ):
-                self._write_file(next(names), iter(()), partial(self._encode_lines, writer))
+                self._write_file(next(names), iter(()), encode)
             return
         layout = ColumnLayout(self.spec, writer, types)
         fixed = dict(zip(stored.names, stored.types, strict=True)) if stored else {}
@@ -100,7 +101,7 @@ class PartFiles:
         if self.spec.file_size:
             batches = (rows for batch in batches for rows in cut(batch, self.step))
         if isinstance(writer, LineWriter):
-            self._write_lines(writer, names, batches)
+            self._write_files(names, batches, partial(self._encode_lines, writer))
         else:
             self._write_tables(
                 writer, names, widened_tables(batches, schema, self._table_bytes(writer) // 2)
@@ -149,9 +150,6 @@ class PartFiles:
             return table
         lines = writer.lines(without_folders(table, names))
         return with_folders(table, names, pa.record_batch({FINISHED_LINES: lines}))
-
-    def _write_lines(self, writer: LineWriter, names: Iterator[str], batches: Batches) -> int:
-        return self._write_files(names, batches, partial(self._encode_lines, writer))
 
     def _encode_lines(self, writer: LineWriter, file: Writer, batches: Batches) -> None:
         with compressing(self.spec.compression, file) as stream:

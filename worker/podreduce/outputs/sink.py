@@ -15,20 +15,16 @@ from podreduce.model.spec.output import OutputSpec
 from podreduce.records.batches import decoded_slices
 from podreduce.records.shape import Shape
 from podreduce.storage import AttemptFolder, FileInfo, Storage
-from podreduce.storage.staging.manifest import PublishRefusedError
 from podreduce.storage.staging.publishing import Decided
 
-__all__ = ["Decided", "PublishRefusedError", "Records", "Resources", "Sink", "as_bad_output"]
 
-
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Resources:
     """What a sink may use of the task that runs it."""
 
     storage: Storage
     scratch: Path
     memory: int
-    pulse: Callable[[], object]
     tasks: int = 1
     """How many tasks write the output."""
 

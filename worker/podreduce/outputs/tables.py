@@ -13,10 +13,12 @@ from podreduce.model.errors import JobError, Reason
 from podreduce.model.spec.output import OutputSpec
 from podreduce.outputs.files import FileSink
 from podreduce.outputs.partitions import check_have_values
-from podreduce.outputs.sink import Decided, PublishRefusedError, Resources
+from podreduce.outputs.sink import Resources
 from podreduce.outputs.table_log import TableLog, Target
 from podreduce.records.shape import Shape
 from podreduce.storage import AttemptFolder, FileInfo
+from podreduce.storage.staging.manifest import PublishRefusedError
+from podreduce.storage.staging.publishing import Decided
 from podreduce.storage.urls import parent_of, parse
 
 _NOTHING_TO_COMMIT = b""

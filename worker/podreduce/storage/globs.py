@@ -84,8 +84,9 @@ def _expand_braces(tokens: list[str]) -> list[list[str]]:
     finished, waiting = [], [tokens]
     while waiting:
         tokens = waiting.pop()
-        if braces := _innermost_braces(tokens):
-            start, end = braces
+        signs = "".join(token if token in ("{", "}") else "." for token in tokens)
+        if braces := re.search(r"\{\.*\}", signs):
+            start, end = braces.start(), braces.end() - 1
             options = _split(tokens[start + 1 : end], ",")
             waiting += [tokens[:start] + option + tokens[end + 1 :] for option in options]
         else:
@@ -93,16 +94,6 @@ def _expand_braces(tokens: list[str]) -> list[list[str]]:
         if len(finished) + len(waiting) > MAX_ALTERNATIVES:
             raise JobError(Reason.INVALID_JOB, f"a glob has over {MAX_ALTERNATIVES} alternatives")
     return finished
-
-
-def _innermost_braces(tokens: list[str]) -> tuple[int, int] | None:
-    start = None
-    for index, token in enumerate(tokens):
-        if token == "{":
-            start = index
-        elif token == "}" and start is not None:
-            return start, index
-    return None
 
 
 def _split(tokens: list[str], separator: str) -> list[list[str]]:

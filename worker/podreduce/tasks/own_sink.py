@@ -19,13 +19,14 @@ from podreduce.model.quantity import MIB
 from podreduce.model.spec.output import OutputSpec
 from podreduce.outputs import user_sink
 from podreduce.outputs.columns import ColumnLayout
-from podreduce.outputs.sink import Decided, Records, Resources, Sink, as_bad_output
+from podreduce.outputs.sink import Records, Resources, Sink, as_bad_output
 from podreduce.records.batches import in_regular_slices
 from podreduce.records.shape import Shape
 from podreduce.stages.blame import UsageError, blaming, invalid_job
 from podreduce.stages.code import MODULE_NAME, resolve
 from podreduce.stages.program import pipeline_of
 from podreduce.storage import AttemptFolder, FileInfo
+from podreduce.storage.staging.publishing import Decided
 
 
 class OwnSink(Sink):
@@ -94,7 +95,7 @@ class OwnSink(Sink):
             for table in map(layout.table, in_regular_slices(records)):
                 columns = zip(table.schema.names, table.columns, strict=True)
                 yield pa.record_batch({n: writer.storable(c, n, likes.get(n)) for n, c in columns})
-                self.resources.pulse()
+                self.resources.storage.context.pulse()
 
 
 class _Rows(Iterator[pa.RecordBatch]):

@@ -7,8 +7,9 @@ from typing import Any
 from podreduce.formats.registry import format_named
 from podreduce.model.spec.output import OutputSpec
 from podreduce.outputs.folder import FolderSink
-from podreduce.outputs.sink import Decided, Resources, Sink
+from podreduce.outputs.sink import Resources, Sink
 from podreduce.storage import Staging, Storage
+from podreduce.storage.staging.publishing import Decided
 from podreduce.tasks.host import Assignment
 from podreduce.tasks.storage import staging_for
 
@@ -16,13 +17,7 @@ from podreduce.tasks.storage import staging_for
 def sink_of(
     assignment: Assignment, storage: Storage, output: OutputSpec, target: Any = None, tasks: int = 1
 ) -> Sink:
-    resources = Resources(
-        storage=storage,
-        scratch=assignment.scratch,
-        memory=assignment.worker.slot_memory,
-        pulse=assignment.pulse,
-        tasks=tasks,
-    )
+    resources = Resources(storage, assignment.scratch, assignment.worker.slot_memory, tasks)
     if output.sink:
         from podreduce.tasks.own_sink import OwnSink
 

@@ -3,7 +3,6 @@
 import io
 import zlib
 from collections.abc import Iterator
-from itertools import chain
 from typing import Any, NamedTuple
 
 import cramjam
@@ -38,13 +37,8 @@ def read_header(file: InputFile) -> Header:
 def owned_blocks(scan: FileScan, header: Header) -> Iterator[tuple[int, int, bytes]]:
     """Each block's offset, its number of records, and its bytes decompressed."""
     file, piece, most = scan.file, scan.piece, scan.options.free_memory // _BLOCK_COPIES
-    reads, held, position = file.reads(piece.start, piece.end, MIB), b"", piece.start
-    while (found := held.find(header.sync)) < 0:
-        position, held = position + len(held[:-SYNC_BYTES]), held[-SYNC_BYTES:]
-        if position >= piece.end or not (data := next(reads, b"")):
-            return
-        held += data
-    stream, position = as_file(chain([held[found + SYNC_BYTES :]], reads)), position + found
+    position, reads = file.reads_from(header.sync, range(piece.start, piece.end), MIB)
+    (stream := as_file(reads)).read(SYNC_BYTES)
     while position < piece.end and stream.peek(1):
         start = position + SYNC_BYTES
         count, size = _long(stream), _long(stream)

@@ -48,9 +48,9 @@ class _Header(NamedTuple):
 
 
 class _Cursor:
-    def __init__(self, scan: FileScan, start: int, end: int) -> None:
+    def __init__(self, scan: FileScan, start: int, reads: Iterator[bytes]) -> None:
         self.position = start
-        self._file = as_file(scan.file.reads(start, end, scan.options.chunk_bytes))
+        self._file = as_file(reads)
         self._limit = scan.options.max_record_size
 
     def take(self, size: int) -> bytes:
@@ -71,10 +71,15 @@ def read_sequencefile(scan: FileScan) -> Iterator[Chunk]:
     if not scan.file.size:
         return
     header = _read_header(scan)
-    start = header.end if scan.piece.start == 0 else _find_sync(scan, header)
-    if start is None:
-        return
-    cursor = _Cursor(scan, start, scan.piece.end)
+    start, end, size = header.end, scan.piece.end, scan.options.chunk_bytes
+    if scan.piece.start:
+        span = range(max(scan.piece.start, start), end)
+        start, reads = scan.file.reads_from(header.sync, span, size)
+        if start >= end:
+            return
+    else:
+        reads = scan.file.reads(start, end, size)
+    cursor = _Cursor(scan, start, reads)
     held: list[RawRecord] = []
     size = 0
     for record in (_blocks if header.has_blocks else _records)(scan, header, cursor):
@@ -87,7 +92,7 @@ def read_sequencefile(scan: FileScan) -> Iterator[Chunk]:
 
 
 def _read_header(scan: FileScan) -> _Header:
-    cursor = _Cursor(scan, 0, 0)
+    cursor = _Cursor(scan, 0, scan.file.reads(0, 0, scan.options.chunk_bytes))
     if scan.file.size < len(MAGIC) or cursor.take(len(MAGIC)) != MAGIC:
         raise MalformedError("it is not a SequenceFile of version 6. Skip it with `exclude`")
     key_class, value_class = (cursor.take_sized().decode(errors="replace") for _ in range(2))
@@ -107,21 +112,6 @@ def _read_header(scan: FileScan) -> _Header:
     return _Header(
         decoder(key_class), decoder(value_class), codec, bool(has_blocks), sync, cursor.position
     )
-
-
-def _find_sync(scan: FileScan, header: _Header) -> int | None:
-    """Where the first sync mark starts that does so inside the piece."""
-    offset, end = max(scan.piece.start, header.end), scan.piece.end
-    seen = b""
-    for data in scan.file.reads(offset, offset, scan.options.chunk_bytes):
-        seen += data
-        if (found := seen.find(header.sync)) >= 0:
-            return offset + found if offset + found < end else None
-        passed = max(len(seen) - SYNC_BYTES, 0)
-        offset, seen = offset + passed, seen[passed:]
-        if offset >= end:
-            break
-    return None
 
 
 def _records(scan: FileScan, header: _Header, cursor: _Cursor) -> Iterator[RawRecord]:

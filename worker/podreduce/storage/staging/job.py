@@ -13,7 +13,7 @@ from podreduce.model.orders import RoundResult
 from podreduce.model.spec.output import OutputSpec
 from podreduce.storage.filesystem import FileInfo
 from podreduce.storage.router import Storage
-from podreduce.storage.staging import accepted, claims, decision, output, publishing
+from podreduce.storage.staging import claims, decision, output, publishing
 from podreduce.storage.staging.attempt_folder import AttemptFolder, StagedWriter
 from podreduce.storage.staging.decision import Prepared
 from podreduce.storage.staging.kept import RECORD, Kept, kept_folders
@@ -22,6 +22,7 @@ from podreduce.storage.staging.manifest import (
     DamagedStagingError,
     Manifest,
     PublishRefusedError,
+    accepted_files,
     locate,
     verified,
 )
@@ -123,7 +124,7 @@ class Staging:
     def files(self, result: RoundResult) -> Manifest:
         """What a finished round's accepted attempts wrote here."""
         try:
-            return accepted.accepted_files(self.layout, result)
+            return accepted_files(self.layout, result)
         except (FileNotFoundError, DamagedStagingError) as error:
             raise self.explain(error) from None
 

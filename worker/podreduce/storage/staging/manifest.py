@@ -1,11 +1,14 @@
 """Manifests: what an attempt says that it wrote. Only what matches them is read or published."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
+from podreduce.model.attempts import Attempt, Kind, unpack_attempts
 from podreduce.model.errors import JobError, Reason
-from podreduce.storage.filesystem import FileInfo, FileSystem
+from podreduce.model.orders import RoundResult
+from podreduce.model.totals import Stat
+from podreduce.storage.filesystem import FileInfo
 from podreduce.storage.staging.layout import Layout
 from podreduce.storage.streams import FileChangedError
 from podreduce.storage.urls import join
@@ -44,7 +47,15 @@ class DamagedStagingError(PublishRefusedError):
         )
 
 
-def read_manifests(filesystem: FileSystem, files: Iterable[FileInfo]) -> Manifest:
+def accepted_files(layout: Layout, result: RoundResult) -> Manifest:
+    """The files of a round's accepted attempts, checked against the count that they reported."""
+    filesystem = layout.filesystem
+    wanted = {
+        f"{Attempt(result.round, kind, task, number)}{SUFFIX}"
+        for kind, packed in ((Kind.MAP, result.maps), (Kind.REDUCE, result.reduces))
+        for task, number in unpack_attempts(packed).items()
+    }
+
     def read(file: FileInfo) -> Manifest:
         try:
             listed = json.loads(filesystem.read_listed(file))
@@ -55,10 +66,14 @@ def read_manifests(filesystem: FileSystem, files: Iterable[FileInfo]) -> Manifes
             raise FileNotFoundError(file.url) from None
 
     merged: Manifest = {}
+    files = (entry for entry in filesystem.children(layout.plans) if entry.name in wanted)
     for manifest in filesystem.each(read, files):
         if twice := merged.keys() & manifest.keys():
             raise JobError(Reason.BAD_OUTPUT, f"two tasks wrote {min(twice)}")
         merged |= manifest
+    if len(merged) != (reported := result.totals.stats.get(Stat.STAGED_FILES, 0)):
+        found = f"the manifests in {layout.plans} list {len(merged)}"
+        raise DamagedStagingError(f"the tasks wrote {reported} files, but {found}")
     return merged
 
 

@@ -138,7 +138,7 @@ class SameAccess:
         return self._permissions.of_files_in(join(self._output, folder)) if is_there else {}
 
     def _old_parts(self, folder: str) -> Access | None:
-        """Any row may end up in any part, so new parts get only the rights that all old ones had."""
+        """Any row may end up in any part, so new parts get only the rights common to the old."""
         folders = sorted(self._old_folders) if self._is_whole else [folder]
         listings = self._filesystem.each(self._old_files, folders)
         parts = [access for files in listings for name, access in files.items() if is_visible(name)]
