@@ -81,7 +81,7 @@ class FileSource(PieceSource):
         return chunks
 
     def plain_piece(
-        self, file: InputFile, piece: Piece, schema: pa.Schema, link: Path
+        self, file: InputFile, piece: Piece, schema: pa.Schema, link: Path | None
     ) -> PlainPiece:
         if not self._format.plain_reader:
             raise NotInSqlError

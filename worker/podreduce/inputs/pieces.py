@@ -44,11 +44,11 @@ class PieceSource(Source):
 
     @abstractmethod
     def plain_piece(
-        self, file: InputFile, piece: Piece, schema: pa.Schema, link: Path
+        self, file: InputFile, piece: Piece, schema: pa.Schema, link: Path | None
     ) -> PlainPiece: ...
 
     def plain_pieces(
-        self, pieces: Sequence[Piece], schema: pa.Schema, links: Iterator[Path]
+        self, pieces: Sequence[Piece], schema: pa.Schema, links: Iterator[Path | None]
     ) -> list[PlainPiece]:
         plain, pieces = [], [piece for piece in pieces if piece.file.size]
         with closing(open_ahead(self._storage, pieces)) as files:

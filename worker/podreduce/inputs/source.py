@@ -52,7 +52,7 @@ class Source(ABC):
         """The split's records in order, in chunks that are not empty."""
 
     def plain_pieces(
-        self, pieces: Sequence[Piece], schema: pa.Schema, links: Iterator[Path]
+        self, pieces: Sequence[Piece], schema: pa.Schema, links: Iterator[Path | None]
     ) -> list[PlainPiece]:
         """For DuckDB to read itself, at the next of those paths. Raises NotInSqlError."""
         raise NotInSqlError

@@ -72,7 +72,7 @@ class TableSource(PieceSource):
         return self._reader.read(scan, piece.detail)
 
     def plain_piece(
-        self, file: InputFile, piece: Piece, schema: pa.Schema, link: Path
+        self, file: InputFile, piece: Piece, schema: pa.Schema, link: Path | None
     ) -> PlainPiece:
         scan = FileScan(self._given, file, piece, ReadOptions(), schema)
         return plain_data_file(scan, piece.detail, link)

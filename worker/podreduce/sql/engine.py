@@ -54,6 +54,9 @@ class Statement:
     """The statements that define what it refers to."""
     streams: dict[str, pa.RecordBatchReader] = field(default_factory=dict)
     files: list[Path] = field(default_factory=list)
+    batch_rows: int = STATEMENT_ROWS
+    slots: int = 1
+    """It has the cores and the memory of that many."""
     knows_sizes: bool = True
     """Of all of its inputs. Otherwise it joins in the order given, and hashes each right side."""
 
@@ -133,10 +136,12 @@ class Engine:
     def run(
         self, statement: Statement, scratch: Path, on_progress: Callable[[float], None]
     ) -> Iterator[pa.RecordBatchReader]:
-        """The result, in batches of `STATEMENT_ROWS`. Raises QueryError."""
+        """Gives the result. Raises QueryError."""
         settings: dict[str, Any] = {
             "temp_directory": str(scratch / "query"),
             "disabled_optimizers": "" if statement.knows_sizes else _JOINS_AS_WRITTEN,
+            "threads": statement.slots,
+            "memory_limit": f"{max(self.memory, _LEAST_MEMORY) * statement.slots}B",
             "async_threads": 0,
             "enable_external_file_cache": False,
         }
@@ -145,7 +150,7 @@ class Engine:
                 connection.register(name, _ArrowStream(stream))
             with _watching(connection, on_progress):
                 connection.execute(";".join(statement.before))
-                yield connection.sql(statement.sql).to_arrow_reader(STATEMENT_ROWS)
+                yield connection.sql(statement.sql).to_arrow_reader(statement.batch_rows)
 
     @contextmanager
     def _relation(self, sql: str, tables: dict[str, Table]) -> Iterator[Any]:

@@ -43,7 +43,7 @@ def run_map(assignment: Assignment) -> Outcome:
         with MapInput(run, task, split) as given:
             batches = given.mapped()
             if run.plan.tasks.reducers:
-                written, digest = _write_to_shuffle(run, task, batches)
+                written, digest = _write_to_shuffle(run, task, batches, given.is_folded)
             else:
                 written, digest = run.write_result(task, batches), 0
         outcome = run.outcome(task, given.stats | written, digest)
@@ -62,7 +62,7 @@ def _input_types(run: TaskRun, index: int) -> dict[str, pa.DataType]:
 
 
 def _write_to_shuffle(
-    run: TaskRun, task: TaskContext, batches: Batches
+    run: TaskRun, task: TaskContext, batches: Batches, are_folded: bool
 ) -> tuple[dict[Stat, int], int]:
     assignment, worker = run.assignment, run.assignment.worker
     scheme = build_scheme(task, run.plan.tasks.boundaries)
@@ -78,7 +78,7 @@ def _write_to_shuffle(
             scheme,
             run.plan.tasks.reducers,
             memory,
-            combine=build_combiner(step, scheme, task),
+            combine=None if are_folded else build_combiner(step, scheme, task),
             pulse=assignment.pulse,
             on_written=note if reduces_batches(step) else lambda _: None,
             worthwhile=worthwhile_share(step),

@@ -7,7 +7,7 @@ rows, and it is what names the cause of an error.
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
@@ -20,21 +20,23 @@ from podreduce.inputs.splits import Split
 from podreduce.model.reports import Phase
 from podreduce.model.slow_paths import SlowPath
 from podreduce.model.totals import Stat
-from podreduce.records.batches import concat_batches, decoded, gathered
+from podreduce.records.batches import decoded
 from podreduce.shuffle.spool import Spool
 from podreduce.sql.engine import STATEMENT_ROWS, NotInSqlError, QueryError, shared_engine
 from podreduce.stages.building import build_mapper
 from podreduce.stages.declarations import Aggregate
 from podreduce.stages.functions.row_chunks import as_chunks
 from podreduce.stages.graph import Feed, Node
-from podreduce.stages.operations import Chain, Select, Where
+from podreduce.stages.operations import Chain, Where
 from podreduce.stages.stage import Batches, TaskContext
+from podreduce.stages.tables.aggregates import Aggregator
 from podreduce.stages.tables.broadcasts import Broadcast, Input
 from podreduce.stages.tables.chains import Chunks, as_row_chunks, columns_of
 from podreduce.stages.tables.columns import columns_read
-from podreduce.stages.tables.queries import Conversion, Query, Relation
+from podreduce.stages.tables.queries import Query, Relation
 from podreduce.stages.tables.steps import TableStep
 from podreduce.tasks.reading import plain_pieces, read_chunks
+from podreduce.tasks.reduce import reduced_in_place
 from podreduce.tasks.task_run import TaskRun
 
 log = logging.getLogger(__name__)
@@ -48,6 +50,9 @@ class MapInput(ExitStack):
         # Many tasks read a broadcast side, and the first of them counts its records.
         first = next(own for own in run.plan.tasks.splits if own.input == split.input)
         self._counts_whole_inputs = first is split
+        self._reduces = run.plan.tasks.reduces_in_map
+        self.is_folded = False
+        """Whether what was mapped is an aggregate's states, with one row for each group."""
         self._read: Counter[Stat] = Counter()
         self._may_query = not task.bad_records  # A query doesn't look at every record.
         self._links = (task.scratch / f"{number}.parquet" for number in count())
@@ -59,25 +64,35 @@ class MapInput(ExitStack):
         return {**self._read, Stat.INTERMEDIATE_BYTES_READ: stored}
 
     def mapped(self) -> Batches:
-        """The result if the step has no reducer, and otherwise what is shuffled."""
+        """What is shuffled, or the step's result if the round has no reduce tasks."""
         task, join = self._task, self._input.join
         if join and join.step == task.node.name:
             return TableStep(task).as_result(self._joined(task, join, is_whole=False))
-        for in_one_query in (self._states, self._filtered) if self._may_query else ():
-            with suppress(NotInSqlError):
-                return in_one_query(Query(self._run.graph))
-        mapper = build_mapper(task.node.step, task.node.mapper_of(self._split.input), task)
-        return mapper(self._chunks(self._input, is_whole=False))
+        with suppress(NotInSqlError):
+            return self._aggregated(Query(self._run.graph))
+        batches = None
+        with suppress(NotInSqlError):
+            batches = self._filtered(Query(self._run.graph))
+        if batches is None:
+            mapper = build_mapper(task.node.step, task.node.mapper_of(self._split.input), task)
+            batches = mapper(self._chunks(self._input, is_whole=False))
+        return reduced_in_place(task, batches, self._pulse) if self._reduces else batches
 
-    def _states(self, query: Query) -> Batches:
-        node, declared = self._task.node, self._task.node.step.reducer
-        if not isinstance(declared, Aggregate) or len(node.feeds) > 1:
-            raise NotInSqlError
-        chain = node.feeds[0].chain if node.is_table else _classic_chain(node, declared)
-        rows = query.chain(query.rows(self._input), chain)
-        states = self._result(query, query.giving_states(rows, declared))
-        self._task.findings.fields.update(columns_read(declared))
-        return states
+    def _aggregated(self, query: Query) -> Batches:
+        task, declared = self._task, self._task.node.step.reducer
+        as_states = query.giving_states(task.node, self._input)
+        assert isinstance(declared, Aggregate)
+
+        def converted(batches: Batches) -> Batches:
+            states = map(as_states, batches)
+            if not self._reduces:
+                return states
+            return TableStep(task).aggregated(map(Aggregator(declared).finish, states))
+
+        result = self._result(query, converted)
+        task.findings.fields.update(columns_read(declared))
+        self.is_folded = True
+        return result
 
     def _filtered(self, query: Query) -> Batches:
         task, number = self._task, self._split.input
@@ -113,23 +128,26 @@ class MapInput(ExitStack):
 
     def _rows_of(self, query: Query, rows: Relation, node: Node) -> Chunks:
         most_text = self._task.memory // 8 // STATEMENT_ROWS
-        batches = self._result(query, query.giving_rows(rows, most_text))
+        batches = self._result(query, partial(map, query.giving_rows(rows, most_text)))
         return as_chunks(batches, f"the rows of {node.name}")
 
-    def _result(self, query: Query, convert: Conversion) -> Batches:
+    def _result(self, query: Query, convert: Callable[[Batches], Batches]) -> Batches:
         """All of it is held before any is handed on, since the query may yet fail."""
         if not self._may_query:
             raise NotInSqlError
         task, before, self._may_query = self._task, self._read.copy(), False
+        query.statement.slots = self._run.plan.tasks.slots_per_query
         for name in query.inputs:
             self._provide(query, name)
         with ExitStack() as unless_done:
-            spool = unless_done.enter_context(Spool(task.scratch, task.shuffle_memory))
+            spool = unless_done.enter_context(
+                Spool(task.scratch, task.shuffle_memory * query.statement.slots)
+            )
             progress = partial(self._pulse, Phase.MAP)
             try:
                 with shared_engine().run(query.statement, task.scratch, progress) as batches:
-                    for run in gathered(filter(len, batches), task.bulk_bytes // 4):
-                        spool.add(convert(concat_batches(run)))
+                    for batch in convert(filter(len, batches)):
+                        spool.add(batch)
             except (QueryError, pa.ArrowInvalid) as error:
                 log.info("the operations run one by one, since their query failed: %s", error)
                 SlowPath.OUTSIDE_THE_QUERY.add((self._read - before)[Stat.INPUT_RECORDS])
@@ -145,7 +163,7 @@ class MapInput(ExitStack):
         run, (given, is_whole) = self._run, query.inputs[name]
         task, splits = self._context(given), self._splits(given, is_whole)
         try:
-            pieces = plain_pieces(run.graph, run.storage, task, splits, given.shape, self._links)
+            pieces = plain_pieces(task.spec, run.graph, run.storage, given, splits, self._links)
         except NotInSqlError:
             if len(query.inputs) == 1:  # With no join, only the scan would have gained.
                 raise
@@ -187,14 +205,3 @@ class MapInput(ExitStack):
                 yield chunk
                 self._pulse(Phase.MAP, None if is_whole else chunk.fraction)
                 del chunk  # It may be huge, and so may the next.
-
-
-def _classic_chain(node: Node, declared: Aggregate) -> Chain:
-    """A classic step gains only if it has no mapper, and its SQL has loaded DuckDB anyway."""
-    source = node.feeds[0].external
-    if any(node.mappers) or not (source and declared.by):
-        raise NotInSqlError
-    if not (source.where or declared.has_expression):
-        raise NotInSqlError
-    where = [Where(source.where)] if source.where else []
-    return Chain((*where, Select(source.columns)) if source.columns else (*where,))

@@ -74,6 +74,10 @@ class RoundTasks:
     inputs: dict[int, Input] = field(default_factory=dict)
     """How the splits of each of the step's feeds are read."""
     reducers: int = 0
+    reduces_in_map: bool = False
+    """There is one map task, which does the reducer's work too."""
+    slots_per_query: int = 1
+    """There are so few map tasks that each one's query has the cores and memory of this many."""
     boundaries: Sequence[Any] = ()
     """For a total order."""
     schemas: Sequence[pa.Schema] = ()

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, nullcontext
+from itertools import repeat
 from pathlib import Path
 
 import pyarrow as pa
@@ -29,6 +30,7 @@ from podreduce.stages.functions.user_code import is_batch, is_per_record
 from podreduce.stages.graph import Graph, Node
 from podreduce.stages.operations import Chain
 from podreduce.stages.stage import TaskContext
+from podreduce.stages.tables.broadcasts import Input
 from podreduce.stages.tables.filtering import filtered
 from podreduce.storage import Storage
 from podreduce.tasks.host import Assignment
@@ -121,20 +123,19 @@ def read_chunks(
 
 
 def plain_pieces(
+    spec: JobSpec,
     graph: Graph,
     storage: Storage,
-    task: TaskContext,
+    given: Input,
     splits: Sequence[Split],
-    shape: Shape | None,
-    links: Iterator[Path],
+    links: Iterator[Path] | None,
 ) -> list[PlainPiece]:
-    """For DuckDB to read itself. Raises NotInSqlError."""
-    assert task.split
-    source = source_of(task.spec, graph, task.node, task.split.input, storage)
+    """For DuckDB to read itself. Raises NotInSqlError. Without `links` it only checks them."""
+    source, shape = source_of(spec, graph, graph.node(given.step), given.feed, storage), given.shape
     if not (shape and shape.schema) or shape.schema.metadata or any(s.share < 1 for s in splits):
         raise NotInSqlError
     pieces = without_cuts([piece for split in splits for piece in split.pieces])
-    return source.plain_pieces(pieces, shape.schema, links)
+    return source.plain_pieces(pieces, shape.schema, links or repeat(None))
 
 
 def _step_label(node: Node) -> str:

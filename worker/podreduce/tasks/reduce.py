@@ -9,12 +9,13 @@ from podreduce.model.totals import Stat
 from podreduce.records.types.widening import padded_row_bytes
 from podreduce.shuffle.fetch import Fetcher
 from podreduce.shuffle.groups import Groups
+from podreduce.shuffle.scheme import KeyScheme
 from podreduce.shuffle.sorter import HashSorter, Sorter
 from podreduce.stages.building import build_reducer, build_scheme, ready_to_sort
 from podreduce.stages.findings import check_join, from_tags
 from podreduce.stages.functions.batch_types import reducer_schema
 from podreduce.stages.operations import Join
-from podreduce.stages.stage import TaskContext
+from podreduce.stages.stage import Batches, TaskContext
 from podreduce.stages.tables.steps import TableStep
 from podreduce.tasks.host import Assignment, Pulse
 from podreduce.tasks.hot_keys import HotKeyFinder
@@ -50,9 +51,7 @@ def _sort_and_reduce(
 ) -> tuple[dict[Stat, int], int, HotKey | None]:
     """Gives what was written, the bytes that were spilled, and the slowest key."""
     pulse, scheme = run.assignment.pulse, build_scheme(task, run.plan.tasks.boundaries)
-    sorter = (HashSorter if scheme.is_unordered else Sorter)(
-        scheme, task.scratch, task.shuffle_memory, pulse
-    )
+    sorter = _sorter(task, scheme, pulse)
     sorter.add_all(ready_to_sort(run.step, task, iter(fetcher)))
     findings = from_tags(fetcher.tags)
     check_join(findings, run.node.feeds)
@@ -63,6 +62,17 @@ def _sort_and_reduce(
     reducer = build_reducer(run.step, replace(task, findings=findings))
     written = run.write_result(task, reducer(_with_progress(groups, fetcher.records, pulse)))
     return written, sorter.spilled, finder.hottest
+
+
+def reduced_in_place(task: TaskContext, batches: Batches, pulse: Pulse) -> Batches:
+    """For the only map task of a step of table operations, which needs no shuffle."""
+    (sorter := _sorter(task, build_scheme(task), pulse)).add_all(batches)
+    return TableStep(task).reduce(sorter.groups(0))
+
+
+def _sorter(task: TaskContext, scheme: KeyScheme, pulse: Pulse) -> Sorter | HashSorter:
+    kind = HashSorter if scheme.is_unordered else Sorter
+    return kind(scheme, task.scratch, task.shuffle_memory, pulse)
 
 
 def _with_progress(groups: Iterator[Groups], records: int, pulse: Pulse) -> Iterator[Groups]:

@@ -7,18 +7,18 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from podreduce.inputs.packing import Extent, default_split_size, pack_extents, refuse_too_many
+from podreduce.inputs.packing import refuse_too_many
 from podreduce.inputs.parts import PartsSource
 from podreduce.inputs.source import Source, plan_splits
 from podreduce.inputs.splits import Split
-from podreduce.model.quantity import GIB, MIB
+from podreduce.model.quantity import MIB
 from podreduce.records.shape import Shape
 from podreduce.records.stored_types import merged_schema
 from podreduce.stages.blame import blaming
 from podreduce.stages.declarations import Aggregate, Command, Step
 from podreduce.stages.functions.user_code import calls_model_or_service
 from podreduce.stages.graph import Graph, Node
-from podreduce.stages.operations import Chain, Join, Top
+from podreduce.stages.operations import Join, Top
 from podreduce.stages.shapes import table_shape
 from podreduce.stages.tables.broadcasts import Input
 from podreduce.stages.tables.extra_steps import TypedNames
@@ -29,6 +29,7 @@ from podreduce.storage import Staging, Storage
 from podreduce.tasks.host import Assignment, Worker
 from podreduce.tasks.join_plans import JoinPlan, JoinPlanner
 from podreduce.tasks.plans import JobPlan, Listing, RoundTasks
+from podreduce.tasks.query_plans import can_reduce_in_map, slots_per_query, task_splits
 from podreduce.tasks.reading import resolve_shapes, source_of
 from podreduce.tasks.sampling import sample_boundaries
 from podreduce.tasks.task_run import shuffle_memory_for
@@ -38,8 +39,6 @@ MIN_BYTES_PER_REDUCER = 4 * MIB
 MAX_DEFAULT_REDUCERS = 2000
 ASSUMED_COMBINING = 4
 """How many times smaller than its input a step's shuffle is taken to be, if it combines."""
-_LARGEST_QUERY_SPLIT = 1 * GIB
-_SPLIT_PER_WHOLE_BYTE = 8
 
 
 def list_inputs(worker: Worker, storage: Storage, graph: Graph) -> dict[str, Listing]:
@@ -95,13 +94,20 @@ def plan_round(
     mapped = {number: inputs[number] for number in plan.mapped}
     if plan.broadcast:
         mapped = {number: given._replace(join=plan.broadcast) for number, given in mapped.items()}
-    splits = [split for given in mapped.values() for split in _task_splits(worker, node, given)]
+    slots = min(
+        (slots_per_query(worker, storage, graph, node, own) for own in mapped.values()), default=1
+    )
+    splits = [split for own in mapped.values() for split in task_splits(worker, node, own, slots)]
     refuse_too_many(len(splits))
     size = sum(split.size for split in splits)
+    reducers = 0 if plan.broadcast else count_reducers(node.step, node.mappers, size, worker)
+    in_map = len(splits) == 1 and can_reduce_in_map(node, mapped[splits[0].input], reducers, slots)
     tasks = RoundTasks(
         splits=splits,
         inputs={number: given.without_streamed_splits() for number, given in mapped.items()},
-        reducers=0 if plan.broadcast else count_reducers(node.step, node.mappers, size, worker),
+        reducers=0 if in_map else reducers,
+        reduces_in_map=in_map,
+        slots_per_query=slots,
         schemas=schemas,
         stored_side=plan.stored_side,
         strategy=plan.strategy,
@@ -126,22 +132,6 @@ def _inputs(
         join = None if feed.external else job.joins.get(name)
         inputs[number] = Input(node.name, number, not feed.external, shape, schema, own, join)
     return inputs
-
-
-def _task_splits(worker: Worker, node: Node, given: Input) -> Sequence[Split]:
-    """Each task pays for the whole sides of its joins and for starting a query, so it gets more."""
-    splits, size = given.streamed.splits, given.streamed.size
-    mapper = node.mapper_of(given.feed)
-    only_scans = isinstance(node.step.reducer, Aggregate) and not given.is_result
-    only_scans &= mapper is None or (isinstance(mapper, Chain) and mapper.is_sql)
-    is_worthwhile = given.join or (only_scans and len(splits) > worker.job_slots)
-    can_be_cut = all(s.share == 1 and s.pieces and s.pieces[0].coarse for s in splits)
-    if worker.spec.split_size or not (is_worthwhile and can_be_cut):
-        return [replace(split, input=given.feed) for split in splits]
-    largest = max(_LARGEST_QUERY_SPLIT, _SPLIT_PER_WHOLE_BYTE * (given.size - size))
-    even = default_split_size(size, worker.slots, worker.job_slots, largest)
-    extents = [Extent(piece, split.replicas) for split in splits for piece in split.pieces]
-    return list(pack_extents(given.feed, extents, even, exact=False))
 
 
 def with_result_shape(job: JobPlan, node: Node, tasks: RoundTasks) -> JobPlan:

@@ -171,7 +171,7 @@ def statistics_of(file: InputFile, detail: FileDetail, columns: Sequence[Column]
     ]
 
 
-def plain_data_file(scan: FileScan, detail: FileDetail, link: Path) -> PlainPiece:
+def plain_data_file(scan: FileScan, detail: FileDetail, link: Path | None) -> PlainPiece:
     """Raises NotInSqlError if the file has deleted rows, or `types` changes a column."""
     assert scan.schema is not None
     wanted = [column for column in detail.columns if column.name in scan.schema.names]

@@ -24,8 +24,10 @@ _LONGEST_MEAN_ROW = 2 * KIB
 """DuckDB decodes 2,048 rows at a time, whatever their size."""
 
 
-def plain_piece(scan: FileScan, link: Path, names: Mapping[str, str] | None = None) -> PlainPiece:
-    """Makes the piece's columns readable at `link`. Raises NotInSqlError.
+def plain_piece(
+    scan: FileScan, link: Path | None, names: Mapping[str, str] | None = None
+) -> PlainPiece:
+    """Makes the piece's columns readable at `link`, if that is given. Raises NotInSqlError.
 
     `names` has the file's name for each of the scan's columns that is to be read from it.
     """
@@ -54,8 +56,9 @@ def plain_piece(scan: FileScan, link: Path, names: Mapping[str, str] | None = No
             or not all(own.is_stats_set for own in chunks[: len(leaves)])
         ):
             raise NotInSqlError
-        _provide(scan, footer, [number for number, _ in owned], chunks, link)
-    return PlainPiece(link, rows, len(rows) == footer.num_rows, names)
+        if link:
+            _provide(scan, footer, [number for number, _ in owned], chunks, link)
+    return PlainPiece(link or Path(), rows, len(rows) == footer.num_rows, names)
 
 
 def _is_same(stored: pa.Field, wanted: pa.Field) -> bool:

@@ -1,6 +1,6 @@
 """Folds a declared aggregate's states, on both sides of the shuffle, and makes its result."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, islice
 
 import numpy as np
@@ -103,7 +103,7 @@ class Aggregator:
                         not piece.more or sum(b.nbytes for b in held) > 2 * held[0].nbytes
                     ):
                         held = list(self.combine(concat_batches(held)))
-                yield from (self._finish(folded, values) for folded in held)
+                yield from (self.finish(folded, values) for folded in held)
 
     def of_no_rows(self) -> pa.RecordBatch:
         measures = self._declared.measures
@@ -134,14 +134,17 @@ class Aggregator:
             grouping = Grouping(numbers, count)
             return [fold(state, grouping) for fold, state in zip(self._folds, states, strict=True)]
 
-    def _pieces(self, values: Spool, place: int) -> Iterator[Piece]:
+    def _pieces(self, values: Iterable[pa.RecordBatch], place: int) -> Iterator[Piece]:
         for batch in values:
             rows = batch.select([0, 1 + place, 1 + len(self._ordered) + place])
             numbers, own, counts = rows.filter(rows[2].is_valid()).columns
             if len(own):
                 yield Piece(to_numpy(numbers), own, to_numpy(counts))
 
-    def _finish(self, folded: pa.RecordBatch, values: Spool) -> pa.RecordBatch:
+    def finish(
+        self, folded: pa.RecordBatch, values: Iterable[pa.RecordBatch] = ()
+    ) -> pa.RecordBatch:
+        """`folded` has one row for each group."""
         declared, states = self._declared, iter(folded.columns[1:])
         names = list(declared.by or ([] if declared.of_table else [KEY]))
         pieces = (self._pieces(values, place) for place in range(len(self._ordered)))

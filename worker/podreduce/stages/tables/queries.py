@@ -19,7 +19,7 @@ from podreduce.sql.expressions import bare_column, nodes_in, parse_tree
 from podreduce.sql.types import sql_type
 from podreduce.stages import operations as ops
 from podreduce.stages.declarations import Aggregate
-from podreduce.stages.graph import Graph
+from podreduce.stages.graph import Graph, Node
 from podreduce.stages.stage import Batches
 from podreduce.stages.tables.broadcasts import Broadcast, Input
 from podreduce.stages.tables.columns import columns_read
@@ -96,8 +96,13 @@ class Query:
             self.statement.sql = f"from (from ({rows.sql}) limit {2**62}) where {is_short}"
         return partial(_in_schema, rows.schema)
 
-    def giving_states(self, rows: Relation, declared: Aggregate) -> Conversion:
-        """Ends the query with each group's states."""
+    def giving_states(self, node: Node, given: Input) -> Conversion:
+        """Writes the whole query, for a step that aggregates its one input."""
+        declared = node.step.reducer
+        if not isinstance(declared, Aggregate) or len(node.feeds) > 1:
+            raise NotInSqlError
+        chain = node.feeds[0].chain if node.is_table else _classic_chain(node, declared)
+        rows = self.chain(self.rows(given), chain)
         cells = {field.name for field in rows.schema if field.metadata == CELLS}
         is_missing = not {*columns_read(declared)} <= {*rows.schema.names}
         if is_missing or any(measure.column in cells for measure in declared.measures):
@@ -107,6 +112,7 @@ class Query:
         groups = ", ".join(map(quoted, declared.by)) or "() having count(*) > 0"
         select = ", ".join(sql for sql, _ in columns)
         self.statement.sql = f"select {select} from ({rows.sql}) group by {groups}"
+        self.statement.batch_rows *= 4  # A group's states are small.
         return partial(as_states, columns, len(declared.by))
 
     def _join(self, declared: ops.Join, left: Relation, right: Relation, hashed: int) -> Relation:
@@ -156,6 +162,17 @@ class Query:
         # A decimal stays as narrow as it is, since arithmetic in 128 bits is slow.
         is_cast = is_result and not pa.types.is_decimal(result)
         return f"{macro}({', '.join(arguments)})" + f"::{kind}" * is_cast
+
+
+def _classic_chain(node: Node, declared: Aggregate) -> ops.Chain:
+    """A classic step gains only if it has no mapper, and its SQL has loaded DuckDB anyway."""
+    source = node.feeds[0].external
+    if any(node.mappers) or not (source and declared.by):
+        raise NotInSqlError
+    if not (source.where or declared.has_expression):
+        raise NotInSqlError
+    where = [ops.Where(source.where)] if source.where else []
+    return ops.Chain((*where, ops.Select(source.columns)) if source.columns else (*where,))
 
 
 def _checked(sql: str, schema: pa.Schema) -> Relation:

@@ -161,7 +161,7 @@ class TableStep:
     def reduce(self, groups: Iterator[Groups]) -> Batches:
         reducer = self._reducer
         if isinstance(reducer, Aggregate):
-            return self._finished(self._as_chunks(self._aggregated(reducer, groups)))
+            return self.aggregated(Aggregator(reducer).reduce(self._task, groups))
         assert isinstance(reducer, Ordered)
         keyed = KeyedRows(reducer, self.schemas.taken[0])
         if not isinstance(reducer, ops.Reduce):
@@ -169,13 +169,18 @@ class TableStep:
         values, by, types = keyed.as_values(groups), reducer.by, reducer.types
         return self._finished(reduce_rows(reducer.function, self._task, values, by=by, types=types))
 
-    def _aggregated(self, declared: Aggregate, groups: Iterator[Groups]) -> Batches:
-        aggregator, schema, is_empty = Aggregator(declared), self.schemas.reduced, True
-        for batch in aggregator.reduce(self._task, groups):
+    def aggregated(self, results: Batches) -> Batches:
+        """The step's result, from the aggregate's."""
+        return self._finished(self._as_chunks(self._typed_results(results)))
+
+    def _typed_results(self, results: Batches) -> Batches:
+        declared, schema, is_empty = self._reducer, self.schemas.reduced, True
+        assert isinstance(declared, Aggregate)
+        for batch in results:
             is_empty = False
             yield self._in_types(batch, schema)
         if is_empty and not declared.by:
-            yield self._in_types(aggregator.of_no_rows(), schema)
+            yield self._in_types(Aggregator(declared).of_no_rows(), schema)
 
     def _in_types(self, batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
         """A sum that outgrows its type can still be written, but not be computed with."""

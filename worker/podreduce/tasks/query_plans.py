@@ -1,0 +1,81 @@
+"""Sizes the map tasks that run as one query.
+
+Each pays to start DuckDB and to read the whole sides of its joins, so there are few of them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from podreduce.inputs.packing import SHARE_OF_A_SLOT, Extent, default_split_size, pack_extents
+from podreduce.inputs.splits import Split
+from podreduce.model.quantity import GIB
+from podreduce.sql.engine import NotInSqlError
+from podreduce.stages import operations as ops
+from podreduce.stages.declarations import Aggregate
+from podreduce.stages.graph import Graph, Node
+from podreduce.stages.tables.broadcasts import Input
+from podreduce.stages.tables.queries import Query
+from podreduce.storage import Storage
+from podreduce.storage.urls import parse
+from podreduce.tasks.host import Worker
+from podreduce.tasks.reading import plain_pieces
+
+_LARGEST_SPLIT = 2 * GIB
+"""For each slot that a task has. A query reads only some of the columns."""
+_SPLIT_PER_WHOLE_BYTE = 8
+_MOST_SLOTS_PER_QUERY = 4
+"""What a task does besides its query, or in place of one that fails, uses one core."""
+
+
+def slots_per_query(
+    worker: Worker, storage: Storage, graph: Graph, node: Node, given: Input
+) -> int:
+    """On a job's only worker, slots can share an aggregate's query, and its joins' hash tables.
+
+    That needs a round of one wave, so that the slots which lend their cores have no task.
+    """
+    streamed, slots = given.streamed, worker.slots
+    shared = max(n for n in range(1, _MOST_SLOTS_PER_QUERY + 1) if slots % n == 0)
+    if (
+        worker.job_slots > slots
+        or not slots * SHARE_OF_A_SLOT <= streamed.size <= slots * _LARGEST_SPLIT
+        or not _can_be_cut(worker, streamed.splits)
+        or worker.spec.max_bad_records
+    ):
+        return 1
+    first = replace(streamed.splits[0], pieces=streamed.splits[0].pieces[:1])
+    if parse(first.pieces[0].file.url).scheme:  # The task would have to copy it first, alone.
+        return 1
+    try:
+        Query(graph).giving_states(node, given)
+        plain_pieces(worker.spec, graph, storage, streamed, [first], links=None)
+    except NotInSqlError:
+        return 1
+    return shared
+
+
+def task_splits(worker: Worker, node: Node, given: Input, slots: int) -> Sequence[Split]:
+    """`slots` is how many each task has."""
+    splits, size, mapper = given.streamed.splits, given.streamed.size, node.mapper_of(given.feed)
+    only_scans = isinstance(node.step.reducer, Aggregate) and not given.is_result
+    only_scans &= mapper is None or (isinstance(mapper, ops.Chain) and mapper.is_sql)
+    is_worthwhile = given.join or slots > 1 or (only_scans and len(splits) > worker.job_slots)
+    if not (is_worthwhile and _can_be_cut(worker, splits)):
+        return [replace(split, input=given.feed) for split in splits]
+    largest = max(_LARGEST_SPLIT * slots, _SPLIT_PER_WHOLE_BYTE * (given.size - size))
+    even = default_split_size(size, worker.slots // slots, worker.job_slots // slots, largest)
+    extents = [Extent(piece, split.replicas) for split in splits for piece in split.pieces]
+    return list(pack_extents(given.feed, extents, even, exact=False))
+
+
+def can_reduce_in_map(node: Node, given: Input, reducers: int, slots: int) -> bool:
+    """For a round with one split: a small result of an earlier step, or one shared query."""
+    is_sql = node.is_table and (node.after is None or node.after.is_sql)
+    if not (is_sql and reducers) or isinstance(node.step.reducer, ops.Join | ops.Reduce):
+        return False
+    return (given.is_result and reducers == 1) or (slots > 1 and node.step.reducers in (None, 1))
+
+
+def _can_be_cut(worker: Worker, splits: Sequence[Split]) -> bool:
+    are_blocks = all(s.share == 1 and s.pieces and s.pieces[0].coarse for s in splits)
+    return are_blocks and not worker.spec.split_size
