@@ -8,7 +8,7 @@ import pytest
 import podreduce
 from podreduce.sql import engine
 from podreduce.stages.tables import queries
-from podreduce.tasks import plan, rounds, task_run
+from podreduce.tasks import map_input, plan, rounds, task_run
 
 
 @pytest.fixture
@@ -42,6 +42,11 @@ def tune(monkeypatch):
         monkeypatch.setattr(task_run, "shuffle_memory", lambda slot: memory or shuffle_memory(slot))
 
     return tune
+
+
+@pytest.fixture(autouse=True)
+def small_inputs_get_queries(monkeypatch):
+    monkeypatch.setattr(map_input, "WORTH_A_QUERY", 0)
 
 
 @pytest.fixture

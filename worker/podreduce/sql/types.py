@@ -23,7 +23,7 @@ def sql_type(kind: pa.DataType) -> str:
         return f"decimal({kind.precision}, {kind.scale})"
     if pa.types.is_timestamp(kind) and kind.unit == "us":
         return "timestamptz" if kind.tz else "timestamp"
-    if is_text(kind) or kind == pa.string_view():
+    if is_text(kind):
         return "varchar"
     if kind not in _NAMES:
         raise NotInSqlError

@@ -15,14 +15,15 @@ from podreduce.stages.tables.broadcasts import Broadcast, Input
 from podreduce.stages.tables.joins import SIDES, broadcastable
 from podreduce.stages.tables.queries import Query
 from podreduce.tasks.host import Worker
+from podreduce.tasks.query_plans import LARGEST_ROWS_SPLIT
 
 _STORED = 2
 """The number of the input that holds the smaller side, after those of the left and the right."""
 _NAMES = ("left", "right")
 _MOST_SHRINKAGE = 2
 """How much smaller than its files a side may turn out, by leaving columns out."""
-_MOST_REREADING = 2
-"""How many times its inputs' size the slots may read of whole sides, before a shuffle is faster."""
+_MOST_REREADING = 4
+"""How many times its inputs' size the tasks may read of whole sides, before a shuffle is faster."""
 _MOST_SLOTS_OF_FILES = 4
 """A query hashes only the columns and rows that it needs, and spills what still doesn't fit."""
 _QUICKLY_PARSED = 1 * MIB
@@ -109,10 +110,11 @@ class JoinPlanner:
 
     def _suits_a_query(self, join: Broadcast) -> bool:
         total = sum(side.size for side in join.sides)
-        whole = total - join.sides[1 - join.whole].streamed.size
+        whole = total - (streamed := join.sides[1 - join.whole].streamed.size)
+        tasks = max(self.worker.job_slots, streamed // LARGEST_ROWS_SPLIT)
         return (
             whole <= _MOST_SLOTS_OF_FILES * self.worker.slot_memory
-            and whole * self.worker.job_slots <= max(_MOST_REREADING * total, self.limit)
+            and whole * tasks <= max(_MOST_REREADING * total, self.limit)
             and all(map(self._is_quick_to_read, join.sides[join.whole].stored()))
             and self._is_sql(lambda query: query.joined(join))
         )

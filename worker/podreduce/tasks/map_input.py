@@ -17,6 +17,7 @@ import pyarrow as pa
 
 from podreduce.formats.input_file import InputFile
 from podreduce.inputs.splits import Split
+from podreduce.model.quantity import KIB
 from podreduce.model.reports import Phase
 from podreduce.model.slow_paths import SlowPath
 from podreduce.model.totals import Stat
@@ -40,6 +41,9 @@ from podreduce.tasks.reduce import reduced_in_place
 from podreduce.tasks.task_run import TaskRun
 
 log = logging.getLogger(__name__)
+
+WORTH_A_QUERY = 512 * KIB
+"""Less input is done before a query's own database has been opened."""
 
 
 class MapInput(ExitStack):
@@ -133,7 +137,8 @@ class MapInput(ExitStack):
 
     def _result(self, query: Query, convert: Callable[[Batches], Batches]) -> Batches:
         """All of it is held before any is handed on, since the query may yet fail."""
-        if not self._may_query:
+        splits = (s for own in query.inputs.values() for s in self._splits(*own))
+        if not self._may_query or sum(split.size for split in splits) < WORTH_A_QUERY:
             raise NotInSqlError
         task, before, self._may_query = self._task, self._read.copy(), False
         query.statement.slots = self._run.plan.tasks.slots_per_query

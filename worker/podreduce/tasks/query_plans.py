@@ -6,9 +6,14 @@ Each pays to start DuckDB and to read the whole sides of its joins, so there are
 from collections.abc import Sequence
 from dataclasses import replace
 
-from podreduce.inputs.packing import SHARE_OF_A_SLOT, Extent, default_split_size, pack_extents
+from podreduce.inputs.packing import (
+    LARGEST_SPLIT,
+    SHARE_OF_A_SLOT,
+    Extent,
+    default_split_size,
+    pack_extents,
+)
 from podreduce.inputs.splits import Split
-from podreduce.model.quantity import GIB
 from podreduce.sql.engine import NotInSqlError
 from podreduce.stages import operations as ops
 from podreduce.stages.declarations import Aggregate
@@ -20,8 +25,11 @@ from podreduce.storage.urls import parse
 from podreduce.tasks.host import Worker
 from podreduce.tasks.reading import plain_pieces
 
-_LARGEST_SPLIT = 2 * GIB
-"""For each slot that a task has. A query reads only some of the columns."""
+LARGEST_ROWS_SPLIT = 4 * LARGEST_SPLIT
+"""A query's result waits in scratch space until the query has ended."""
+_AGGREGATED_SPLITS = 4
+"""How many times larger the splits are if the result is only an aggregate's states."""
+_LARGEST_SPLIT = _AGGREGATED_SPLITS * LARGEST_ROWS_SPLIT
 _SPLIT_PER_WHOLE_BYTE = 8
 _MOST_SLOTS_PER_QUERY = 4
 """What a task does besides its query, or in place of one that fails, uses one core."""
@@ -62,7 +70,9 @@ def task_splits(worker: Worker, node: Node, given: Input, slots: int) -> Sequenc
     is_worthwhile = given.join or slots > 1 or (only_scans and len(splits) > worker.job_slots)
     if not (is_worthwhile and _can_be_cut(worker, splits)):
         return [replace(split, input=given.feed) for split in splits]
-    largest = max(_LARGEST_SPLIT * slots, _SPLIT_PER_WHOLE_BYTE * (given.size - size))
+    growth = _AGGREGATED_SPLITS if isinstance(node.step.reducer, Aggregate) else 1
+    wanted = max(growth * LARGEST_SPLIT, _SPLIT_PER_WHOLE_BYTE * (given.size - size))
+    largest = size if slots > 1 else min(wanted, growth * LARGEST_ROWS_SPLIT)
     even = default_split_size(size, worker.slots // slots, worker.job_slots // slots, largest)
     extents = [Extent(piece, split.replicas) for split in splits for piece in split.pieces]
     return list(pack_extents(given.feed, extents, even, exact=False))

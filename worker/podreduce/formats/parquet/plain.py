@@ -63,7 +63,7 @@ def plain_piece(
 
 def _is_same(stored: pa.Field, wanted: pa.Field) -> bool:
     kinds = {stored.type, wanted.type}
-    return len(kinds) == 1 or kinds <= {pa.string(), pa.large_string(), pa.string_view()}
+    return len(kinds) == 1 or kinds <= {pa.string(), pa.large_string()}
 
 
 def _provide(

@@ -15,7 +15,7 @@ from podreduce.formats.scan import PlainPiece
 from podreduce.records.arrays import is_text
 from podreduce.sql.engine import NotInSqlError, Statement, are_distinct_in_sql, literal, quoted
 from podreduce.sql.evaluation import as_type, binding_of
-from podreduce.sql.expressions import bare_column, nodes_in, parse_tree
+from podreduce.sql.expressions import bare_column
 from podreduce.sql.types import sql_type
 from podreduce.stages import operations as ops
 from podreduce.stages.declarations import Aggregate
@@ -151,7 +151,7 @@ class Query:
         """A macro gives it its columns in the types that `evaluate` tries first."""
         if name := bare_column(text):
             return quoted(name)
-        if any(node.get("class") == "COLLATE" for node in nodes_in(parse_tree(text))):
+        if "collate" in text.lower():
             raise NotInSqlError  # The collation would stay with the column.
         given, _, result = binding_of(text, schema)
         macro, kind = f"expression{len(self.statement.before)}", sql_type(result)
@@ -190,7 +190,7 @@ def _what_shares_a_scan(piece: PlainPiece) -> object:
 def _scan(pieces: Sequence[PlainPiece], schema: pa.Schema) -> str:
     def column(field: pa.Field) -> str:
         if field.name in pieces[0].names:
-            return quoted(pieces[0].names[field.name])
+            return f"{quoted(pieces[0].names[field.name])}::{sql_type(field.type)}"
         texts = (piece.constants[field.name].cast(pa.string()).as_py() for piece in pieces)
         values = ", ".join("null" if text is None else literal(text) for text in texts)
         return f"([{values}]::{sql_type(field.type)}[])[file_index::bigint + 1]"
