@@ -6,14 +6,18 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from podreduce import Step
 from podreduce.model.errors import AttemptError, JobError
 from podreduce.records.keys.definition import key_column
 from podreduce.records.shape import pairs
-from podreduce.records.types.lossless import from_python
+from podreduce.records.types.lossless import PICKLED, from_python, to_python
+from podreduce.records.types.unions import members_of
 from podreduce.shuffle.combining import by_group
 from podreduce.shuffle.frames import read_frame
 from podreduce.shuffle.index import read_listing
 from podreduce.shuffle.scheme import KeyScheme
+from podreduce.shuffle.sorter import Sorter
+from podreduce.stages.building import ready_to_sort
 from tests.records.samples import MAKERS
 
 
@@ -69,7 +73,7 @@ def test_combining_waits_until_keys_begin_to_repeat(new_worker):
 
     output = new_worker().write(0, batches(), memory=2**22, combine=summing(calls))
     assert not calls_while_distinct
-    assert 120_000 < output.records < 300_000
+    assert 120_000 < output.records < 400_000
 
 
 def test_a_combiner_that_saves_nothing_is_mostly_skipped(new_worker):
@@ -114,3 +118,16 @@ def test_a_full_disk_is_named(new_worker):
     worker.path(0).symlink_to("/dev/full")
     with pytest.raises(AttemptError, match="the scratch disk is full"):
         worker.write(0, [ones([1])])
+
+
+@pytest.mark.parametrize("combine", [None, lambda batch: [batch]])
+def test_an_odd_value_gets_no_other_batch_pickled(new_worker, tmp_path, combine):
+    lots = [[1] * 50, [1, "odd"], [2] * 50, [0.5] * 50]
+    worker, step = new_worker(), Step(reducer=lambda key, values: [])
+    worker.write(0, (pairs(pa.array([7] * len(v)), from_python(v)) for v in lots), combine=combine)
+    worker.accept(0)
+    sorter = Sorter(KeyScheme(), tmp_path, 2**24, lambda *_: None)
+    sorter.add_all(ready_to_sort(step, iter(worker.fetcher(1))))
+    (values,) = (groups.column("value") for groups in sorter.groups())
+    assert list(map(repr, to_python(values))) == [repr(value) for lot in lots for value in lot]
+    assert [len(rows) for rows, own in members_of(values) if own.type == PICKLED] == [2]

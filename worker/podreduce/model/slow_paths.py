@@ -48,8 +48,27 @@ class SlowPath(StrEnum):
         "rather than objects or mixed types.",
         4e-6,
     )
+    SORTED_IN_PYTHON = (
+        "recordsSortedInPython",
+        "sorted as Python objects, because their reducer's keys differ in type, or hold lists or "
+        "integers of over 64 bits",
+        "Yield keys of one type: a number, text, or a tuple of those.",
+        2e-6,
+    )
+    SORTED_ON_DISK = (
+        "recordsSortedOnDisk",
+        "written to disk a second time, because their reducer's partition didn't fit in memory",
+        "Set more `reducers` or a larger `workers.slotMemory`, unless one key has most of them.",
+        1e-7,
+    )
 
     # Table operations
+    FOLDED_IN_PYTHON = (
+        "valuesFoldedInPython",
+        "aggregated as Python objects, because they differ in type or need over 38 digits",
+        "Give the aggregated values one type, as with float(value).",
+        1e-6,
+    )
     OUTSIDE_THE_QUERY = (
         "recordsOutsideTheQuery",
         "read a second time, because their task's one query met a very long row, a decimal of "

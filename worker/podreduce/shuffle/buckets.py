@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from podreduce.model.quantity import MIB
+from podreduce.model.slow_paths import SlowPath
 from podreduce.records.arrays import Rows, to_numpy
 from podreduce.records.batches import concat_batches, gathered
 from podreduce.shuffle.budget import weight
@@ -46,6 +47,7 @@ class Buckets:
             if self._weight > self._memory:
                 for number in range(count):
                     self._move(number, number + 1, may_spill=True)
+                SlowPath.SORTED_ON_DISK.add(sum(len(batch) for batch, _ in self._held))
                 self._held, self._weight = [], 0
                 pulse()
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 from podreduce.records.batches import concat_batches, cut_points
 from podreduce.records.keys.definition import as_tuples, has_fields, has_kernel
 from podreduce.records.shape import KEY
+from podreduce.records.types.joining import joining_pickles
 from podreduce.shuffle.budget import BYTES_TO_SORT_IN_PYTHON, row_weights, weight
 
 
@@ -30,6 +31,12 @@ class Buffer:
     def keys(self) -> list[pa.Array]:
         return [batch.column(KEY) for batch in self._batches]
 
+    def would_pickle(self, batch: pa.RecordBatch) -> bool:
+        if not self._batches or (last := self._batches[-1]).schema.equals(batch.schema):
+            return False
+        names = {*last.schema.names} & {*batch.schema.names}
+        return any(joining_pickles(last[name].type, batch[name].type) for name in names)
+
     def add(self, batch: pa.RecordBatch, known_weight: int = 0) -> None:
         if not batch.num_rows:
             return
@@ -38,8 +45,9 @@ class Buffer:
         self._rows += batch.num_rows
         kind = batch.schema.field(KEY).type
         if kind not in self._key_types and kind != pa.null():
+            is_mixed = any(joining_pickles(kind, other) for other in self._key_types)
+            self._needs_python |= is_mixed or not has_kernel(kind)
             self._key_types.add(kind)
-            self._needs_python = len(self._key_types) > 1 or not has_kernel(kind)
 
     def drain(self) -> pa.RecordBatch:
         """Empties the buffer into one batch."""

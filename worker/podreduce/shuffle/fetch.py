@@ -107,12 +107,15 @@ class Fetcher:
         idle.sort(key=lambda each: each[1].next_call)
         for address, source in idle[: max(0, _CALLS_AT_ONCE - busy)]:
             if source.next_call <= now:
-                source.call = self._new_call(address)
-                threading.Thread(
-                    target=self._copy, args=[address, source.call], daemon=True
-                ).start()
+                # Its own worker lists what is ready sooner than a thread would start.
+                is_quick = address == OWN_WORKER and source.next_call <= 0
+                source.call = call = self._new_call(address, not is_quick)
+                if is_quick:
+                    self._copy(address, call)
+                else:
+                    threading.Thread(target=self._copy, args=[address, call], daemon=True).start()
 
-    def _new_call(self, address: str) -> Call | StagingCall:
+    def _new_call(self, address: str, may_wait: bool) -> Call | StagingCall:
         task = self._assignment
         if is_staged(address):
             return StagingCall(address, self._handovers, task.attempt.task, task.scratch)
@@ -120,7 +123,7 @@ class Fetcher:
             round=task.attempt.round,
             partition=task.attempt.task,
             have=pack_attempts(dict.fromkeys(self._received[address], 0)),
-            wait=_LONG_POLL_SECONDS if self._can_wait_on_each() else 0,
+            wait=_LONG_POLL_SECONDS if may_wait and self._can_wait_on_each() else 0,
             in_place=address == OWN_WORKER,
         )
         server = address or f"127.0.0.1:{task.own_shuffle_port}"

@@ -12,7 +12,7 @@ from podreduce.records.arrays import Rows, from_numpy, is_text
 from podreduce.records.batches import cut_points
 from podreduce.records.keys.grouping import numbers_of_runs
 from podreduce.records.shape import KEY
-from podreduce.shuffle.budget import row_weights
+from podreduce.shuffle.budget import row_weights, weight
 
 
 @dataclass(eq=False)
@@ -91,7 +91,8 @@ def in_batches(stretches: Iterable[Groups], limit: int) -> Iterator[Groups]:
 
 
 def _cut(stretch: Groups, limit: int, continued: bool) -> Iterator[Groups]:
-    if stretch.size == 1:
+    is_whole = not (continued or stretch.more)
+    if stretch.size == 1 or (is_whole and weight(stretch.source) <= limit):
         yield stretch
         return
     edges = np.append(stretch.starts, stretch.size)

@@ -8,11 +8,14 @@ import pyarrow as pa
 
 from podreduce.model.quantity import MIB
 from podreduce.model.reports import Phase
-from podreduce.records.arrays import from_numpy, to_numpy
+from podreduce.model.slow_paths import SlowPath
+from podreduce.records.arrays import from_numpy, is_list, to_numpy
 from podreduce.records.batches import concat_batches
 from podreduce.records.keys.grouping import sort_by_hash
 from podreduce.records.keys.hashing import hash_keys
 from podreduce.records.shape import KEY
+from podreduce.records.types.lossless import is_pickled
+from podreduce.records.types.nested import types_in
 from podreduce.shuffle.buckets import Buckets
 from podreduce.shuffle.budget import BYTES_TO_SORT_A_ROW
 from podreduce.shuffle.buffer import Buffer, pieces
@@ -48,11 +51,11 @@ class Sorter:
 
     def add(self, batch: pa.RecordBatch) -> None:
         for piece, weight in pieces(batch, self._memory // 2):
-            if self._buffer and self._buffer.weight + weight > self._memory:
-                self._write_run([self._sort_buffer()])
+            if self._buffer.weight + weight > self._memory:
+                self._spill()
             self._buffer.add(piece, weight)
             if self._buffer.weight > self._memory:
-                self._write_run([self._sort_buffer()])
+                self._spill()
 
     def groups(self, padding: int = 0) -> Iterator[Groups]:
         """Every record that was added, in order. The reducer will add `padding` bytes to each."""
@@ -66,8 +69,7 @@ class Sorter:
             if self._buffer:
                 yield self._sort_buffer()
             return
-        if self._buffer:
-            self._write_run([self._sort_buffer()])
+        self._spill()
         fan_in = self._fan_in()
         while (excess := len(self._runs) - fan_in) > 0:
             self._runs.sort(key=lambda run: run.size)
@@ -83,7 +85,14 @@ class Sorter:
 
     def _sort_buffer(self) -> Groups:
         batch = self._buffer.drain()
+        if any(is_pickled(kind) or is_list(kind) for kind in types_in(batch.column(KEY).type)):
+            SlowPath.SORTED_IN_PYTHON.add(len(batch))
         return Groups(batch, *self._scheme.sort(batch.column(KEY)))
+
+    def _spill(self) -> None:
+        if self._buffer:
+            self._write_run([self._sort_buffer()])
+            SlowPath.SORTED_ON_DISK.add(sum(block.rows for block in self._runs[-1].blocks))
 
     def _write_run(self, stretches: Iterable[Groups]) -> None:
         run = Run(next(self._paths), stretches, self._scheme, self._block_weight)

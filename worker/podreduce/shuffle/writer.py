@@ -4,7 +4,6 @@ Nothing is sorted here. Sorting a batch costs no more than merging sorted ones, 
 sorted once, by its reducer, and a spill is simply appended to the file.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Callable
 from io import FileIO
@@ -17,9 +16,11 @@ from xxhash import xxh3_64
 
 from podreduce.model.quantity import KIB, MIB
 from podreduce.model.reports import DIGEST_MODULUS
+from podreduce.model.slow_paths import SlowPath
 from podreduce.records.batches import decoded
 from podreduce.records.shape import KEY
-from podreduce.records.types.lossless import holds_pickles
+from podreduce.records.types.lossless import PICKLED
+from podreduce.records.types.nested import types_in
 from podreduce.shuffle.budget import weight
 from podreduce.shuffle.buffer import Buffer, pieces
 from podreduce.shuffle.combining import Combine, Payoff
@@ -45,7 +46,6 @@ class MapOutput(NamedTuple):
     spilled: int
     """Bytes that were written before the map ended."""
     digest: int
-    pickled: int
 
 
 class MapOutputWriter:
@@ -78,7 +78,7 @@ class MapOutputWriter:
         self._payoff = Payoff(worthwhile)
         self._frames: defaultdict[int, list[int]] = defaultdict(list)
         self._digest = xxh3_64()
-        self._records = self._pickled = 0
+        self._records = 0
         self._size = 0
         with writing_to(path.parent):
             self._file = FileIO(path, "w")
@@ -96,6 +96,8 @@ class MapOutputWriter:
             if piece_weight > self._limit:
                 self._write(piece)  # One huge record, which joining to others would copy.
                 continue
+            if self._buffer.would_pickle(piece):
+                self._spill(keep_below=0)
             self._buffer.add(piece, piece_weight)
             if self._buffer.weight >= self._limit:
                 self._spill(keep_below=self._limit // 2)
@@ -109,7 +111,7 @@ class MapOutputWriter:
         with writing_to(self._path.parent):
             write_fully(self._file, index)
             self._file.close()
-        return MapOutput(self._records, self._size, spilled, digest, self._pickled)
+        return MapOutput(self._records, self._size, spilled, digest)
 
     @property
     def _limit(self) -> int:
@@ -119,26 +121,25 @@ class MapOutputWriter:
         """Writes the buffer out, unless combining makes it so small that it can take more."""
         if self._pause > 0:
             self._pause -= self._buffer.weight
-        elif self._combine and self._buffer and self._combine_buffer(self._combine) < keep_below:
-            return
+        elif self._combine and self._buffer:
+            pause = _PAUSE_AFTER_A_LOSS * self._buffer.weight
+            if not self._combine_buffer(self._combine):
+                self._pause = pause
+            elif self._buffer.weight < keep_below:
+                return
         for batch in self._buffer.drain_in_runs(self._plain_limit):
             self._write(batch)
 
-    def _combine_buffer(self, combine: Combine) -> float:
-        """Returns the weight that is left, or infinity if that shouldn't wait for more rows."""
-        self._pause = _PAUSE_AFTER_A_LOSS * self._combined_limit
+    def _combine_buffer(self, combine: Combine) -> bool:
+        """Says whether it paid."""
         if not self._payoff.is_likely(self._buffer.keys):
-            return math.inf
-        batch, rows_after, has_pickles = self._buffer.drain(), 0, False
+            return False
+        batch, rows_after = self._buffer.drain(), 0
         for combined in combine(batch):
             self._buffer.add(decoded(combined))
             rows_after += combined.num_rows
-            has_pickles |= any(map(holds_pickles, combined.schema.types))
             self._pulse()
-        if self._payoff.record(batch.num_rows, rows_after):
-            self._pause = 0
-        # Sums that have outgrown their type would make pickles of all the rows that follow.
-        return math.inf if has_pickles or self._pause else self._buffer.weight
+        return self._payoff.record(batch.num_rows, rows_after)
 
     def _write(self, batch: pa.RecordBatch) -> None:
         counts = np.array([batch.num_rows])
@@ -154,7 +155,8 @@ class MapOutputWriter:
                     self._append(partition, piece)
                 start += rows.num_rows
         self._records += batch.num_rows
-        self._pickled += batch.num_rows * any(map(holds_pickles, batch.schema.types))
+        if any(PICKLED in types_in(kind) for kind in batch.schema.types):
+            SlowPath.PICKLED_RECORDS.add(batch.num_rows)
         self._on_written(batch)
         self._pulse()
 

@@ -6,11 +6,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import pyarrow as pa
+
 from podreduce.formats.registry import format_named
 from podreduce.model.quantity import KIB, MIB
 from podreduce.model.spec.inputs import InputSpec
 from podreduce.records.keys.definition import key_column
 from podreduce.records.shape import KEY, VALUE, pairs
+from podreduce.records.types.joining import joining_pickles
 from podreduce.records.types.lossless import from_python
 from podreduce.records.types.unions import as_union
 from podreduce.shuffle.combining import Combine, by_group
@@ -156,11 +159,20 @@ def reduces_batches(step: Step) -> bool:
     return is_batch(step.reducer, "reducer")
 
 
-def ready_to_sort(step: Step, task: TaskContext, batches: Batches) -> Batches:
-    """The values of several inputs are seldom of one type, and a per-record reducer needs none."""
-    if len(task.node.feeds) == 1 or not is_per_record(step.reducer, "reducer"):
-        return batches
-    return (pairs(batch[KEY], as_union(batch[VALUE])) for batch in batches)
+def ready_to_sort(step: Step, batches: Batches) -> Batches:
+    """A per-record reducer's values need no one type. Those that don't go with the others are
+    marked as a union, so that they don't get the others pickled."""
+    if not is_per_record(step.reducer, "reducer"):
+        yield from batches
+        return
+    usual: set[pa.DataType] = set()
+    for batch in batches:
+        if (kind := batch[VALUE].type) in usual or not any(joining_pickles(k, kind) for k in usual):
+            usual |= {kind} - {pa.null()}
+        else:
+            batch = pairs(batch[KEY], as_union(batch[VALUE]))
+        yield batch
+        del batch  # It may be huge, and so may the next.
 
 
 def build_reducer(step: Step, task: TaskContext) -> Reducer:

@@ -25,7 +25,8 @@ def parse(location: str) -> Url:
         return Url("", "", location)
     match = _URL.fullmatch(location)
     if not match:
-        return Url("", "", str(Path(location).absolute()))
+        is_tidy = location.startswith("/") and posixpath.normpath(location) == location
+        return Url("", "", location if is_tidy else str(Path(location).absolute()))
     scheme, authority, path = (match[1] or match[4]).lower(), match[2] or "", match[3] or match[5]
     if scheme == "file" and authority in ("", "localhost"):
         return Url("", "", str(Path(path or "/")))

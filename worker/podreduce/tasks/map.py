@@ -5,7 +5,6 @@ from functools import partial
 import pyarrow as pa
 
 from podreduce.model.reports import Outcome
-from podreduce.model.slow_paths import SlowPath
 from podreduce.model.totals import Stat
 from podreduce.records.shape import ROWS
 from podreduce.records.types.declared import arrow_types
@@ -88,6 +87,5 @@ def _write_to_shuffle(
             writer.add(batch)
             del batch  # It may be huge, and so may the next.
         output = writer.finish(tag=lambda: to_tag(findings))
-    SlowPath.PICKLED_RECORDS.add(output.pickled)
     stats = {Stat.SHUFFLE_RECORDS_WRITTEN: output.records, Stat.SPILLED_BYTES: output.spilled}
     return stats, output.digest

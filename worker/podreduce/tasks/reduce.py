@@ -52,7 +52,7 @@ def _sort_and_reduce(
     """Gives what was written, the bytes that were spilled, and the slowest key."""
     pulse, scheme = run.assignment.pulse, build_scheme(task, run.plan.tasks.boundaries)
     sorter = _sorter(task, scheme, pulse)
-    sorter.add_all(ready_to_sort(run.step, task, iter(fetcher)))
+    sorter.add_all(ready_to_sort(run.step, iter(fetcher)))
     findings = from_tags(fetcher.tags)
     check_join(findings, run.node.feeds)
     schema = reducer_schema(findings)
@@ -70,7 +70,7 @@ def reduced_in_place(task: TaskContext, batches: Batches, pulse: Pulse) -> Batch
     return TableStep(task).reduce(sorter.groups(0))
 
 
-def _sorter(task: TaskContext, scheme: KeyScheme, pulse: Pulse) -> Sorter | HashSorter:
+def _sorter(task: TaskContext, scheme: KeyScheme, pulse: Pulse) -> Sorter:
     kind = HashSorter if scheme.is_unordered else Sorter
     return kind(scheme, task.scratch, task.shuffle_memory, pulse)
 

@@ -116,8 +116,8 @@ def repeats_a_lot(keys: pa.Array) -> bool:
 
     If so, by the birthday rule, a sample of 8 * sqrt(n) rows has about 64 repeats.
     """
-    if len(keys) < _FEW_ROWS:
-        return False
+    if len(keys) < _CACHED_ROWS:  # Hashing so few costs no more than the sample would.
+        return len(keys) >= _FEW_ROWS
     sample = keys.take(from_numpy(np.arange(0, len(keys), math.isqrt(len(keys)) // 8)))
     return len(sample) - len(sample.unique()) >= 64
 

@@ -7,7 +7,15 @@ import pyarrow as pa
 
 from podreduce.records.arrays import is_list
 from podreduce.records.types.lossless import PICKLED, pickled, to_python
-from podreduce.records.types.unions import MAX_MEMBERS, Member, is_union, members_of, union_of
+from podreduce.records.types.nested import types_in
+from podreduce.records.types.unions import (
+    MAX_MEMBERS,
+    Member,
+    as_union,
+    is_union,
+    members_of,
+    union_of,
+)
 from podreduce.records.types.widening import are_one_family, widest_type
 
 
@@ -16,8 +24,8 @@ def concat_columns(columns: Sequence[pa.Array]) -> pa.Array:
     if len(columns) == 1:
         return columns[0]
     kinds = {column.type for column in columns}
-    if all(map(is_union, kinds)):
-        return _concat_unions(columns)
+    if any(map(is_union, kinds)):
+        return _concat_unions([own if is_union(own.type) else as_union(own) for own in columns])
     if len(kinds) == 1:
         return pa.concat_arrays(columns)
     kinds.discard(pa.null())
@@ -29,6 +37,15 @@ def concat_columns(columns: Sequence[pa.Array]) -> pa.Array:
         if len(names) == 1:
             return _concat_structs(columns, next(iter(kinds)))
     return pa.concat_arrays([_as_pickles(column) for column in columns])
+
+
+def joining_pickles(one: pa.DataType, other: pa.DataType) -> bool:
+    """Whether `concat_columns` would pickle values of either type that aren't pickled yet."""
+    if one == other:
+        return False
+    kinds = concat_columns([pa.nulls(0, one), pa.nulls(0, other)]).type, one, other
+    joined, *own = (list(types_in(kind)).count(PICKLED) for kind in kinds)
+    return joined > min(own)
 
 
 def same_values_as(column: pa.Array, kind: pa.DataType) -> pa.Array:

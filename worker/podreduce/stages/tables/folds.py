@@ -17,6 +17,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from podreduce.model.slow_paths import SlowPath
 from podreduce.records.arrays import (
     Rows,
     from_numpy,
@@ -159,6 +160,7 @@ fold_max = _skipping_nulls(partial(_fold_extreme, np.fmax, max))
 def _fold_in_python(
     fold: Callable[[list[Any]], Any], column: pa.Array, grouping: Grouping
 ) -> pa.Array:
+    SlowPath.FOLDED_IN_PYTHON.add(len(column))
     groups: list[list[Any]] = [[] for _ in range(grouping.size)]
     for number, value in zip(grouping.numbers.tolist(), to_python(column), strict=True):
         if not is_missing(value):  # A pickled None is not a null to Arrow.
