@@ -76,6 +76,18 @@ def test_a_lone_workers_slots_share_one_query_and_need_no_shuffle(
     assert (SlowPath.OUTSIDE_THE_QUERY in stats) == query_fails
 
 
+@pytest.mark.parametrize("measure", ["sum(x)", "median(x)"])
+def test_a_shuffled_join_stores_only_the_states_of_the_aggregate_after_it(dataset, run, measure):
+    left, right = dataset({"k": range(300), "x": [7] * 300}), dataset({"k": range(100, 400)})
+    joined = left.join(right, "k", "full").select(odd="k % 2", x="x")
+
+    rows, stats = run(joined.aggregate(by="odd", x=measure))
+
+    wanted = {"sum(x)": 7 * 150, "median(x)": 7}[measure]
+    assert sorted(tuple(row.values()) for row in rows) == [(0, wanted), (1, wanted)]
+    assert measure != "sum(x)" or stats[Stat.INTERMEDIATE_RECORDS_WRITTEN] < 10
+
+
 def test_a_resumable_job_stores_each_join(dataset, run, planned):
     assert run(sales_by_region(dataset), resumable=True)[0] == SALES_BY_REGION
     assert not any(tasks.join for tasks in planned.values())

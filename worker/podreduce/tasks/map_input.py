@@ -72,15 +72,27 @@ class MapInput(ExitStack):
         task, join = self._task, self._input.join
         if join and join.step == task.node.name:
             return TableStep(task).as_result(self._joined(task, join, is_whole=False))
-        with suppress(NotInSqlError):
-            return self._aggregated(Query(self._run.graph))
-        batches = None
-        with suppress(NotInSqlError):
-            batches = self._filtered(Query(self._run.graph))
-        if batches is None:
-            mapper = build_mapper(task.node.step, task.node.mapper_of(self._split.input), task)
-            batches = mapper(self._chunks(self._input, is_whole=False))
+        if self._input.are_states:
+            self._note_fields()
+            batches: Batches = (c.exact_batch() for c in self._chunks(self._input, is_whole=False))
+        else:
+            with suppress(NotInSqlError):
+                return self._aggregated(Query(self._run.graph))
+            batches = self._to_reduce()
         return reduced_in_place(task, batches, self._pulse) if self._reduces else batches
+
+    def _to_reduce(self) -> Batches:
+        with suppress(NotInSqlError):
+            return self._filtered(Query(self._run.graph))
+        node = self._task.node
+        mapper = build_mapper(node.step, node.mapper_of(self._split.input), self._task)
+        return mapper(self._chunks(self._input, is_whole=False))
+
+    def _note_fields(self) -> None:
+        """The reducer fails unless some map task has seen each of the aggregate's columns."""
+        declared = self._task.node.step.reducer
+        assert isinstance(declared, Aggregate)
+        self._task.findings.fields.update(columns_read(declared))
 
     def _aggregated(self, query: Query) -> Batches:
         task, declared = self._task, self._task.node.step.reducer
@@ -94,7 +106,7 @@ class MapInput(ExitStack):
             return TableStep(task).aggregated(map(Aggregator(declared).finish, states))
 
         result = self._result(query, converted)
-        task.findings.fields.update(columns_read(declared))
+        self._note_fields()
         self.is_folded = True
         return result
 

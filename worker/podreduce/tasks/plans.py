@@ -49,6 +49,8 @@ class JobPlan:
     """The results of finished steps, for as long as a step or the commit needs them."""
     joins: dict[str, Broadcast] = field(default_factory=dict)
     """The steps that were skipped, because the tasks that read their results compute those."""
+    folded: frozenset[str] = frozenset()
+    """The steps that store, in place of their rows, the states of the aggregate that reads them."""
     bad_records: Manifest = field(default_factory=dict)
     """Those of the steps without an output, which are published with the first output."""
     targets: dict[str, Any] = field(default_factory=dict)
@@ -78,6 +80,8 @@ class RoundTasks:
     """There is one map task, which does the reducer's work too."""
     slots_per_query: int = 1
     """There are so few map tasks that each one's query has the cores and memory of this many."""
+    folds_for: str = ""
+    """The step whose partial aggregate the reducers do."""
     boundaries: Sequence[Any] = ()
     """For a total order."""
     schemas: Sequence[pa.Schema] = ()

@@ -1,10 +1,13 @@
-"""Sizes the map tasks that run as one query.
+"""Saves table operations what tasks, shuffles and stored results they can do without.
 
-Each pays to start DuckDB and to read the whole sides of its joins, so there are few of them.
+A task that runs as one query pays to start DuckDB and to read the whole sides of its joins, so
+there are few such tasks.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
+
+import pyarrow as pa
 
 from podreduce.inputs.packing import (
     LARGEST_SPLIT,
@@ -20,6 +23,8 @@ from podreduce.stages.declarations import Aggregate
 from podreduce.stages.graph import Graph, Node
 from podreduce.stages.tables.broadcasts import Input
 from podreduce.stages.tables.queries import Query
+from podreduce.stages.tables.schemas import as_known, is_open
+from podreduce.stages.tables.steps import StepSchemas
 from podreduce.storage import Storage
 from podreduce.storage.urls import parse
 from podreduce.tasks.host import Worker
@@ -84,6 +89,19 @@ def can_reduce_in_map(node: Node, given: Input, reducers: int, slots: int) -> bo
     if not (is_sql and reducers) or isinstance(node.step.reducer, ops.Join | ops.Reduce):
         return False
     return (given.is_result and reducers == 1) or (slots > 1 and node.step.reducers in (None, 1))
+
+
+def folding_reader(graph: Graph, node: Node, schemas: Sequence[pa.Schema]) -> str:
+    """The step whose partial aggregate this one's reducers can do, so that they store less."""
+    readers = [reader for reader, _ in graph.readers_of(node.name)]
+    if not node.is_table or len(readers) != 1:
+        return ""
+    (reader,), declared = readers, readers[0].step.reducer
+    chain = reader.feeds[0].mapper
+    only_aggregates = isinstance(declared, Aggregate) and len(reader.feeds) == 1
+    is_sql = isinstance(chain, ops.Chain) and chain.is_sql
+    is_typed = not is_open(as_known(StepSchemas(node, schemas).result))
+    return reader.name if only_aggregates and is_sql and is_typed else ""
 
 
 def _can_be_cut(worker: Worker, splits: Sequence[Split]) -> bool:

@@ -29,7 +29,12 @@ from podreduce.storage import Staging, Storage
 from podreduce.tasks.host import Assignment, Worker
 from podreduce.tasks.join_plans import JoinPlan, JoinPlanner
 from podreduce.tasks.plans import JobPlan, Listing, RoundTasks
-from podreduce.tasks.query_plans import can_reduce_in_map, slots_per_query, task_splits
+from podreduce.tasks.query_plans import (
+    can_reduce_in_map,
+    folding_reader,
+    slots_per_query,
+    task_splits,
+)
 from podreduce.tasks.reading import resolve_shapes, source_of
 from podreduce.tasks.sampling import sample_boundaries
 from podreduce.tasks.task_run import shuffle_memory_for
@@ -102,12 +107,14 @@ def plan_round(
     size = sum(split.size for split in splits)
     reducers = 0 if plan.broadcast else count_reducers(node.step, node.mappers, size, worker)
     in_map = len(splits) == 1 and can_reduce_in_map(node, mapped[splits[0].input], reducers, slots)
+    may_fold = reducers and not (in_map or worker.spec.resumable)
     tasks = RoundTasks(
         splits=splits,
         inputs={number: given.without_streamed_splits() for number, given in mapped.items()},
         reducers=0 if in_map else reducers,
         reduces_in_map=in_map,
         slots_per_query=slots,
+        folds_for=folding_reader(graph, node, schemas) if may_fold else "",
         schemas=schemas,
         stored_side=plan.stored_side,
         strategy=plan.strategy,
@@ -130,7 +137,9 @@ def _inputs(
             shape = Shape(False, schema := _stored_schema(graph, job, name, stored.get(number)))
         own = [split for split in splits if split.input == number]
         join = None if feed.external else job.joins.get(name)
-        inputs[number] = Input(node.name, number, not feed.external, shape, schema, own, join)
+        given = Input(node.name, number, not feed.external, shape, schema, own, join)
+        are_states = not feed.external and name in job.folded
+        inputs[number] = given._replace(shape=None, are_states=True) if are_states else given
     return inputs
 
 
@@ -140,7 +149,8 @@ def with_result_shape(job: JobPlan, node: Node, tasks: RoundTasks) -> JobPlan:
         return job
     result = StepSchemas(node, tasks.schemas).result
     shape = table_shape(result, job.shapes[node.name].input_types)
-    return replace(job, shapes=job.shapes | {node.name: shape})
+    folded = job.folded | {node.name} if tasks.folds_for else job.folded
+    return replace(job, shapes=job.shapes | {node.name: shape}, folded=folded)
 
 
 def _stored_schema(graph: Graph, job: JobPlan, name: str, source: PartsSource | None) -> pa.Schema:

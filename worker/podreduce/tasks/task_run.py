@@ -4,7 +4,7 @@ import gc
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, is_dataclass, replace
 from functools import wraps
 from types import ModuleType
 from typing import Any
@@ -13,18 +13,21 @@ from podreduce.formats.intermediate import Written, write_intermediate
 from podreduce.formats.registry import format_named
 from podreduce.inputs.parts import write_typed_part
 from podreduce.inputs.source import SHARE_OF_A_SLOW_SLOT
+from podreduce.inputs.splits import Split
 from podreduce.model import slow_paths
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.reports import Outcome
 from podreduce.model.totals import Stat, Totals, exceeds_limits
 from podreduce.records.batches import cut
 from podreduce.records.no_pandas import forgo_pandas
+from podreduce.records.stored_types import in_schema
 from podreduce.shuffle.budget import shuffle_memory
 from podreduce.sql.engine import ENGINE_OVERHEAD, set_up_engine
 from podreduce.stages import context as job_context
 from podreduce.stages.code import importable_by_children, job_module
 from podreduce.stages.commands.lines import as_text
 from podreduce.stages.declarations import Step
+from podreduce.stages.functions.row_chunks import as_chunks
 from podreduce.stages.functions.user_code import calls_model_or_service
 from podreduce.stages.graph import Graph, Node
 from podreduce.stages.loading import enter_job
@@ -32,7 +35,7 @@ from podreduce.stages.program import normalise, pipeline_of
 from podreduce.stages.stage import Batches, TaskContext
 from podreduce.stages.tables.extra_steps import TypedNames
 from podreduce.stages.tables.schemas import UNKNOWN
-from podreduce.stages.tables.steps import StepSchemas
+from podreduce.stages.tables.steps import StepSchemas, TableStep
 from podreduce.storage import AttemptFolder, Storage
 from podreduce.storage.context import FileOffset
 from podreduce.tasks.host import Assignment, Worker
@@ -194,6 +197,13 @@ class TaskRun:
 
     def _store(self, task: TaskContext, batches: Batches) -> Written:
         """Table operations need the rows' types, which cost too much to find for other steps."""
+        if name := self.plan.tasks.folds_for:
+            schema = self.plan.job.shapes[self.node.name].schema
+            reader = replace(task, node=self.graph.node(name), schemas=[schema], split=Split(0))
+            rows = as_chunks((in_schema(own, schema) for own in batches), f"the input of {name}")
+            return write_intermediate(
+                self.folder, task.attempt.task, TableStep(reader).folded(rows)
+            )
         later, readers = (
             self.graph.downstream(self.node.name),
             self.graph.readers_of(self.node.name),

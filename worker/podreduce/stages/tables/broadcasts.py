@@ -21,6 +21,8 @@ class Input(NamedTuple):
     splits: Sequence[Split] = ()
     join: "Broadcast | None" = None
     """In place of splits, if they are the result of a step that was skipped."""
+    are_states: bool = False
+    """The step that stored them has done the chain and the partial aggregate already."""
 
     @property
     def size(self) -> int:

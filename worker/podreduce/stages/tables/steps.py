@@ -144,6 +144,12 @@ class TableStep:
             chunks = (with_rows(c, self._united(feed, c, taken.names)) for c in chunks)
         return self._finished(chunks)
 
+    def folded(self, chunks: Chunks) -> Batches:
+        """An aggregate's map side, for states that are stored before they are shuffled."""
+        assert isinstance(self._reducer, Aggregate)
+        combine = Aggregator(self._reducer).combine
+        return (own for states in filter(len, self.map(chunks)) for own in combine(states))
+
     def broadcast(self, whole: int, sides: Sequence[tuple[int, Chunks]]) -> Chunks:
         """Each side is one of the step's feeds and its chunks: for `whole`, all of them."""
         rows = [self._rows(feed, chunks) for feed, chunks in sides]
