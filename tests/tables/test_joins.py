@@ -8,6 +8,7 @@ import pytest
 from podreduce import PipelineError, testing
 from podreduce.model.quantity import KIB
 from podreduce.stages.tables import joins
+from podreduce.tasks.hot_keys import JoinKeyFinder
 
 NOON = datetime(2026, 1, 1, 12)
 each_strategy = pytest.mark.parametrize("how", ["inner", "full"], ids=["broadcast", "shuffled"])
@@ -96,3 +97,24 @@ def test_a_side_is_broadcast_by_its_size_once_filtered(
     testing.collect(left.join(right.where(condition), "k", how).named("joined").shuffle())
     assert planned["joined"].strategy.startswith(strategy)
     assert (planned["joined"].reducers == 0) == strategy.startswith("broadcasts")
+
+
+@pytest.mark.parametrize(
+    ("keys", "on", "named"),
+    [
+        (pa.array([7, 8]), "id", "7"),
+        (pa.array([7, 8]), ["id", "kind"], "(7, 'x')"),
+        (pa.array([None, 8]), "id", "None"),
+        (pa.array([7001, 8001], pa.timestamp("ns")), "id", "1970"),
+        (pa.array([2**30, 8], pa.date32()), "id", ""),
+    ],
+)
+def test_a_hot_key_is_named(dataset, tune, monkeypatch, keys, on, named):
+    found, hottest = [], JoinKeyFinder.hottest
+    monkeypatch.setattr(JoinKeyFinder, "hottest", lambda *given: found.append(hottest(*given)))
+    tune(reducers=2)
+    few = dataset({"id": keys[1:], "kind": ["x"]})
+    skewed = dataset({"id": keys.take([0, 0, 0, 1] * 500), "kind": ["x"] * 2000})
+    testing.collect(few.join(skewed, on, "full", suffix="_right"))
+    [key] = filter(None, found)
+    assert (named in key.key, key.records) == (True, 1500)

@@ -54,9 +54,7 @@ class StepFacts:
     @property
     def tasks(self) -> list[Bar]:
         """The attempts that have a bar of their own, the longest first."""
-        own = (
-            bar for bar in self.bars if bar.attempts == 1 and bar.kind in (Kind.MAP, Kind.REDUCE)
-        )
+        own = (b for b in self.bars if b.attempts == 1 and b.kind in (Kind.MAP, Kind.REDUCE))
         return sorted(own, key=lambda bar: -bar.seconds)
 
     def straggler(self) -> Straggler | None:

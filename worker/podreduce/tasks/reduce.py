@@ -18,7 +18,7 @@ from podreduce.stages.operations import Join
 from podreduce.stages.stage import Batches, TaskContext
 from podreduce.stages.tables.steps import TableStep
 from podreduce.tasks.host import Assignment, Pulse
-from podreduce.tasks.hot_keys import HotKeyFinder
+from podreduce.tasks.hot_keys import HotKeyFinder, JoinKeyFinder
 from podreduce.tasks.reading import bad_records_for
 from podreduce.tasks.storage import handovers_for
 from podreduce.tasks.task_run import TaskRun, task_run, with_infrequent_gc
@@ -32,9 +32,9 @@ def run_reduce(assignment: Assignment) -> Outcome:
         fetcher = Fetcher(assignment, len(run.plan.tasks.splits), handovers)
         task = run.context(bad_records=bad_records_for(assignment))
         if isinstance(run.step.reducer, Join):
-            step, hot_key = TableStep(task), None
-            written = run.write_result(task, step.join(fetcher))
-            spilled = step.joiner.spilled
+            step, finder = TableStep(task), JoinKeyFinder(run.step.reducer)
+            written = run.write_result(task, step.join(finder.watching(fetcher)))
+            spilled, hot_key = step.joiner.spilled, finder.hottest(fetcher.records)
         else:
             written, spilled, hot_key = _sort_and_reduce(run, task, fetcher)
         shuffled = {
