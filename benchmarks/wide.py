@@ -103,7 +103,7 @@ def _checked(case: Case, scale: float, run: Run) -> Run:
 
 def spec_of(case: Case, inputs: list[object], output: object) -> dict:
     if case.is_pipeline:
-        return {"code": wide_pipelines.code_of(case, inputs, output)}
+        return {"code": wide_pipelines.code_of(case, inputs, output)} | case.spec["fields"]
     return with_paths(case.spec, inputs, output)
 
 

@@ -12,7 +12,13 @@ CODECS = ("gzip", "bzip2", "zstd", "lz4", "xz")
 MAP_ONLY = [{"reducers": 0}]
 ALL, ONE, USERS = "from events", "select 1", "select distinct n from events"
 LINES = "select distinct n, time, page from events"
-REASONS: dict[str, str] = {}
+REASONS = {
+    **dict.fromkeys(("in-bzip2", "out-bzip2", "in-xz", "out-xz"), "The codec"),
+    "in-jsonl-batch": "Each line is parsed to a dict, so that no type is guessed",
+    "in-sequencefile-batch": "Records are cut in Python",
+    "1000-reducers": "Each task has a fixed cost, and writes a file",
+    "mrjob": "Its own JSON protocols, in a child process",
+}
 
 # Expressions over one click. `n` is the user's number, so each kind of key makes the same groups.
 KEYS = {

@@ -199,6 +199,19 @@ def _write_ragged_jsonl(table: pa.Table, stem: Path) -> None:
             print(json.dumps(row), file=file)
 
 
+def _write_dirty_csv(table: pa.Table, stem: Path) -> None:
+    """One amount in 1,000 is no number."""
+    amounts = pc.if_else(table["id"].to_numpy() % 1000 > 0, table["amount"].cast("string"), "?")
+    data.write_csv(table.set_column(5, "amount", amounts), stem)
+
+
+def _write_wide(table: pa.Table, stem: Path) -> None:
+    """The same cells, in a hundred times the columns."""
+    rows = len(table) // 100
+    parts = {f"{n}{k}": table[n][k * rows :][:rows] for k in range(100) for n in table.schema.names}
+    data.write_parquet(pa.table(parts), stem)
+
+
 class _IcebergTable(data.Dataset):
     def at(self, scale: float) -> Path:
         """Its files name each other by whole paths, so it can't be written and then moved."""
@@ -226,6 +239,8 @@ _EVENT_WRITERS: dict[str, Write] = {
     "small-csv": _in_small_files(data.write_csv),
     "evolved": _write_evolved,
     "multiline-csv": lambda table, stem: _write_quoted_csv(_with_page_ending(table, '\n"'), stem),
+    "dirty-csv": _write_dirty_csv,
+    "wide": _write_wide,
     "latin-csv": _write_latin_csv,
     "ragged-jsonl": _write_ragged_jsonl,
 }

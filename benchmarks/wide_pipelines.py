@@ -6,6 +6,8 @@ from benchmarks.wide_cases import ALL, ONE, USERS, Case
 from benchmarks.wide_data import EVENTS, EVENTS_AS, NESTED, TYPED, TYPES, USER_TABLE
 
 PRELUDE = """
+from functools import reduce
+
 import podreduce
 import pyarrow.parquet
 from podreduce import read
@@ -44,6 +46,12 @@ OPERATIONS = {
     "where": ("events.where('n % 3 > 0')", "select", f"{ALL} where n % 3 > 0"),
     "regexp": ("events.select('*', p=\"regexp_extract(page, '\\\\d+')\")", "select", ALL),
     "union": ("events.union(events.select('user', 'n'))", "select", f"{ALL} union all {ALL}"),
+    "long-chain": (
+        "reduce(lambda d, _: d.select('*', n='n + 1'), range(30), events)",
+        "select",
+        ALL,
+    ),
+    "long-list": (f"events.where('n not in {(*range(-1000, 0),)}')", "where", ALL),
     "map-batches": ("events.map_batches(lambda batch: batch)", "select", ALL),
     "map-sized-batches": ("events.map_batches(lambda batch: batch, 1000)", "map-batches", ALL),
     "map": ("events.map(lambda row: row)", "", ALL),
@@ -61,6 +69,11 @@ OPERATIONS = {
     "sort": ("events.sort('time')", "", ALL),
     **{m.partition("(")[0]: (f"{USER}{m!r})", "sort", USERS) for m in OTHER_MEASURES},
     "median-all": ("events.aggregate(middle='median(amount)')", "median", ONE),
+    "ten-steps": (
+        "reduce(lambda d, n: d.top(9, 'id').named(str(n)), range(10), events)",
+        "sort",
+        f"{ALL} limit 9",
+    ),
     "sort-by-three": ("events.sort('page desc, user, amount desc')", "sort", ALL),
     "sort-sorted": ("events.sort('id')", "sort", ALL),
     "sort-few-keys": ("events.sort('n % 2')", "sort", ALL),
@@ -81,7 +94,11 @@ OPERATIONS = {
     "join-hot-key": ("events.select('id', 'page', n='n // 9999999').join(users, 'n')", "join", ALL),
 }
 REASONS = {
-    "op-map-async": "An asyncio task for each row",
+    "op-map-async": "Each row is an asyncio task",
+    "op-long-chain": "Thirty operations",
+    "read-avro": "fastavro makes a dict of each record",
+    "write-avro": "fastavro takes a dict for each record",
+    "read-jsonl": "Each line is parsed to a dict, so that no type is guessed",
 }
 
 
@@ -99,7 +116,14 @@ def code_of(case: Case, inputs: Sequence[object], output: object) -> str:
 
 
 def _case(
-    name: str, rows: str, neighbour: str, result=ALL, dataset=EVENTS, read="", write="parquet"
+    name: str,
+    rows: str,
+    neighbour: str,
+    result=ALL,
+    dataset=EVENTS,
+    read="",
+    write="parquet",
+    **fields,
 ) -> Case:
     """`read` and `write` are the arguments that follow the path. `write` may be only a format."""
     write = write if "=" in write else f"format={write!r}"
@@ -107,10 +131,10 @@ def _case(
         f"events = read(path, {read})",
         "users = read(others[0])" if "users" in rows else "",
         f"rows = {rows}",
-        f"job = podreduce.Job(rows.write(output, {write}))",
+        f"job = podreduce.Job(rows.write(output, {write}), **{fields})",
     ]
     datasets = (dataset, USER_TABLE) if "users" in rows else (dataset,)
-    spec = {"pipeline": "\n".join(lines)}
+    spec = {"pipeline": "\n".join(lines), "fields": fields}
     return Case(name, datasets, spec, neighbour, result, REASONS.get(name, ""))
 
 
@@ -132,6 +156,11 @@ def _formats() -> Iterator[Case]:
     }
     for form, (read, near) in readers.items():
         yield _case(f"read-{form}", "events", near and f"read-{near}", ALL, EVENTS_AS[form], read)
+    dirty, clean = EVENTS_AS["dirty-csv"], f"{ALL} where id % 1000 > 0"
+    yield _case("read-dirty-csv", "events", "read-csv", clean, dirty, typed, maxBadRecords=10**6)
+    hundredth = f"{ALL} where id % 100 = 0"
+    for name, rows in {"": "events", "-sort": "events.sort('time0')"}.items():
+        yield _case(f"read-wide{name}", rows, "op-sort", hundredth, EVENTS_AS["wide"])
     yield _case("read-source", "events", "read-parquet", read="reader=Files")
     yield _case("read-source-dicts", "events", "op-map", read="reader=Dicts")
 

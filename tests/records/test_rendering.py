@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from podreduce.formats.jsonl.writer import encode_json_table
-from podreduce.records.types.lossless import to_python
+from podreduce.records.types.lossless import from_python, to_python
 from podreduce.records.types.rendering import json_text, render, render_value
 
 
@@ -27,6 +27,9 @@ COLUMNS = [
     pa.array([True, None, False, True]),
     pa.array(["a", None, "é", ""]),
     pa.array([None, None, None]),
+    pa.array(["a", None, None, "b"]).dictionary_encode(),
+    from_python([(1, "a"), None, (2, "b")]),
+    from_python([{1, 2}, None, "mixed", 3]),
     pa.array([date.min, None, date.min, date.max]),
     pa.array([Decimal(1), None, Decimal("-0.05"), Decimal(0)]),
     pa.array([[9], [], [1.5, None], [float("inf")]]),

@@ -111,7 +111,8 @@ def _names_in(tree: Any) -> list[str]:
 
 
 def _children(tree: Any) -> list[Any]:
-    return list(tree.values()) if isinstance(tree, dict) else tree if isinstance(tree, list) else []
+    parts = tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ()
+    return [part for part in parts if part and isinstance(part, (dict, list))]
 
 
 def _invalid(message: str) -> JobError:

@@ -81,26 +81,27 @@ def _json_column(column: pa.Array, name: str) -> pa.Array:
         pa.types.is_floating(kind) and np.isfinite(to_numpy(column)).all()
     ):
         return render(column).fill_null(b"null")
+    if column.null_count:
+        nulls, present = pa.repeat(b"null", len(column)), column.drop_null()
+        return pc.replace_with_mask(nulls, column.is_valid(), _json_column(present, name))
     if pa.types.is_boolean(kind):
-        texts = pc.if_else(column, b"true", b"false")
-    elif is_text(kind) and not _needs_escapes(contents(column)):
-        texts = join([b'"', render(column), b'"'])
-    elif is_spelled_by_arrow(column):
+        return pc.if_else(column, b"true", b"false")
+    if is_text(kind) and not _needs_escapes(contents(column)):
+        return join([b'"', render(column), b'"'])
+    if is_spelled_by_arrow(column):
         texts = render(column)
         if pa.types.is_timestamp(kind):
             texts = pc.binary_replace_slice(texts, len("2000-01-01"), len("2000-01-01 "), "T")
-        texts = join([b'"', texts, b'"'])
-    elif is_any_list(kind) and not column.null_count:
+        return join([b'"', texts, b'"'])
+    if is_any_list(kind):
         items, offsets = items_of(column)
         lists = with_items(pa.list_(pa.binary()), _json_column(items, name), offsets, None)
-        texts = join([b"[", pc.binary_join(lists, b", "), b"]"])
-    elif _is_object(kind):
+        return join([b"[", pc.binary_join(lists, b", "), b"]"])
+    if _is_object(kind):
         fields = (_json_column(field, name) for field in column.flatten())
-        texts = join([*_members(kind.names, fields), b"}"])
-    else:
-        SlowPath.WRITTEN_IN_PYTHON.add(0 if is_text(kind) else len(column))
-        return pa.array(_json_values(column, name), pa.binary())
-    return pc.if_else(column.is_valid(), texts, b"null") if column.null_count else texts
+        return join([*_members(kind.names, fields), b"}"])
+    SlowPath.WRITTEN_IN_PYTHON.add(0 if is_text(kind) else len(column))
+    return pa.array(_json_values(column, name), pa.binary())
 
 
 def _is_object(kind: pa.DataType) -> bool:
