@@ -118,7 +118,7 @@ def from_pickles(pickles: Sequence[bytes]) -> pa.Array:
 
 def object_column(cls: type, states: pa.Array) -> pa.Array:
     classes = pa.repeat(pa.scalar(pickle.dumps(cls), pa.large_binary()), len(states))
-    return pa.StructArray.from_arrays([classes, states], [*PICKLED.names, "state"])
+    return pa.StructArray.from_arrays([classes, states], [_PICKLES.name, "#state"])
 
 
 def is_pickled(kind: pa.DataType) -> bool:
