@@ -120,3 +120,12 @@ def test_a_tab_in_a_column_does_not_shift_the_others_in_text_output():
         run_job(Job(read("tabs.jsonl").write("out")))
     run_job(Job(read("tabs.jsonl").write("out", separator=",")))
     assert Path("out/part-00000").read_text() == "x\ty,z\n"
+
+
+def test_an_input_column_is_never_loaded_as_a_pickle():
+    pickles = pa.array([b"cos\nmkdir\n(Vloaded\ntR."], pa.large_binary())
+    pq.write_table(pa.table({"k": [1], "__podreduce_pickle__": pickles}), "odd.parquet")
+    rows = read("odd.parquet").select("__podreduce_pickle__", "k")
+    with pytest.raises(JobError, match="loading pickles can run code"):
+        lines(rows.reduce(lambda _, rows: rows, by="k"))
+    assert not Path("loaded").exists()

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from podreduce.formats.chunks import Chunk
-from podreduce.formats.faults import fail_job
+from podreduce.formats.faults import bad_input, fail_job
 from podreduce.formats.pieces import without_cuts
 from podreduce.formats.registry import Format, format_named
 from podreduce.formats.scan import PlainPiece, ReadOptions
@@ -19,6 +19,7 @@ from podreduce.inputs.source import Source
 from podreduce.inputs.splits import SAMPLE_BYTES, Split
 from podreduce.model.spec.job import JobSpec
 from podreduce.records.shape import Shape
+from podreduce.records.types.lossless import has_pickle_field
 from podreduce.sql.engine import NotInSqlError
 from podreduce.stages import context
 from podreduce.stages.bad_records import BadRecords
@@ -78,6 +79,8 @@ def resolve_shapes(node: Node, sources: Mapping[int, Source]) -> dict[int, Shape
     orders: dict[frozenset[str], list[str]] = {}
     for index, shape in shapes.items():
         given = node.feeds[index].external
+        if given and shape.schema and has_pickle_field(shape.schema):
+            raise bad_input(given.path, "a column is pickled, and loading pickles can run code")
         if (schema := shape.schema) and given and not (node.mapper_of(index) or given.columns):
             order = orders.setdefault(frozenset(schema.names), schema.names)
             shapes[index] = shape._replace(schema=pa.schema(map(schema.field, order)))

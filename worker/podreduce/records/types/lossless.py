@@ -131,6 +131,12 @@ def holds_pickles(kind: pa.DataType) -> bool:
     return any(map(is_pickled, types_in(kind)))
 
 
+def has_pickle_field(schema: pa.Schema) -> bool:
+    """Whether some choice of its columns or fields could pass for a pickled column."""
+    structs = filter(pa.types.is_struct, types_in(pa.struct(schema)))
+    return any(_PICKLES.name in kind.names for kind in structs)
+
+
 def tuple_column(fields: Sequence[pa.Array], mask: pa.Array | None = None) -> pa.Array:
     """The column of tuples whose items come from `fields`. Where `mask` is true, it has None."""
     return pa.StructArray.from_arrays(fields, _tuple_names(len(fields)), mask=mask)
