@@ -155,6 +155,12 @@ class _Rewriter:
         field = self._field(column)
         if not field or not all(self._keeps_order(field.type, value) for _, value in terms):
             return "true"
+        if (
+            kind == "COMPARE_IN"
+        ):  # In one list with the column, the items get the type that IN uses.
+            items = f"[{quoted(field.name)}, {sql_of(self.tree, *node['children'][1:])}][2:]"
+            test = _compared(field, "=" if wanted else "<>", item := quoted(_fact("", "item")))
+            return f"list_bool_{'or' if wanted else 'and'}([{test} for {item} in {items}])"
         pairs = [(op if wanted else _NEGATED[op], self._sql(value)) for op, value in terms]
         tests = [_compared(field, operator, value) for operator, value in pairs]
         # Operands of several types would all be cast to one, which these tests don't do.

@@ -73,10 +73,10 @@ def parse_tree(expression: str) -> Any:
     return trees[0]
 
 
-def sql_of(tree: Any, node: Any) -> str:
-    """The text of one expression in the tree."""
+def sql_of(tree: Any, *nodes: Any) -> str:
+    """The text of expressions in the tree, with commas between them."""
     (statement,) = tree["statements"]
-    own = {**statement, "node": {**statement["node"], "select_list": [node]}}
+    own = {**statement, "node": {**statement["node"], "select_list": nodes}}
     text = json.dumps({**tree, "statements": [own]}).replace("'", "''")
     select = shared_engine().query(f"select json_deserialize_sql('{text}')")[0][0].as_py()
     return str(select).removeprefix("SELECT ")

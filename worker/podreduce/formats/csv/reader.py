@@ -128,12 +128,13 @@ class _Parser:
         rows = rows.where([not self._is_blank(row) for row in rows.data])
         yield from parse_or_reject(self._scan, rows, self._parse_rows)
 
-    def _parse(self, rows: bytes) -> pa.RecordBatch:
+    def _parse(self, rows: bytes, may_give_up: bool = False) -> pa.RecordBatch:
+        """Giving up at Arrow's first refusal makes the search for a bad row much cheaper."""
         # Here a BOM is a cell's text, which Arrow would drop.
         data = self._dialect.for_arrow(b"\n" + rows if rows.startswith(BOM) else rows)
         table, tries_types = None, self._arrow_converts and not _may_hold_hex(data)
         if tries_types:
-            with suppress(pa.ArrowInvalid):
+            with suppress(*() if may_give_up else [pa.ArrowInvalid]):
                 table = self._read(data, self._as_typed)
         if was_refused := table is None or any(map(has_infinity, table.columns)):
             table = self._read(data, self._as_text)
@@ -154,7 +155,8 @@ class _Parser:
     def _parse_rows(self, rows: Records) -> Chunk:
         data = b"".join(rows.data)
         try:
-            return self._columns.chunk(self._parse(data), lambda: rows.offsets)
+            batch = self._parse(data, may_give_up=len(rows.data) > 1)
+            return self._columns.chunk(batch, lambda: rows.offsets)
         except pa.ArrowInvalid as error:
             if "invalid UTF8" in str(error):
                 data.decode()
