@@ -1,12 +1,14 @@
 """Finds a job's own modules and packages, which lie beside it and have to travel with it."""
 
 import ast
+import os
 import re
 import site
 import sys
 import sysconfig
 import tokenize
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 from pathlib import Path
 
 from podreduce.pipeline.errors import PipelineError
@@ -23,7 +25,10 @@ def modules_in(folder: Path, names: Iterable[str]) -> list[Path]:
     for name in wanted:
         top = name.partition(".")[0]
         package, module = folder / top, folder / f"{top}.py"
-        source = package if (package / "__init__.py").is_file() else module
+        # A folder with no __init__.py may be anything, unless a module in it is imported.
+        inner = [f"{path}.py" for path in accumulate(name.split(".")[1:], os.path.join)]
+        is_package = any((package / file).is_file() for file in ("__init__.py", *inner))
+        source = package if is_package else module
         is_ours = top in sys.stdlib_module_names or top in ("podreduce", "podreduce_operator")
         if not is_ours and source.exists() and source not in found:
             found.append(source)
@@ -61,4 +66,4 @@ def _imported_names(source: Path) -> Iterator[str]:
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield node.module
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)

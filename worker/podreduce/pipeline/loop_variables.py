@@ -42,13 +42,16 @@ def _differ(one: Any, other: Any) -> bool:
 
 
 def _variables(vertex: Vertex) -> Iterator[tuple[Variable, Any]]:
-    """The globals and closure variables that its functions, or its classes' methods, read."""
+    """The globals and closure variables that its functions, or its classes' methods, only read."""
     for given in vars(vertex.operation).values():
         for function in vars(given).values() if isinstance(given, type) else [given]:
             if not isinstance(function, FunctionType):
                 continue
             code, known = function.__code__, function.__globals__
-            names = (each.argval for each in instructions(code) if each.opname == "LOAD_GLOBAL")
+            uses = {
+                (each.opname, each.argval) for each in instructions(code) if "GLOBAL" in each.opname
+            }
+            names = (name for _, name in uses if ("STORE_GLOBAL", name) not in uses)
             yield from (((id(known), name), known[name]) for name in names if name in known)
             for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
                 with suppress(ValueError):  # It has no value yet.
