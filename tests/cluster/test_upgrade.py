@@ -1,15 +1,12 @@
 """Jobs start on the released version, and the chart is upgraded while they run."""
 
-import subprocess
-
 import pytest
 
 from tests.cluster.commit_faults import CommitTrial
 from tests.cluster.workloads import ON_THE_CLAIM, parse_counts, read_parts, word_count, write_words
+from tests.release import last_release
 from tests.testbed import images, release, shell
-from tests.testbed.tools import PROJECT
 
-RELEASED = "b0d8e00"
 # Under the released version, the named stage never ends.
 CODE = """
 import pathlib, time
@@ -36,11 +33,7 @@ def reducer(word, counts):
 @pytest.fixture
 def released_image(operator, image, tmp_path):
     """The released version is installed, until the test upgrades it or ends."""
-    archive = subprocess.run(["git", "-C", PROJECT, "archive", RELEASED], capture_output=True)
-    if archive.returncode:
-        pytest.skip(f"this copy of the project lacks the history back to {RELEASED}")
-    subprocess.run(["tar", "-x", "-C", tmp_path], input=archive.stdout, check=True)
-    released = images.build(tmp_path)
+    released = images.build(last_release.check_out(tmp_path))
     images.load(released)
     release.deploy(released, chart=tmp_path / "charts/podreduce")
     yield released
@@ -60,12 +53,14 @@ def test_running_jobs_finish_exactly_with_no_help(released_image, image, namespa
         shell.wait_for(name, (volume / f"{name}.reached").exists)
         return job
 
+    finished = namespace.submit(word_count("/data/words", "/data/done", workers=ON_THE_CLAIM))
     suspended = start("suspended", "reduce")
     suspended.patch({"suspend": True})
     counting = [start("mapping", "map"), start("reducing", "reduce")]
     own_image = start("own-image", "map", image=released_image)
     committing = [commits.start("half-swapped", "/out/k=2"), commits.start("published", ".trash-")]
     assert "out/_SUCCESS" not in commits.files("half-swapped")
+    final_status = finished.completes()
 
     release.deploy(image)
 
@@ -76,6 +71,8 @@ def test_running_jobs_finish_exactly_with_no_help(released_image, image, namespa
     for job in (*counting, suspended):
         assert job.completes()["counters"] == {"lines": 100}
         assert parse_counts(read_parts(volume / job.name)) == expected
+    assert finished.status().items() >= final_status.items()
+    assert "job: Succeeded" in namespace.podreduce("status", finished.name).stdout
     refusal = own_image.fails()["failure"]["message"]
     assert f"the image {released_image} has another version of podreduce" in refusal
     assert [path.name for path in volume.glob(".podreduce*")] == [".podreduce-own-image"]
