@@ -7,17 +7,18 @@ WORKDIR /source
 COPY pyproject.toml uv.lock ./
 RUN pip install --no-cache-dir \
         "uv==$(sed -n '/^name = "uv"$/{n;s/version = "\(.*\)"/\1/p;}' uv.lock)" \
-    && uv export --quiet --frozen --no-emit-project --extra kerberos --extra mrjob > /runtime.txt \
-    && uv export --quiet --frozen --only-group build --no-emit-package uv > /build.txt
+    && lock="uv export --quiet --frozen --no-emit-project --no-header --no-annotate" \
+    && $lock --extra kerberos --extra mrjob --no-emit-package gssapi > /runtime.txt \
+    && $lock --extra kerberos | awk '/^[a-z]/ { wanted = /^gssapi=/ } wanted' > /gssapi.txt \
+    && $lock --only-group build --no-emit-package uv > /build.txt
 
 
 # gssapi has no wheel for Linux. It only signs in, so it isn't worth optimising.
-FROM ${BASE} AS dependencies
+FROM ${BASE} AS gssapi
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends gcc libc6-dev libkrb5-dev
-COPY --from=locked /runtime.txt /
-RUN CFLAGS="-O0 -g0" pip install --no-cache-dir --no-deps --require-hashes --ignore-installed \
-    --root /installed -r /runtime.txt
+COPY --from=locked /gssapi.txt /
+RUN CFLAGS="-O0 -g0" pip wheel --no-cache-dir --no-deps --wheel-dir /wheels -r /gssapi.txt
 
 
 FROM ${BASE} AS build
@@ -39,7 +40,10 @@ RUN apt-get update \
     && python3 -m compileall -q -x '/(site-packages|tests?)/' /usr/local/lib/python3.*/
 
 # Dependencies have a layer of their own, so a change to the source doesn't install them again.
-COPY --from=dependencies /installed /
+COPY --from=gssapi /wheels /wheels
+COPY --from=locked /runtime.txt /
+RUN pip install --no-cache-dir --no-deps --require-hashes -r /runtime.txt \
+    && pip install --no-cache-dir /wheels/gssapi-*.whl
 
 ENV LANG=C.UTF-8
 USER 10001:10001

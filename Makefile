@@ -45,10 +45,10 @@ generate: .venv/podreduce.locked
 lock: | $(UV)
 	$(LOCK) $(ARGS)
 
-# Copies the version from pyproject.toml to the lock file, the chart and the examples.
+# Copies the version from pyproject.toml to the lock file, the chart, the examples and the docs.
 version: lock
-	perl -pi -e 's/(^version: |^appVersion: |podreduce:)\d+\.\d+\.\d+/$${1}$(VERSION)/' \
-		charts/podreduce/Chart.yaml $$(git grep -l 'podreduce:[0-9]' examples)
+	perl -pi -e 's/(^version: |^appVersion: |podreduce[:-]|image\.tag=)\d+\.\d+\.\d+/$${1}$(VERSION)/' \
+		charts/podreduce/Chart.yaml README.md docs/*.md examples/*/*.*
 
 print-version:
 	@echo $(VERSION)
