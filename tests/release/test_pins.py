@@ -18,7 +18,7 @@ def test_every_copy_of_the_version_agrees():
     assert f'name = "podreduce"\nversion = "{VERSION}"' in LOCK
     assert re.search("^## (.*)", (PROJECT / "CHANGELOG.md").read_text(), re.MULTILINE)[1] == VERSION
 
-    patterns = ("examples/*/*.*", "charts/podreduce/values.yaml")
+    patterns = ("README.md", "docs/*.md", "examples/*/*.*", "charts/podreduce/values.yaml")
     files = [file for pattern in patterns for file in PROJECT.glob(pattern)]
     spelt = [(file, found) for file in files for found in SPELT_VERSION.findall(file.read_text())]
     assert spelt
