@@ -1,9 +1,8 @@
-"""Models, services and Python filters: each as a job, beside the same work by hand."""
+"""Models and services: each as a job, beside the same work by hand."""
 
 import asyncio
 import contextlib
 import ctypes
-import gzip
 import json
 import os
 import random
@@ -38,24 +37,6 @@ def client():
 async def mapper(offset, line):
     async with client().get(f"http://127.0.0.1:{podreduce.params['port']}/{line}") as reply:
         yield line, await reply.text()
-"""
-FILTER = """
-import podreduce
-
-def is_prose(document):
-    return len(document["text"]) > 500
-
-kept = podreduce.read(podreduce.params["input"]).filter(is_prose)
-job = podreduce.Job(kept.write(podreduce.params["output"], format="jsonl", compression="gzip"))
-"""
-FILTER_BY_HAND = """
-import gzip, json, pathlib, sys
-
-with gzip.open(sys.argv[2], "wt", 4) as kept:
-    for file in sorted(pathlib.Path(sys.argv[1]).iterdir()):
-        for document in map(json.loads, gzip.open(file)):
-            if len(document["text"]) > 500:
-                print(json.dumps(document), file=kept)
 """
 
 
@@ -117,7 +98,7 @@ def embed_padded(texts: list[str]) -> np.ndarray:
 @click.pass_context
 def main(context: click.Context) -> None:
     if not context.invoked_subcommand:
-        for command in (service, filter_, embeddings):
+        for command in (service, embeddings):
             context.invoke(command)
 
 
@@ -191,28 +172,6 @@ def service(scale: float) -> None:
         written = "".join(part.read_text() for part in sorted(folder.glob("out/part-*")))
     assert written == "".join(f"{n}\t/{n}\n" for n in range(count))
     print(f"service: {count / seconds:,.0f} calls/s over the whole command, of at most 1,280")
-
-
-@main.command("filter")
-@options.scale
-def filter_(scale: float) -> None:
-    """A pipeline's Python filter from gzip JSON Lines to the same, against a plain loop."""
-    rows = documents(int(80_000 * scale), 500)
-    with scratch_folder() as folder:
-        (folder / "in").mkdir()
-        for number in range(8):
-            packed = gzip.compress(as_lines(rows[number::8]).encode(), 1)
-            (folder / f"in/{number}.jsonl.gz").write_bytes(packed)
-        (folder / "job.py").write_text(FILTER)
-        params = [f"-pinput={folder / 'in'}", f"-poutput={folder / 'out'}"]
-        times = {
-            "job": timed(PODREDUCE, "run", folder / "job.py", *params),
-            "loop": timed(sys.executable, "-c", FILTER_BY_HAND, folder / "in", folder / "loop.gz"),
-        }
-        ours = [line for part in sorted(folder.glob("out/part-*")) for line in gzip.open(part)]  # noqa: SIM115
-        assert ours == gzip.decompress((folder / "loop.gz").read_bytes()).splitlines(True)
-    for name, (seconds, cpu) in times.items():
-        print(f"filter, {name}: {seconds:.2f} s, {cpu:.2f} CPU s")
 
 
 if __name__ == "__main__":

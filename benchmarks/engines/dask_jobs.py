@@ -72,10 +72,10 @@ def text_keys(_, output, source):
 
 
 def wide_sort(_, output, source):
-    # Sorted by a column of dates, Dask's parts overlap.
-    sales = dd.read_parquet(source, dtype_backend="pyarrow").astype({"day": "int32[pyarrow]"})
-    ordered = sales.sort_values(["day", "reference"]).astype({"day": "date32[pyarrow]"})
-    ordered.to_parquet(output, write_index=False)
+    # After `dd.read_parquet`, Dask can sort each part only by itself, which is wrong.
+    files = sorted(Path(source).iterdir())
+    sales = dd.from_map(lambda file: pd.read_parquet(file, dtype_backend="pyarrow"), files)
+    sales.sort_values(["day", "reference"]).to_parquet(output, write_index=False)
 
 
 def wordcount(_, output, source):
