@@ -88,6 +88,14 @@ def test_a_shuffled_join_stores_only_the_states_of_the_aggregate_after_it(datase
     assert measure != "sum(x)" or stats[Stat.INTERMEDIATE_RECORDS_WRITTEN] < 10
 
 
+def test_keys_that_are_mostly_distinct_are_grouped_only_by_the_reducers(dataset, statements):
+    rows = dataset({"id": [f"account {n}" for n in range(2000)], "kind": ["a", "b"] * 1000})
+    assert len(testing.collect(rows.aggregate(by="id", n="count(*)"))) == 2000
+    assert not statements
+    assert len(testing.collect(rows.aggregate(by="kind", n="count(*)"))) == 2
+    assert statements
+
+
 def test_a_resumable_job_stores_each_join(dataset, run, planned):
     assert run(sales_by_region(dataset), resumable=True)[0] == SALES_BY_REGION
     assert not any(tasks.join for tasks in planned.values())

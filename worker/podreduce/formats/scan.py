@@ -75,6 +75,8 @@ class PlainPiece(NamedTuple):
     is_whole: bool
     names: Mapping[str, str]
     """The file's name for each column that is read from it."""
+    sizes: Mapping[str, float]
+    """Of those columns in the first row group, for each row: encoded, but not compressed."""
     constants: Mapping[str, pa.Scalar] = {}
     """The value of each of the others."""
 

@@ -96,8 +96,9 @@ class MapInput(ExitStack):
 
     def _aggregated(self, query: Query) -> Batches:
         task, declared = self._task, self._task.node.step.reducer
+        if not (self._run.plan.tasks.slots_per_query and isinstance(declared, Aggregate)):
+            raise NotInSqlError
         as_states = query.giving_states(task.node, self._input)
-        assert isinstance(declared, Aggregate)
 
         def converted(batches: Batches) -> Batches:
             states = map(as_states, batches)
@@ -153,7 +154,7 @@ class MapInput(ExitStack):
         if not self._may_query or sum(split.size for split in splits) < WORTH_A_QUERY:
             raise NotInSqlError
         task, before, self._may_query = self._task, self._read.copy(), False
-        query.statement.slots = self._run.plan.tasks.slots_per_query
+        query.statement.slots = max(self._run.plan.tasks.slots_per_query, 1)
         for name in query.inputs:
             self._provide(query, name)
         with ExitStack() as unless_done:

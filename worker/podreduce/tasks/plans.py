@@ -79,7 +79,7 @@ class RoundTasks:
     reduces_in_map: bool = False
     """There is one map task, which does the reducer's work too."""
     slots_per_query: int = 1
-    """There are so few map tasks that each one's query has the cores and memory of this many."""
+    """Whose cores and memory a map task's query has. With 0, no query aggregates."""
     folds_for: str = ""
     """The step whose partial aggregate the reducers do."""
     boundaries: Sequence[Any] = ()

@@ -36,6 +36,9 @@ _AGGREGATED_SPLITS = 4
 """How many times larger the splits are if the result is only an aggregate's states."""
 _LARGEST_SPLIT = _AGGREGATED_SPLITS * LARGEST_ROWS_SPLIT
 _SPLIT_PER_WHOLE_BYTE = 8
+_DISTINCT_KEY_BYTES = 7
+"""Keys that take more in a Parquet file have no small dictionary, so most of them are distinct.
+Grouping them before the shuffle would only do the reducers' work twice."""
 _MOST_SLOTS_PER_QUERY = 4
 """What a task does besides its query, or in place of one that fails, uses one core."""
 
@@ -43,28 +46,31 @@ _MOST_SLOTS_PER_QUERY = 4
 def slots_per_query(
     worker: Worker, storage: Storage, graph: Graph, node: Node, given: Input
 ) -> int:
-    """On a job's only worker, slots can share an aggregate's query, and its joins' hash tables.
+    """For the query that aggregates a task's rows. It is 0 if such a query would not pay.
 
-    That needs a round of one wave, so that the slots which lend their cores have no task.
+    On a job's only worker, slots can share one query, and so its joins' hash tables. That needs a
+    round of one wave, so that the slots which lend their cores have no task.
     """
-    streamed, slots = given.streamed, worker.slots
-    shared = max(n for n in range(1, _MOST_SLOTS_PER_QUERY + 1) if slots % n == 0)
-    if (
-        worker.job_slots > slots
-        or not slots * SHARE_OF_A_SLOT <= streamed.size <= slots * _LARGEST_SPLIT
-        or not _can_be_cut(worker, streamed.splits)
-        or worker.spec.max_bad_records
-    ):
-        return 1
+    streamed, slots, declared = given.streamed, worker.slots, node.step.reducer
+    if not (isinstance(declared, Aggregate) and streamed.splits):
+        return 0
     first = replace(streamed.splits[0], pieces=streamed.splits[0].pieces[:1])
-    if parse(first.pieces[0].file.url).scheme:  # The task would have to copy it first, alone.
-        return 1
     try:
         Query(graph).giving_states(node, given)
-        plain_pieces(worker.spec, graph, storage, streamed, [first], links=None)
+        pieces = plain_pieces(worker.spec, graph, storage, streamed, [first], links=None)
     except NotInSqlError:
         return 1
-    return shared
+    key_bytes = sum(piece.sizes.get(name, 0) for piece in pieces for name in declared.by)
+    if not given.join and key_bytes > _DISTINCT_KEY_BYTES:
+        return 0
+    can_share = (
+        worker.job_slots <= slots
+        and slots * SHARE_OF_A_SLOT <= streamed.size <= slots * _LARGEST_SPLIT
+        and _can_be_cut(worker, streamed.splits)
+        and not worker.spec.max_bad_records
+        and not parse(first.pieces[0].file.url).scheme  # One task would have to copy it all.
+    )
+    return max(n for n in range(1, _MOST_SLOTS_PER_QUERY + 1) if slots % n == 0) if can_share else 1
 
 
 def task_splits(worker: Worker, node: Node, given: Input, slots: int) -> Sequence[Split]:
@@ -72,13 +78,16 @@ def task_splits(worker: Worker, node: Node, given: Input, slots: int) -> Sequenc
     splits, size, mapper = given.streamed.splits, given.streamed.size, node.mapper_of(given.feed)
     only_scans = isinstance(node.step.reducer, Aggregate) and not given.is_result
     only_scans &= mapper is None or (isinstance(mapper, ops.Chain) and mapper.is_sql)
-    is_worthwhile = given.join or slots > 1 or (only_scans and len(splits) > worker.job_slots)
+    is_worthwhile = (
+        given.join or slots > 1 or (slots and only_scans and len(splits) > worker.job_slots)
+    )
     if not (is_worthwhile and _can_be_cut(worker, splits)):
         return [replace(split, input=given.feed) for split in splits]
     growth = _AGGREGATED_SPLITS if isinstance(node.step.reducer, Aggregate) else 1
     wanted = max(growth * LARGEST_SPLIT, _SPLIT_PER_WHOLE_BYTE * (given.size - size))
     largest = size if slots > 1 else min(wanted, growth * LARGEST_ROWS_SPLIT)
-    even = default_split_size(size, worker.slots // slots, worker.job_slots // slots, largest)
+    shared = max(slots, 1)
+    even = default_split_size(size, worker.slots // shared, worker.job_slots // shared, largest)
     extents = [Extent(piece, split.replicas) for split in splits for piece in split.pieces]
     return list(pack_extents(given.feed, extents, even, exact=False))
 

@@ -46,8 +46,8 @@ def plain_piece(
         groups = [footer.row_group(number) for number, _ in owned]
         start = owned[0][1] if owned else 0
         rows = range(start, start + sum(group.num_rows for group in groups))
-        paths = enumerate(parquet.reader.column_paths)
-        leaves = [number for number, path in paths if path[0] in names.values()]
+        numbers = {path[0]: number for number, path in enumerate(parquet.reader.column_paths)}
+        leaves = [numbers[own] for own in names.values()]
         chunks = [group.column(leaf) for group in groups for leaf in leaves]
         if (
             (owned and owned[-1][1] + groups[-1].num_rows != rows.stop)
@@ -58,7 +58,11 @@ def plain_piece(
             raise NotInSqlError
         if link:
             _provide(scan, footer, [number for number, _ in owned], chunks, link)
-    return PlainPiece(link or Path(), rows, len(rows) == footer.num_rows, names)
+    sizes = {
+        name: chunk.total_uncompressed_size / groups[0].num_rows
+        for name, chunk in zip(names, chunks, strict=False)
+    }
+    return PlainPiece(link or Path(), rows, len(rows) == footer.num_rows, names, sizes)
 
 
 def _is_same(stored: pa.Field, wanted: pa.Field) -> bool:
