@@ -92,12 +92,6 @@ class FileSink(Sink):
                 files.write_folder(run.folder, run.first, batches, rewrite.schema)
         return files.size
 
-    def finish(
-        self, shape: Shape, parts: Mapping[str, FileInfo], folder: AttemptFolder
-    ) -> bytes | None:
-        self.reconcile(shape, parts, folder)
-        return None
-
     def reconcile(
         self, shape: Shape, parts: Mapping[str, FileInfo], folder: AttemptFolder
     ) -> pa.Schema | None:
