@@ -88,6 +88,12 @@ def test_a_combiner_that_saves_nothing_is_mostly_skipped(new_worker):
     assert 0 < len(calls) < 10
 
 
+def test_a_frame_may_have_more_buffers_than_one_write_takes(new_worker):
+    wide = pa.record_batch({"key": [1]} | {f"c{n}": [f"text {n}"] for n in range(700)})
+    (worker := new_worker()).write(0, [wide])
+    assert read_back(worker.path(0), 1) == wide.to_pylist()
+
+
 def test_a_combiner_may_drop_everything(new_worker):
     assert new_worker().write(0, [ones([1, 1])], combine=lambda _: []).records == 0
 

@@ -120,7 +120,12 @@ def test_top_distinct_and_reduce_on_a_key_that_is_larger_than_memory(dataset, tu
 
 
 @pytest.mark.parametrize("order", ["n", "n desc", "n % 7, n"])
-def test_a_map_task_drops_only_rows_that_cannot_lead(dataset, monkeypatch, order):
+@pytest.mark.parametrize("in_query", [False, True])
+def test_a_map_task_drops_only_rows_that_cannot_lead(
+    dataset, monkeypatch, without_queries, order, in_query
+):
+    if not in_query:
+        without_queries()
     monkeypatch.setattr(ordering, "_TOP_BYTES", KIB)
     top = testing.collect(dataset({"n": range(400)}).top(3, order), split_size=MIB)
     wanted = {"n": [0, 1, 2], "n desc": [399, 398, 397], "n % 7, n": [0, 7, 14]}

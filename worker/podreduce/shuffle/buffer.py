@@ -51,19 +51,9 @@ class Buffer:
 
     def drain(self) -> pa.RecordBatch:
         """Empties the buffer into one batch."""
-        return concat_batches(self._take_all())
+        return concat_batches(self.take_all())
 
-    def drain_in_runs(self, limit: int) -> Iterator[pa.RecordBatch]:
-        """Empties the buffer into batches that are joined until they weigh `limit`."""
-        run = Buffer()
-        if self.weight > 2 * limit:
-            for batch in self._take_all():
-                run.add(batch)
-                if run.weight >= limit:
-                    yield run.drain()
-        yield from (rest.drain() for rest in (self, run) if rest)
-
-    def _take_all(self) -> list[pa.RecordBatch]:
+    def take_all(self) -> list[pa.RecordBatch]:
         batches = self._batches
         if len(set(map(field_names, self._key_types))) > 1:
             batches = list(map(with_tuple_keys, batches))

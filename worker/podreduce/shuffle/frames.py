@@ -4,6 +4,7 @@ import os
 import struct
 from functools import lru_cache
 from io import FileIO
+from types import SimpleNamespace
 
 import pyarrow as pa
 from xxhash import xxh3_64, xxh3_64_intdigest
@@ -11,43 +12,23 @@ from xxhash import xxh3_64, xxh3_64_intdigest
 _CHECKSUM = struct.Struct("<Q")
 _MESSAGE_HEAD = struct.Struct("<iI")
 """Arrow begins a message with a marker and the size of what follows."""
-_WORTH_STREAMING = 2**23
-"""A smaller batch is copied, as the kernel takes one large write faster than many small ones."""
+_MOST_PARTS = 1024
+"""That one `writev` takes."""
 
 
 class DamagedFrameError(Exception):
     """The bytes are not the ones that were written."""
 
 
-class _Sink:
-    closed = False
-
-    def __init__(self, file: FileIO, seed: int) -> None:
-        self._file = file
-        self.hash = xxh3_64(seed=seed)
-        self.size = 0
-
-    def write(self, data: bytes) -> None:
-        write_fully(self._file, data)
-        self.hash.update(data)
-        self.size += len(data)
-
-
 def write_frame(file: FileIO, batch: pa.RecordBatch, seed: int = 0) -> tuple[int, int]:
     """Returns the frame's size and checksum. Only a reader with the same seed accepts it."""
-    if pa.ipc.get_record_batch_size(batch) < _WORTH_STREAMING:
-        head, body = batch.schema.serialize(), batch.serialize()
-        digest = xxh3_64(head, seed)
-        digest.update(body)
-        size, checksum = len(head) + len(body), digest.intdigest()
-        write_fully(file, head, body, _CHECKSUM.pack(checksum))
-    else:
-        sink = _Sink(file, seed)
-        with pa.ipc.new_stream(sink, batch.schema) as writer:
-            writer.write_batch(batch)
-        size, checksum = sink.size, sink.hash.intdigest()
-        write_fully(file, _CHECKSUM.pack(checksum))
-    return size + _CHECKSUM.size, checksum
+    parts: list[bytes] = []  # Arrow hands over the batch's own buffers, so nothing is copied.
+    with pa.ipc.new_stream(SimpleNamespace(write=parts.append, closed=False), batch.schema) as out:
+        out.write_batch(batch)
+    digest = xxh3_64(seed=seed)
+    for part in parts:
+        digest.update(part)
+    return write_fully(file, *parts, _CHECKSUM.pack(digest.intdigest())), digest.intdigest()
 
 
 def read_frame(file: FileIO, start: int, size: int, seed: int = 0) -> pa.RecordBatch:
@@ -63,10 +44,14 @@ def read_frame(file: FileIO, start: int, size: int, seed: int = 0) -> pa.RecordB
     return pa.ipc.read_record_batch(stream.slice(schema_size), schema)
 
 
-def write_fully(file: FileIO, *parts: bytes | memoryview) -> None:
-    written = os.writev(file.fileno(), parts)
-    while written < sum(map(len, parts)):
-        written += file.write(b"".join(parts)[written:])
+def write_fully(file: FileIO, *parts: bytes | memoryview) -> int:
+    """The kernel takes one large write faster than many small ones. Returns the size."""
+    size, written = sum(map(len, parts)), os.writev(file.fileno(), parts[:_MOST_PARTS])
+    for part in parts if written < size else ():
+        rest, written = memoryview(part)[written:], max(0, written - len(part))
+        while rest:
+            rest = rest[file.write(rest) :]
+    return size
 
 
 @lru_cache(maxsize=64)

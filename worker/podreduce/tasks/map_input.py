@@ -28,7 +28,7 @@ from podreduce.stages.building import build_mapper
 from podreduce.stages.declarations import Aggregate
 from podreduce.stages.functions.row_chunks import as_chunks
 from podreduce.stages.graph import Feed, Node
-from podreduce.stages.operations import Chain, Where
+from podreduce.stages.operations import Chain, Top, Where
 from podreduce.stages.stage import Batches, TaskContext
 from podreduce.stages.tables.aggregates import Aggregator
 from podreduce.stages.tables.broadcasts import Broadcast, Input
@@ -114,9 +114,12 @@ class MapInput(ExitStack):
     def _filtered(self, query: Query) -> Batches:
         task, number = self._task, self._split.input
         chain = task.node.feeds[number].chain
-        if not (self._input.join or any(isinstance(each, Where) for each in chain.operations)):
+        top = task.node.step.reducer if len(task.node.feeds) == 1 else None
+        top = top if isinstance(top, Top) and not top.by and top.count <= STATEMENT_ROWS else None
+        if not (self._input.join or top or any(isinstance(o, Where) for o in chain.operations)):
             raise NotInSqlError
         rows = query.chain(query.rows(self._input), chain)
+        rows = query.leading(rows, top) if top else rows
         # What remains is a step that reads those rows from another.
         feeds, schemas = list(task.node.feeds), list(task.schemas)
         feeds[number], schemas[number] = Feed(task.node.name, Chain()), rows.schema

@@ -14,7 +14,7 @@ from podreduce.records.keys.definition import keys_to_python
 from podreduce.records.keys.grouping import number_groups
 from podreduce.records.shape import KEY, VALUE, pairs
 from podreduce.records.types.lossless import from_python, is_tuple, tuple_column
-from podreduce.shuffle.groups import Groups
+from podreduce.shuffle.groups import Groups, gather
 from podreduce.shuffle.spool import Spool
 from podreduce.stages.blame import UsageError, blaming, show
 from podreduce.stages.declarations import Aggregate
@@ -73,7 +73,7 @@ class Aggregator:
             key = tuple_column(
                 [batch[KEY], *(states[n] if n == own else nulls for n in self._ordered)]
             )
-            counts = pa.array(np.ones(len(batch), np.int64), mask=~valid_rows(states[own]))
+            counts = pa.array(np.ones(len(batch), np.int8), mask=~valid_rows(states[own]))
             # The other measures' states travel with the first one's values.
             are_along = own == self._ordered[0]
             kept = [
@@ -116,7 +116,8 @@ class Aggregator:
         keys, numbers = groups.keys, groups.numbers
         states = [groups.column(f"state{number}") for number in range(len(self._folds))]
         if self._ordered:
-            keys, states = keys.flatten()[0], states + groups.column(KEY).flatten()[1:]
+            keys, values_in_key = keys.flatten()[0], groups.source[KEY].flatten()[1:]
+            states += [gather(own, groups.rows) for own in values_in_key]
         if _ONLY_IF in groups.source.schema.names:
             counts = np.isin(_conditions(groups.column(_ONLY_IF)), (0, meaning))
             kept, numbers = np.unique(numbers[counts], return_inverse=True)

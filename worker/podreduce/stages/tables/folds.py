@@ -110,6 +110,8 @@ def _add_in_256_bits(column: pa.Array, grouping: Grouping) -> pa.Array:
 
 def whole_numbers(decimals: pa.Array) -> pa.Array:
     """A column whose Python values are ints."""
+    if not decimals.null_count and (integers := unscaled(decimals)) is not None:
+        return from_numpy(integers)  # Several times faster than the cast.
     with suppress(pa.ArrowInvalid):
         return decimals.cast(pa.int64())
     return from_python([None if value is None else int(value) for value in to_python(decimals)])

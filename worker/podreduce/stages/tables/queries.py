@@ -15,7 +15,7 @@ from podreduce.formats.scan import PlainPiece
 from podreduce.records.arrays import is_text
 from podreduce.sql.engine import NotInSqlError, Statement, are_distinct_in_sql, literal, quoted
 from podreduce.sql.evaluation import as_type, binding_of
-from podreduce.sql.expressions import bare_column
+from podreduce.sql.expressions import bare_column, order_terms
 from podreduce.sql.types import sql_type
 from podreduce.stages import operations as ops
 from podreduce.stages.declarations import Aggregate
@@ -85,6 +85,13 @@ class Query:
 
     def chain(self, rows: Relation, chain: ops.Chain | None) -> Relation:
         return reduce(self._row_wise, chain.operations if chain else (), rows)
+
+    def leading(self, rows: Relation, top: ops.Top) -> Relation:
+        order = ", ".join(
+            f"{self._expression(rows.schema, term.expression)} {term.direction}"
+            for term in order_terms(top.order_by)
+        )
+        return rows._replace(sql=f"from ({rows.sql}) order by {order} limit {top.count}")
 
     def giving_rows(self, rows: Relation, most_text: int) -> Conversion:
         """Ends the query. It fails at a row with more text, as its batches are cut by count."""

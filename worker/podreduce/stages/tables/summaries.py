@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from podreduce.records.arrays import is_text
 from podreduce.records.shape import VALUE
-from podreduce.records.types.decimals import DECIMAL_DIGITS
+from podreduce.records.types.decimals import DECIMAL_DIGITS, unscaled
 from podreduce.sql.engine import (
     NotInSqlError,
     QueryError,
@@ -74,7 +74,7 @@ def state_columns(
 def as_states(columns: Sequence[Column], keys: int, result: pa.RecordBatch) -> pa.RecordBatch:
     """Raises ArrowInvalid, since a decimal sum can pass 38 digits before it overflows."""
     for column in result.columns:
-        column.validate(full=pa.types.is_decimal(column.type))
+        column.validate(full=pa.types.is_decimal(column.type) and unscaled(column) is None)
     own = [_as(column, kind) for column, (_, kind) in zip(result.columns, columns, strict=True)]
     return state_batch(key_of(own[:keys], len(result)), own[keys:])
 
