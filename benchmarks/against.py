@@ -1,22 +1,16 @@
 """This checkout's time as a ratio of another installation's, such as the last release's."""
 
-import ctypes
 import json
-import os
-import resource
-import subprocess
-import time
-from contextlib import suppress
 from statistics import median
 
 import click
 
 from benchmarks import options
-from benchmarks.machine import PODREDUCE, scratch_folder
+from benchmarks.machine import PODREDUCE, measure, scratch_folder
 from benchmarks.wide import CASES, spec_of
 from benchmarks.workloads import WORKLOADS, manifest_of
 
-PR_SET_CHILD_SUBREAPER = 36
+AIM = 1.1
 DEFAULT_WORKLOADS = ["tiny", "wordcount", "in-bzip2", "in-small-files", "1000-reducers"]
 
 
@@ -27,18 +21,15 @@ DEFAULT_WORKLOADS = ["tiny", "wordcount", "in-bzip2", "in-small-files", "1000-re
 @options.runs(3)
 def main(other, workloads, scale, runs):
     """Run per-record workloads or cases of `wide` in turn with OTHER, a `podreduce` command."""
-    # The fork server outlives the command. As its parent, this process can count its slots' time.
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    print("| Job | CPU seconds | The other's | Ratio | Aim | Seconds | The other's |")
+    print("|---" * 7 + "|")
     for name in workloads or DEFAULT_WORKLOADS:
         turns = [[_times(own, name, scale) for own in (PODREDUCE, other)] for _ in range(runs)]
         (cpu, wall), (other_cpu, other_wall) = (
             map(median, zip(*times, strict=True)) for times in zip(*turns, strict=True)
         )
-        print(
-            f"{name}: CPU {cpu:.2f} s against {other_cpu:.2f} s ({cpu / other_cpu:.2f}), "
-            f"elapsed {wall:.2f} s against {other_wall:.2f} s"
-        )
+        figures = (cpu, other_cpu, cpu / other_cpu, AIM, wall, other_wall)
+        print(f"| {name} |", *(f"{figure:.2f} |" for figure in figures))
 
 
 def _times(command: object, name: str, scale: float) -> tuple[float, float]:
@@ -49,18 +40,8 @@ def _times(command: object, name: str, scale: float) -> tuple[float, float]:
         else:
             spec = WORKLOADS[name].spec("record", WORKLOADS[name].inputs(scale), scratch / "output")
         (manifest := scratch / "job.yaml").write_text(json.dumps(manifest_of(spec)))
-        before, started = _cpu_seconds(), time.monotonic()
-        subprocess.run([command, "run", manifest], check=True, capture_output=True)
-        seconds = time.monotonic() - started
-        with suppress(ChildProcessError):
-            while True:
-                os.wait()
-        return _cpu_seconds() - before, seconds
-
-
-def _cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+        usage = measure([command, "run", manifest])
+        return usage.cpu_seconds, usage.seconds
 
 
 if __name__ == "__main__":
