@@ -141,6 +141,6 @@ def test_a_named_tuple_is_a_key_that_equals_the_plain_tuple():
 def test_one_odd_pair_does_not_slow_down_the_later_ones(monkeypatch):
     monkeypatch.setattr(collector, "_MAX_PAIRS", 50)
     slow_paths.taken.clear()
-    pairs = [("k", 1)] * 100 + [("k", [1])] + [("k", 1)] * 1000
+    pairs = [("k", 1)] * 100 + [("k", [1])] + [("k", 1), ("k", 2.5)] * 500
     assert len(collected(pairs)) == len(pairs)
     assert slow_paths.taken == {slow_paths.SlowPath.UNEVEN_PAIRS: 50}

@@ -41,7 +41,7 @@ class Collector:
     def __init__(self, encode_keys: KeyEncoder) -> None:
         self._encode_keys = encode_keys
         self._unpacker: Unpacker | None = None
-        """For the shape that all the pairs had in the last batch that was collected without one."""
+        """The faster loop. It is made once a batch has shown the pairs' shape."""
         self._limit = _FIRST_PAIRS
 
     def batches(self, pairs: Iterator[Any]) -> Iterator[pa.RecordBatch]:
@@ -78,11 +78,11 @@ class Collector:
 
 
 def _has_one_shape(batch: pa.RecordBatch, key: Any, value: Any) -> bool:
-    """The key is looked at as it was yielded, before a list in it became a tuple."""
-    sample = from_python([(key, value)]).type
-    return PICKLED not in batch.schema.types and all(
+    """Whether the pairs seem to be shaped like this one, and an Unpacker can take that shape."""
+    sides = zip((key, value), batch.schema.types, strict=True)
+    return all(kind != PICKLED or type(side) in IMMUTABLE for side, kind in sides) and all(
         kind != PICKLED and (pa.types.is_struct(kind) or not kind.num_fields)
-        for kind in types_in(sample)
+        for kind in types_in(from_python([(key, value)]).type)
     )
 
 
