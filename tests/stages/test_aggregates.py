@@ -47,7 +47,7 @@ def test_csv_cells_are_summed_as_the_numbers_they_are(from_file, split_size):
             "sum(v)",
             r"numbers in 'v', but met 'NA'.*nullValues\n.*table\.csv at offset 4",
         ),
-        ('k,v\na,1\nb,"1,250.50"\n', "sum(v)", r"'v', but met '1,250.50'. A number.*\n.* offset 8"),
+        ('k,v\na,1\nb,"1,250.50"\n', "sum(v)", r"'v', but met '1,250.50'. Parse.*\n.* offset 8"),
         ("k,v\na,0x10\n", "sum(v)", "met '0x10'"),
         ("k,v\na,1\n", "sum(w)", "'w'"),
         ("k,v\na,1\n", "max(v)", r"max\(number\(v\)\) or max\(text\(v\)\)"),
