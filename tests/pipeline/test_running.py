@@ -15,6 +15,7 @@ import yaml
 
 import podreduce
 from podreduce import Job, JobFailed, counters, read, testing
+from podreduce.inputs import listing
 from tests.pipeline.conftest import rows_in, write
 
 IN_A_FILE = """
@@ -205,3 +206,26 @@ def test_a_pickled_jobs_own_modules_count_as_its_steps_code(monkeypatch, folder)
     factor.TIMES = 3
     with pytest.raises(JobFailed, match="the code of scaled,"):
         job.run(slots=1, redo="last")
+
+
+@pytest.mark.parametrize(("more", "loads"), [("", 2), (".filter(lambda row: True)", 3)])
+def test_only_a_pipeline_of_sql_alone_is_built_once_in_a_slot(command, folder, more, loads):
+    """The command builds it too. With a function, so do the plan task and the map task."""
+    code = f"""
+        import podreduce
+        with open({str(folder / "loads")!r}, "a") as file:
+            file.write("x")
+        rows = podreduce.read("items.parquet").where("price > 11"){more}
+        job = podreduce.Job(rows.select("price").write("out", format="jsonl"))
+    """
+    write("job.py", code)
+    assert command("run job.py --slots 1").exit_code == 0
+    assert len(Path("loads").read_text()) == loads
+
+
+def test_the_first_plan_lists_an_input_once(monkeypatch):
+    rows, listed = read("items.parquet").where("price > 11"), []
+    job, find = Job(rows.write("out", format="parquet")), listing.find_files
+    monkeypatch.setattr(listing, "find_files", lambda *given: listed.append(given) or find(*given))
+    testing.run_job(job)
+    assert (len(listed), len(rows_in("out"))) == (1, 2)
