@@ -43,7 +43,7 @@ class ApiServer(BaseHTTPRequestHandler):
             self.answer(403, {"reason": "Forbidden", "message": "access is forbidden"})
         elif "watch" in parse_qs(url.query):
             self.answer(200, server.events.get())
-        elif rest.startswith("events"):
+        elif rest.startswith(("events", "tasktrackers")):
             self.answer(200, {"items": [], "metadata": {}})
         elif "mapreducejobs" in url.path and not name:
             self.answer(200, {"items": jobs, "metadata": {"resourceVersion": "1"}})
