@@ -78,7 +78,7 @@ def test_a_stream_that_breaks_is_taken_up_at_the_same_datanode(serve):
 
 
 def test_a_short_read_is_never_the_end_of_the_file(serve):
-    with pytest.raises(StorageError, match=r"/file can't be read at byte 0: .* broke off"):
+    with pytest.raises(StorageError, match=r"/file can't be read at byte 0: .* is truncated"):
         read(serve(mock.namenode(serve(mock.short_datanode))))
 
 
