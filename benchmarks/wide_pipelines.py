@@ -96,6 +96,8 @@ OPERATIONS = {
 REASONS = {
     "op-map-async": "Each row is an asyncio task",
     "op-long-chain": "Thirty operations",
+    "op-ten-steps": "Ten steps",
+    **dict.fromkeys(("read-wide", "read-wide-sort"), "Each column has a fixed cost in each batch"),
     "read-avro": "fastavro makes a dict of each record",
     "write-avro": "fastavro takes a dict for each record",
     "read-jsonl": "Each line is parsed to a dict, so that no type is guessed",
