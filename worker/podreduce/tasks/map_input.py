@@ -64,8 +64,9 @@ class MapInput(ExitStack):
     @property
     def stats(self) -> dict[Stat, int]:
         size = self._run.storage.traffic.stats[Stat.INPUT_BYTES]
-        stored = min(size, self._read[Stat.INTERMEDIATE_BYTES_READ])
-        return {**self._read, Stat.INTERMEDIATE_BYTES_READ: stored}
+        if not all(given.is_result for given in self._input.stored()):
+            size = min(size, self._read[Stat.INTERMEDIATE_BYTES_READ])
+        return {**self._read, Stat.INTERMEDIATE_BYTES_READ: size}
 
     def mapped(self) -> Batches:
         """What is shuffled, or the step's result if the round has no reduce tasks."""
