@@ -23,6 +23,7 @@ from podreduce.stages.shapes import table_shape
 from podreduce.stages.tables.broadcasts import Input
 from podreduce.stages.tables.extra_steps import TypedNames
 from podreduce.stages.tables.joins import block_weight
+from podreduce.stages.tables.ordering import Ordered
 from podreduce.stages.tables.schemas import NO_ROWS
 from podreduce.stages.tables.steps import StepSchemas, source_schema
 from podreduce.storage import Staging, Storage
@@ -175,7 +176,8 @@ def count_reducers(step: Step, mappers: Sequence[object], size: int, worker: Wor
     if size < slots * MIN_BYTES_PER_REDUCER:
         return max(1, size // MIN_BYTES_PER_REDUCER)
     # Sorting takes several times the records' size, and slows down once it leaves the cache.
-    bytes_per_reducer = min(max(worker.slot_memory // 10, 16 * MIB), 64 * MIB)
+    growth = 16 if isinstance(step.reducer, Ordered) else 10  # A table's files are compressed.
+    bytes_per_reducer = min(max(worker.slot_memory // growth, 16 * MIB), 64 * MIB)
     # A table's files are compressed, so its states may well be as large.
     if step.combiner or (isinstance(step.reducer, Aggregate) and not step.reducer.of_table):
         bytes_per_reducer *= ASSUMED_COMBINING

@@ -25,6 +25,8 @@ from podreduce.tasks.task_run import task_context
 
 _PLACES_PER_REDUCER = 8
 _MAX_PLACES = 2000
+_CHUNKS_PER_REDUCER = 16
+_MAX_CHUNKS = 32
 _KEYS_PER_REDUCER = 2000
 _MAX_KEYS = 200_000
 _MEMORY_PER_SAMPLED_BYTE = 32
@@ -44,6 +46,8 @@ def sample_boundaries(
         return []
     sample = _Sample(min(_KEYS_PER_REDUCER * reducers, _MAX_KEYS), assignment.worker.slot_memory)
     places = sample_splits(tasks.splits, min(_PLACES_PER_REDUCER * reducers, _MAX_PLACES))
+    # Files that can't be cut offer few places. And a first chunk may be the short rest of a buffer.
+    count = max(2, min(_CHUNKS_PER_REDUCER * reducers // max(len(places), 1), _MAX_CHUNKS))
     bad_records = bad_records_for(assignment)
     for input_index, run in groupby(places, lambda split: split.input):
         some = list(run)
@@ -51,9 +55,8 @@ def sample_boundaries(
             assignment, graph, node, job, tasks, split=some[0], bad_records=bad_records
         )
         mapper = build_mapper(step, node.mapper_of(input_index), task)
-        for batch in mapper(
-            _first_chunks(graph, storage, task, some, tasks.inputs[input_index].shape)
-        ):
+        shape = tasks.inputs[input_index].shape
+        for batch in mapper(_first_chunks(graph, storage, task, some, shape, count)):
             sample.add(batch["key"])
     if not sample.size:
         return []
@@ -67,11 +70,12 @@ def _first_chunks(
     task: TaskContext,
     splits: Sequence[Split],
     shape: Shape | None,
+    count: int,
 ) -> Iterator[Chunk]:
     for split in splits:
         chunks = read_chunks(graph, storage, task, split, shape, is_sample=True)
         with closing(chunks):
-            yield from islice(chunks, 2)  # The first may be the short rest of a buffer.
+            yield from islice(chunks, count)
         task.pulse()
 
 
