@@ -288,8 +288,10 @@ def rows_of_the_model(size, workers, folder):
     yield (
         "Scheduler",
         f"{1e6 * world.scheduler_seconds / world.events:.0f} µs of CPU an event, and {local:.0%} "
-        f"of the maps are node-local. A silent node's work moves after {world.noticed_after:.0f} s",
+        "of the maps are node-local",
     )
+    if world.noticed_after:  # A small job ends sooner.
+        yield "A silent node", f"Its work moves after {world.noticed_after:.0f} s"
     objects = reducers * math.ceil(partition / (S3FileSystem.largest_part / 2))
     copying = size / S3FileSystem.parallel_calls / READ_BYTES_A_SECOND
     yield (
