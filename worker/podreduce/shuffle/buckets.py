@@ -39,9 +39,8 @@ class Buckets:
         """`hashes` names the column that decides."""
         count = len(self.spools)
         for batch in map(concat_batches, gathered(batches, min(_CACHED_BYTES, self._memory // 8))):
-            batch, sizes = in_order_of(
-                to_numpy(batch[hashes]).astype(np.intp) & (count - 1), count, batch
-            )
+            numbers = to_numpy(batch[hashes]).astype(np.intp) & (count - 1)
+            batch, sizes = in_order_of(numbers, count, batch)
             self._held.append((batch, np.append(0, sizes.cumsum())))
             self._weight += weight(batch)
             if self._weight > self._memory:
@@ -52,6 +51,7 @@ class Buckets:
                 pulse()
 
     def each(self, joins_tiny: bool = False) -> Iterator[Spool]:
+        """`joins_tiny` gives neighbours as one, for as long as they fit in the cache."""
         count, width = len(self.spools), 1
         if joins_tiny and not self.spilled:
             width = max(1, count * _CACHED_WEIGHT // (self._weight + 1))

@@ -112,8 +112,7 @@ class Sorter:
 
 
 class HashSorter(Sorter):
-    """For a scheme that is unordered. Only a bucket that is too large, as with a hot key, is
-    sorted by its keys."""
+    """Groups by hash. Only a bucket that is too large, as with a hot key, is sorted by key."""
 
     def add_all(self, batches: Iterable[pa.RecordBatch]) -> None:
         self._buckets = Buckets(self._scratch, self._memory)

@@ -4,7 +4,6 @@ Nothing is sorted here. Sorting a batch costs no more than merging sorted ones, 
 sorted once, by its reducer, and a spill is simply appended to the file.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Callable
 from io import FileIO
@@ -18,7 +17,7 @@ from xxhash import xxh3_64
 from podreduce.model.quantity import KIB, MIB
 from podreduce.model.reports import DIGEST_MODULUS
 from podreduce.model.slow_paths import SlowPath
-from podreduce.records.batches import concat_batches, decoded
+from podreduce.records.batches import concat_batches, decoded, gathered
 from podreduce.records.shape import KEY
 from podreduce.records.types.lossless import PICKLED
 from podreduce.records.types.nested import types_in
@@ -129,10 +128,8 @@ class MapOutputWriter:
             elif self._buffer.weight < keep_below:
                 return
         # A combiner's buffer is too large to be partitioned within the processor's cache.
-        runs = max(1, self._buffer.weight // self._plain_limit)
-        batches = self._buffer.take_all()
-        for start in range(0, len(batches), step := max(1, math.ceil(len(batches) / runs))):
-            self._write(concat_batches(batches[start : start + step]))
+        for run in gathered(self._buffer.take_all(), self._plain_limit):
+            self._write(concat_batches(run))
 
     def _combine_buffer(self, combine: Combine) -> bool:
         """Says whether it paid."""

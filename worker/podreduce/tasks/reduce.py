@@ -6,6 +6,7 @@ from dataclasses import replace
 from podreduce.model.reports import Outcome, Phase
 from podreduce.model.status import HotKey
 from podreduce.model.totals import Stat
+from podreduce.records.batches import decoded
 from podreduce.records.types.widening import padded_row_bytes
 from podreduce.shuffle.fetch import Fetcher
 from podreduce.shuffle.groups import Groups
@@ -66,7 +67,7 @@ def _sort_and_reduce(
 
 def reduced_in_place(task: TaskContext, batches: Batches, pulse: Pulse) -> Batches:
     """For the only map task of a step of table operations, which needs no shuffle."""
-    (sorter := _sorter(task, build_scheme(task), pulse)).add_all(batches)
+    (sorter := _sorter(task, build_scheme(task), pulse)).add_all(map(decoded, batches))
     return TableStep(task).reduce(sorter.groups(0))
 
 

@@ -51,10 +51,8 @@ class KeyedRows:
         self._in_key = [
             name for name in self._by if name in self._names and _is_key(schema.field(name).type)
         ]
-        order_by = getattr(declared, "order_by", None)
-        self._order = (
-            [SortField(term, schema) for term in order_terms(order_by)] if order_by else []
-        )
+        terms = order_terms(order_by) if (order_by := getattr(declared, "order_by", "")) else []
+        self._order = [SortField(term, schema) for term in terms]
         held = {*self._in_key, *(field.holds for field in self._order)}
         self._others = [name for name in self._names if name not in held]
         self._typed = [

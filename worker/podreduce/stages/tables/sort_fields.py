@@ -30,7 +30,7 @@ class SortField:
         """The column that `restored` gives back, which then needs no other place in the shuffle."""
 
     def columns(self, rows: pa.Table) -> list[pa.Array]:
-        """A key's nulls sort first, so a column that is set only for nulls comes before it."""
+        """A flag and the values. Nulls sort first in a key, so to put them last they get a flag."""
         if not (self._casts or pa.types.is_floating(self._kind)):
             return [pa.nulls(len(rows)), sort_key([self._term], rows)]
         values = evaluate(self._term.expression, rows)
