@@ -44,7 +44,8 @@ def test_a_breakpoint_stops_under_debug_and_is_explained_without_it(laptop):
     assert (status, "needs `podreduce run --debug`" in printed) == (1, True)
     status, printed = command(laptop, "run", *STEP, "--debug", typed="p line * 5\ncontinue\n")
     assert (status, laptop.output()) == (0, ["a b\t1", "b c\t1", "c\t1"])
-    assert f"{laptop.folder}/job.py(4)mapper()" in printed
+    line = 3 if sys.version_info >= (3, 13) else 4  # Older versions stop after the call.
+    assert f"{laptop.folder}/job.py({line})mapper()" in printed
     assert "'ccccc'" in printed
 
 

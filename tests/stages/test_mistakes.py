@@ -80,7 +80,7 @@ def test_names_that_are_in_use_are_no_near_misses(run_job):
 def test_a_mapper_that_raises_shows_its_own_traceback_and_the_record(run_job, tmp_path):
     code = """
         def parse(text):
-            return 1 // int(text)
+            return 1 / int(text)
 
         def mapper(offset, line):
             yield parse(line), None
@@ -89,14 +89,14 @@ def test_a_mapper_that_raises_shows_its_own_traceback_and_the_record(run_job, tm
         run_job(code, "1\n" * 3000 + "0\n1\n")
     assert not isinstance(failed.value, JobError)
     assert [line for line in str(failed.value).splitlines() if line.strip(" ~^")] == [
-        "the mapper raised ZeroDivisionError: integer division or modulo by zero",
+        "the mapper raised ZeroDivisionError: division by zero",
         f"in {tmp_path}/job-0/in.txt at offset 6000, on the record '0'",
         "Traceback (most recent call last):",
         '  File "<code>", line 5, in mapper',
         "    yield parse(line), None",
         '  File "<code>", line 2, in parse',
-        "    return 1 // int(text)",
-        "ZeroDivisionError: integer division or modulo by zero",
+        "    return 1 / int(text)",
+        "ZeroDivisionError: division by zero",
     ]
 
 
