@@ -121,7 +121,7 @@ def test_partition_folders_that_differ_only_in_case_are_refused(tmp_path):
     for folder in (tmp_path / "DT=1", tmp_path / "dt=2"):
         folder.mkdir()
         write(folder, {"n": [1]})
-    with pytest.raises(JobError, match="spelt both DT= and dt="):
+    with pytest.raises(JobError, match="differ in case, as DT= and dt="):
         list(chunks(tmp_path, format="parquet"))
 
 
