@@ -4,6 +4,7 @@ import io
 import os
 import re
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -94,3 +95,29 @@ def test_large_results_are_reported_a_few_at_a_time(tmp_path):
                 waiting.remove(result.attempt)
             tracker.obey(Orders(serial=1 + reports, attempts=" ".join(waiting)))
     assert reports > 1
+
+
+SCRIPT = """
+import os, resource, time
+resource.setrlimit(resource.RLIMIT_NOFILE, (2048, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+many = [os.open(os.devnull, os.O_RDONLY) for _ in range(1100)]
+from podreduce import Job, read
+os.umask(0o077)
+os.environ["TZ"] = "JST-9"
+
+def facts(row):
+    import sys
+    return {"hour": time.localtime(0).tm_hour, "utf8": sys.flags.utf8_mode}
+
+if __name__ == "__main__":
+    Job(read("in").map(facts).write("out", format="jsonl")).run(slots=1)
+"""
+
+
+def test_slots_follow_what_a_script_sets_after_its_imports(tmp_path):
+    (tmp_path / "in").write_text("a\n")
+    (tmp_path / "script.py").write_text(SCRIPT)
+    subprocess.run([sys.executable, "-Xutf8", "script.py"], cwd=tmp_path, check=True, umask=0o022)
+    (part,) = (tmp_path / "out").glob("part*")
+    assert part.stat().st_mode & 0o777 == 0o600
+    assert part.read_text() == '{"hour": 9, "utf8": 1}\n'

@@ -2,13 +2,12 @@
 
 import gc
 import os
-import select
 import signal
 import socket
 import traceback
 from contextlib import suppress
 from importlib import import_module
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from typing import Any, NoReturn
 
 from podreduce.tracker import slot_process
@@ -25,7 +24,7 @@ def serve(descriptor: int) -> NoReturn:
     signal.set_wakeup_fd(waker.fileno())
     signal.signal(signal.SIGCHLD, lambda *_: None)
     while True:
-        if woken in select.select([requests, woken], [], [])[0]:
+        if woken in wait([requests, woken]):
             woken.recv(4096)
             _report_ended(statuses)
             continue
@@ -41,10 +40,10 @@ def serve(descriptor: int) -> NoReturn:
                 try:
                     pid = os.fork()
                 except OSError as error:
-                    status.send(error)
+                    pipe.send(error)
                     continue
                 if not pid:
-                    _become_slot(pipe, log, status, [requests, woken, waker, *statuses.values()])
+                    _become_slot(pipe, log, [status, requests, woken, waker, *statuses.values()])
                 statuses[pid] = status
         else:
             os._exit(0)
@@ -58,13 +57,13 @@ def _report_ended(statuses: dict[int, Connection]) -> None:
                 status.send(os.waitstatus_to_exitcode(ending))
 
 
-def _become_slot(pipe: Connection, log: Connection, status: Connection, servers: list[Any]) -> None:
+def _become_slot(pipe: Connection, log: Connection, servers: list[Any]) -> None:
     try:
         os.setsid()  # So that it can be killed together with its children.
-        status.send(os.getpid())
+        pipe.send(os.getpid())
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        for own in (status, *servers):
+        for own in servers:
             own.close()
         gc.enable()
         slot_process.serve(pipe, log)

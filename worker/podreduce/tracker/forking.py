@@ -25,8 +25,8 @@ _ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 """Idle threads would only slow the imports. Each slot sets its own number later."""
 
 _lock = threading.RLock()
-_servers: dict[int, tuple[subprocess.Popen[bytes], socket.socket]] = {}
-"""By process, since a forked child needs its own."""
+_servers: dict[tuple[int, ...], tuple[subprocess.Popen[bytes], socket.socket]] = {}
+"""By process, user and umask. Slots inherit the last two, and a script may change them."""
 
 
 def slot_environment() -> dict[str, str]:
@@ -37,20 +37,23 @@ def slot_environment() -> dict[str, str]:
 def start_fork_server() -> socket.socket:
     """Does nothing if it is running. Returns the socket that takes its requests."""
     with _lock:
-        server, requests = _servers.get(os.getpid(), (None, None))
+        os.umask(umask := os.umask(0o077))
+        caller = os.getpid(), os.geteuid(), os.getegid(), umask
+        server, requests = _servers.get(caller, (None, None))
         if server and requests and server.poll() is None:
             return requests
         requests, far_end = socket.socketpair()
+        python = [sys.executable, *subprocess._args_from_interpreter_flags()]  # type: ignore[attr-defined]
         with far_end:
             server = subprocess.Popen(
-                [sys.executable, "-P", "-c", _SERVER, str(far_end.fileno()), *map(str, sys.path)],
+                [*python, "-P", "-c", _SERVER, str(far_end.fileno()), *map(str, sys.path)],
                 env=_HUGE_PAGES | slot_environment() | _ONE_BLAS_THREAD,
                 stdin=subprocess.DEVNULL,
                 pass_fds=[far_end.fileno()],
                 process_group=0,  # Spares it a terminal's Ctrl-C.
             )
         atexit.register(server.kill)  # It may still be importing, with the caller's output open.
-        _servers[os.getpid()] = server, requests
+        _servers[caller] = server, requests
         return requests
 
 
@@ -60,5 +63,5 @@ def expect_pipeline() -> None:
 
 
 def fork_slot(pipe: int, log: int, status: int) -> None:
-    """`status` gets the slot's process ID and later its exit code, or else an OSError."""
+    """`pipe` first gets the slot's process ID, or else an OSError. `status` gets its exit code."""
     socket.send_fds(start_fork_server(), [FORK], [pipe, log, status])

@@ -50,7 +50,7 @@ class Slot:
         self._status, far_status = Pipe(duplex=False)
         with far_pipe, far_log, far_status:
             fork_slot(far_pipe.fileno(), far_log.fileno(), far_status.fileno())
-        self.pid = self._status.recv()
+        self.pid = self._pipe.recv()
         if isinstance(self.pid, OSError):
             raise self.pid
         path = [str(Path(folder).absolute()) for folder in sys.path]

@@ -136,6 +136,7 @@ def serve(tracker: Connection, log: Connection) -> None:
     tune_allocator(worker.slot_memory)
     sys.breakpointhook = _refuse_breakpoint
     slot = _Slot(worker, index, shuffle_port, tracker)
+    time.tzset()  # The caller's TZ, or the job's, may not be the fork server's.
     if not tracker.poll(IDLE_SECONDS):
         _warm_up(worker)
     slot.serve()
