@@ -6,9 +6,10 @@ from decimal import Decimal
 
 import duckdb
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
-from podreduce import testing
+from podreduce import read, testing
 
 LIMITS = [2**63 - 1, -(2**63), 0, -1]
 COLUMNS = [
@@ -37,3 +38,16 @@ def test_a_column_sorts_as_in_sql(dataset, tune, column, order):
     assert found["n"].equals(wanted)
     assert found["x"].type == column.type
     assert found["x"].to_string(window=99) == table["x"].take(wanted).to_string(window=99)
+
+
+def test_files_with_different_dictionaries_are_read_together(tmp_path):
+    """Together they have more entries than their indices can count."""
+    names = [f"{letter}{n:02}" for letter in "ab" for n in range(100)]
+    for start in (0, 100):
+        column = pa.array(names[start : start + 100]).cast(pa.dictionary(pa.int8(), pa.string()))
+        pq.write_table(pa.table({"x": column, "n": range(100)}), tmp_path / f"{start}.parquet")
+    for rows in (
+        read(tmp_path).sort("x, n + 1"),
+        read(tmp_path).map_batches(lambda b: b, size=150),
+    ):
+        assert testing.collect(rows)["x"].to_pylist() == names

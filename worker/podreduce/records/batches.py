@@ -30,6 +30,13 @@ def concat_batches(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
     """Columns are matched by name. Where a batch lacks one, its rows have None."""
     if len(batches) == 1:
         return batches[0]
+    try:
+        return _joined(batches)
+    except pa.ArrowInvalid:  # Arrow can't merge dictionaries that hold nulls or outgrow an index.
+        return _joined(list(map(decoded, batches)))
+
+
+def _joined(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
     schema = batches[0].schema
     are_alike = all(batch.schema.equals(schema) for batch in batches)
     if are_alike and not any(map(is_union, schema.types)):
