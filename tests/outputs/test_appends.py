@@ -11,9 +11,12 @@ import pyarrow.parquet as pq
 import pytest
 
 import podreduce
+from podreduce.inputs.listing import list_files
 from podreduce.model.errors import JobError, Reason
+from podreduce.model.spec.inputs import InputSpec
 from podreduce.outputs.folder import FolderSink
 from podreduce.stages.code import MODULE_NAME
+from podreduce.storage import Storage
 from podreduce.storage.staging.publishing import Publishing
 from podreduce.testing import collect, run_job
 
@@ -270,3 +273,10 @@ def test_a_partition_is_not_doubled_by_a_change_of_its_type(write, old, new):
 def test_one_csv_column_that_holds_other_delimiters_reads_back(write, out):
     write({"id": "a;b"}, {"id": "c;d"}, format="csv")
     assert collect(podreduce.read(out))["id"].to_pylist() == ["a;b", "c;d"]
+
+
+def test_a_kept_listing_does_not_answer_for_a_choice_of_folders(write, out):
+    write({"k": "a", "id": 1}, format="parquet", partition_by="k")
+    storage, given = Storage(), InputSpec(path=str(out))
+    assert list_files(given, storage) == list_files(given, storage, list) != []
+    assert list_files(given, storage, lambda folders: [f for f in folders if "k=" not in f]) == []

@@ -36,7 +36,7 @@ _HIVE_FOLDER = re.compile(r"(base|(delete_)?delta_\d{7,})_(\d{7}|\d{8,}_(\d{4}|v
 def list_files(
     given: InputSpec, storage: Storage, choose: ChooseFolders | None = None
 ) -> list[FileInfo]:
-    """A listing that left no folder out is kept, and answers every later call of the attempt."""
+    """A listing that left no folder out is kept for the attempt's later calls that want it all."""
     key, is_whole = ("listing", given.path, given.exclude), True
 
     def choose_and_note(folders: list[str]) -> list[str]:
@@ -45,7 +45,10 @@ def list_files(
         is_whole &= len(chosen) == len(folders)
         return chosen
 
-    files = storage.snapshots.get(key) or _list(given, storage, choose and choose_and_note)
+    if files := storage.snapshots.get(key):
+        choose_and_note(sorted({file.url.rpartition("/")[0] for file in files}))
+    if not (files and is_whole):
+        files = _list(given, storage, choose and choose_and_note)
     if is_whole:
         storage.snapshots[key] = files
     return list(files)
