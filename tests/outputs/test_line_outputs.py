@@ -11,9 +11,11 @@ import pytest
 from pydantic import ValidationError
 
 from podreduce.formats.fields import render_lines
+from podreduce.formats.jsonl.writer import encode_json_table
 from podreduce.formats.text.writer import TextWriter
 from podreduce.model.errors import JobError
 from podreduce.model.spec.output import OutputSpec
+from podreduce.records.types.lossless import from_python
 from tests.formats.helpers import batch_of, values, write
 
 TEXT = [
@@ -162,3 +164,17 @@ def test_floats_that_json_lacks_read_back(out):
 def test_options_that_cannot_work_are_refused(out, options):
     with pytest.raises(ValidationError):
         write(out, **options)
+
+
+@pytest.mark.parametrize("values", [[b"a,b"], ["a,b", 1], [[1, 2]]], ids=repr)
+def test_no_type_of_column_may_hold_the_separator(values):
+    writer = TextWriter(OutputSpec(path="out", separator=","))
+    with pytest.raises(ValueError, match="column 'a' holds the separator"):
+        writer.encode(pa.record_batch({"a": from_python(values), "b": range(len(values))}))
+    with pytest.raises(ValueError, match="column 'a' holds the separator"):
+        writer.lines_of_rows([{"a": value, "b": 1} for value in values])
+
+
+def test_json_takes_string_views_with_nulls():
+    rows = pa.record_batch({"a": pa.array(["x", None], pa.string_view())})
+    assert bytes(encode_json_table(rows)) == b'{"a": "x"}\n{"a": null}\n'

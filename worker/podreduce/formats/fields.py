@@ -17,7 +17,7 @@ def render_lines(batch: pa.RecordBatch, separator: bytes = b"\t") -> memoryview:
 
 
 def line_column(batch: pa.RecordBatch, separator: bytes) -> pa.Array:
-    fields = [_fields(column, separator) for column in batch.columns]
+    fields = [field_column(column, separator) for column in batch.columns]
     if is_pairs(batch) and any(field.null_count for field in fields):
         key, value = fields
         has_both = pc.and_(key.is_valid(), value.is_valid())
@@ -26,10 +26,10 @@ def line_column(batch: pa.RecordBatch, separator: bytes) -> pa.Array:
     return join([*parts[1:], b"\n"])
 
 
-def _fields(column: pa.Array, separator: bytes) -> pa.Array:
+def field_column(column: pa.Array, separator: bytes) -> pa.Array:
     if not is_tuple(column.type):
         return render(column, partial(_fields_of_value, separator))
-    joined = join([_fields(field, separator) for field in column.flatten()], separator)
+    joined = join([field_column(field, separator) for field in column.flatten()], separator)
     return pc.if_else(column.is_valid(), joined, None) if column.null_count else joined
 
 

@@ -11,6 +11,7 @@ from podreduce.formats.writer import LineWriter
 from podreduce.model.quantity import MIB
 from podreduce.model.slow_paths import SlowPath
 from podreduce.records.arrays import is_any_list, is_text, items_of, to_numpy, with_items
+from podreduce.records.batches import decoded
 from podreduce.records.types.lossless import is_pickled, is_tuple, to_python
 from podreduce.records.types.rendering import (
     contents,
@@ -45,7 +46,7 @@ class JsonLinesWriter(LineWriter):
 
 
 def encode_json_table(table: pa.RecordBatch) -> memoryview:
-    return contents(_objects(table))
+    return contents(_objects(decoded(table)))
 
 
 def _objects(table: pa.RecordBatch) -> pa.Array:

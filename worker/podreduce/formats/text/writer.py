@@ -9,13 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from podreduce.formats.fields import line_column
+from podreduce.formats.fields import field_column, line_column
 from podreduce.formats.text.lines import CR, LF
 from podreduce.formats.writer import LineWriter
 from podreduce.model.quantity import MIB
 from podreduce.records.arrays import is_text
+from podreduce.records.dicts import column_of
 from podreduce.records.shape import KEY, VALUE, is_pairs
 from podreduce.records.types.lossless import from_python, is_tuple
+from podreduce.records.types.order import merged_order
 from podreduce.records.types.rendering import contents, render
 
 _LINE_BREAK = re.compile(rb"[\r\n]")
@@ -34,8 +36,7 @@ class TextWriter(LineWriter):
     def lines(self, batch: pa.RecordBatch) -> pa.Array:
         if not batch.num_columns:
             return pa.repeat(b"\n", len(batch))
-        self._check_fields(batch)
-        lines = line_column(batch, self._separator)
+        lines = line_column(self._checked(batch), self._separator)
         codes = np.frombuffer(contents(lines), np.uint8)
         if self.spec.allow_line_breaks or (
             np.count_nonzero(codes == LF) == len(batch) and CR not in codes
@@ -48,24 +49,27 @@ class TextWriter(LineWriter):
         )
 
     def lines_of_rows(self, rows: list[dict[str, Any]]) -> pa.Array:
+        self._checked(pa.record_batch({name: column_of(rows, name) for name in merged_order(rows)}))
         return self.lines(pa.record_batch([from_python([(*r.values(),) for r in rows])], [""]))
 
     def encode(self, batch: pa.RecordBatch) -> Iterable[memoryview]:
         if len(batch) == 1 and batch.nbytes > MIB and (pieces := self._huge_line(batch)):
-            self._check_fields(batch)
+            self._checked(batch)
             return pieces
         return [_plain_lines(batch, self._separator) or contents(self.lines(batch))]
 
-    def _check_fields(self, rows: pa.RecordBatch) -> None:
+    def _checked(self, rows: pa.RecordBatch) -> pa.RecordBatch:
         """A key or a value may hold several fields, as in Hadoop. A table's column may not."""
         if self.spec.allow_line_breaks or rows.schema.names == [KEY, VALUE] or not rows.columns[1:]:
-            return
-        for name, column in zip(rows.schema.names, rows.columns, strict=True):
-            if is_text(column.type) and pc.match_substring(column, self._separator).true_count:
+            return rows
+        texts = [field_column(column, self._separator) for column in rows.columns]
+        for field, text in zip(rows.schema, texts, strict=True):
+            if not is_tuple(field.type) and pc.match_substring(text, self._separator).true_count:
                 raise ValueError(
-                    f"column {name!r} holds the separator {self._separator.decode()!r}, so as text "
-                    f"it would read back as several columns. {_ADVICE}"
+                    f"column {field.name!r} holds the separator {self._separator.decode()!r}, so "
+                    f"as text it would read back as several columns. {_ADVICE}"
                 )
+        return pa.record_batch(texts, rows.schema.names)
 
     def _huge_line(self, record: pa.RecordBatch) -> list[memoryview]:
         """The line in pieces, without a copy. Empty if it has nested values or line breaks."""
