@@ -14,6 +14,7 @@ from podreduce import Step, testing
 from podreduce.model import slow_paths
 from podreduce.records.batches import concat_batches
 from podreduce.records.types.lossless import PICKLED, from_python, to_python
+from podreduce.stages.blame import UsageError
 from podreduce.stages.functions import collector
 from podreduce.stages.functions.collector import Collector
 
@@ -144,3 +145,19 @@ def test_one_odd_pair_does_not_slow_down_the_later_ones(monkeypatch):
     pairs = [("k", 1)] * 100 + [("k", [1])] + [("k", 1), ("k", 2.5)] * 500
     assert len(collected(pairs)) == len(pairs)
     assert slow_paths.taken == {slow_paths.SlowPath.UNEVEN_PAIRS: 50}
+
+
+@pytest.mark.parametrize("odd", [b"\x05\x01", {5: "a", 1: "b"}, range(2)], ids=repr)
+def test_only_a_tuple_or_a_list_is_a_pair_however_late_it_comes(odd):
+    with pytest.raises(UsageError, match="not a key and a value"):
+        collected([(5, 1)] * 100 + [odd])
+
+
+class Labelled(tuple):
+    _fields = ("x",)
+
+
+def test_a_tuple_keeps_its_attributes():
+    value = Labelled([1])
+    value.label = "kept"
+    assert {own.label for own in to_python(collected([(1, value)] * 40)["value"])} == {"kept"}

@@ -50,10 +50,9 @@ def from_states(cls: type, states: Sequence[Any]) -> list[Any]:
 
 def _is_plain(cls: type) -> bool:
     """Whether pickling one of its objects would do no more than copy the state."""
-    is_named_tuple = cls.__bases__ == (tuple,) and hasattr(cls, "_fields")
     bases = cls.__mro__[:-1]
     own = {name for base in bases for name in vars(base)}
-    if is_named_tuple:
+    if cls.__bases__ == (tuple,) and "_fields" in own and "__dict__" not in own:
         own -= {"__new__", "__getattribute__", "__getnewargs__"}
     elif "__dict__" not in own or any(vars(base).get("__slots__") for base in bases):
         return False

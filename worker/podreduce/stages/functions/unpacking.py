@@ -36,7 +36,7 @@ Assemble = Callable[[Mapping[str, pa.Array]], pa.Array]
 """Makes a key's or a value's column from the columns of all the fields."""
 
 _LOOP = """
-def loop(pairs, room, {lists}):
+def loop(pairs, room, {lists}, {names}, type=type, len=len, tuple=tuple):
     is_mixed = False
     for pair in pairs:
         try:
@@ -55,7 +55,7 @@ class Unpacker:
         """For pairs like this one, which has no lists and nothing that has to be pickled."""
         self._globals: dict[str, Any] = {"size_of": _size_of, "constant": value}
         self._fields: dict[str, type] = {}
-        self._checks = ["key, value = pair"]
+        self._checks = ["if type(pair) is not tuple: break", "key, value = pair"]
         self._keys = self._unpack("key", key)
         if is_constant:  # As in `yield word, 1`, which needs only the keys.
             self._checks.append("if value is not constant: break")
@@ -63,10 +63,10 @@ class Unpacker:
                 from_python([value])[0], len(next(iter(columns.values())))
             )
         else:
-            self._checks.insert(0, "if type(pair) is not tuple: break")
             self._values = self._unpack("value", value)
         source = _LOOP.format(
             lists=", ".join(f"all_{name}" for name in self._fields),
+            names=", ".join(f"{name}={name}" for name in self._globals),  # Locals load faster.
             checks="\n            ".join(self._checks),
             appends="; ".join(f"all_{name}.append({name})" for name in self._fields),
         )
