@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
 from podreduce.model.attempts import Attempt, Kind, unpack_attempts
 from podreduce.model.orders import Orders
@@ -70,6 +71,8 @@ class Tracker:
         self._orders = Orders(serial=-1)
         self._queue: deque[Attempt] = deque()
         self._running: dict[Attempt, _Running] = {}
+        self._idle: dict[int, None] = {}
+        """The slots that have no attempt. The last to become idle has the most in its caches."""
         self._results: dict[Attempt, tuple[Result, float]] = {}
         self._map_outputs: set[Attempt] = set()
         self._heartbeat = 0
@@ -161,23 +164,30 @@ class Tracker:
                 continue
             while not slot.killed and (start := self._take(slot, index)):
                 self._run(start)
+            with self._lock:
+                self._idle.pop(index, None)
+                self._lock.notify_all()
             slot.close()
 
     def _fail_next(self, index: int, why: str) -> None:
         """Else the attempt would wait in the queue for ever, behind healthy heartbeats."""
         with self._lock:
-            if attempt := self._await_attempt():
+            if attempt := self._await_attempt(index):
                 result = self._result(attempt, index, 0, Failure(message=why))
                 self._results[attempt] = (result, time.monotonic())
         self._on_news()
 
-    def _await_attempt(self) -> Attempt | None:
-        self._lock.wait_for(lambda: self._closed or self._may_start())
+    def _await_attempt(self, index: int) -> Attempt | None:
+        if index not in self._idle:  # A new slot comes after those that have run something.
+            self._idle = {index: None, **self._idle}
+        self._lock.wait_for(lambda: self._closed or self._may_start(index))
+        del self._idle[index]
+        self._lock.notify_all()
         return None if self._closed else self._queue.popleft()
 
     def _take(self, slot: AnySlot, index: int) -> Start | None:
         with self._lock:
-            if not (attempt := self._await_attempt()):
+            if not (attempt := self._await_attempt(index)):
                 return None
             if slot.has_died:
                 self._queue.appendleft(attempt)
@@ -187,9 +197,10 @@ class Tracker:
                 slot.send(self._sources())
             return Start(attempt, self._orders.briefing)
 
-    def _may_start(self) -> bool:
+    def _may_start(self, index: int) -> bool:
         """An abort waits for the attempts that were killed, which could still add files."""
-        return bool(self._queue) and not (self._queue[0].kind is Kind.ABORT and self._running)
+        is_next = index in islice(reversed(self._idle), len(self._queue))
+        return is_next and not (self._queue[0].kind is Kind.ABORT and self._running)
 
     def _run(self, start: Start) -> None:
         attempt, running = start.attempt, self._running[start.attempt]
@@ -214,6 +225,8 @@ class Tracker:
             result = result.model_copy(update={"status": longest.status, "file": longest.file})
         with self._lock:
             del self._running[attempt]
+            if not running.slot.killed:
+                self._idle[running.index] = None
             if attempt.kind is Kind.MAP:
                 self._map_outputs.add(attempt)
             if str(attempt) in self._orders.attempts.split():
