@@ -1,5 +1,6 @@
 import io
 import runpy
+import threading
 from decimal import Decimal
 from pathlib import Path
 
@@ -9,10 +10,12 @@ from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
 import podreduce
+from podreduce.formats.scan import ReadOptions
 from podreduce.inputs.custom import ReaderSource
 from podreduce.inputs.source import plan_splits
 from podreduce.model.errors import JobError
 from podreduce.model.spec.inputs import InputSpec
+from podreduce.stages.functions.collector import snapshot
 from podreduce.storage import Storage
 from podreduce.testing import collect, run_job
 
@@ -114,3 +117,24 @@ class Reusing(podreduce.Source):
 
 def test_a_row_stays_as_it_was_when_yielded():
     assert collect(podreduce.read("tags", reader=Reusing))["tags"].to_pylist() == [[0], [1]]
+
+
+def test_a_pair_stays_as_it_was_when_yielded():
+    class Reused:
+        def __init__(self, path):
+            pass
+
+        def splits(self):
+            return [0]
+
+        def read(self, split):
+            value = {}
+            for value["n"] in range(3):
+                yield "key", value
+            yield "can't be copied", lock
+
+    lock, given = threading.Lock(), InputSpec(path="anywhere")
+    source = ReaderSource(Reused, given, 0, Storage(), snapshot)
+    (split,) = plan_splits([source], None, slots=1, job_slots=1)
+    (chunk,) = source.read(split, None, ReadOptions())
+    assert list(chunk.values()) == [{"n": 0}, {"n": 1}, {"n": 2}, lock]

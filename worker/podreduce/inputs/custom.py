@@ -3,6 +3,7 @@
 import pickle
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -41,7 +42,7 @@ class ReaderSource(Source):
         storage: Storage,
         snapshot: Callable[[Any], Any],
     ) -> None:
-        """`snapshot` copies a row, since the source may change it after yielding it."""
+        """`snapshot` copies a record, since the source may change it after yielding it."""
         self._snapshot = snapshot
         self._class, self._given, self._index, self._storage = reader, given, index, storage
 
@@ -116,9 +117,12 @@ class ReaderSource(Source):
             if is_arrow:
                 for batch in pa.table(item).to_batches():
                     yield from resized([batch], chunk_bytes)
-            elif isinstance(item, dict) if has_rows else isinstance(item, tuple) and len(item) == 2:
-                records.append(self._snapshot(dict(item)) if has_rows else item)
-                size += _size_of(item)
+            elif has_rows and isinstance(item, dict):
+                records.append(self._snapshot(dict(item)))
+            elif not has_rows and isinstance(item, tuple) and len(item) == 2:
+                with suppress(Exception):  # A mapper may be handed what can't be copied.
+                    item = self._snapshot(tuple(item))
+                records.append(item)
             else:
                 wanted = "dicts" if has_rows else "(key, value) pairs"
                 raise JobError(
@@ -126,6 +130,7 @@ class ReaderSource(Source):
                     f"{type(self._reader).__name__}.read must yield {wanted} or Arrow batches, "
                     f"not {item!r:.200}. A Source yields dicts, and other classes yield pairs",
                 )
+            size += 0 if is_arrow else _size_of(item)
         if records:
             yield records
 
