@@ -46,8 +46,7 @@ def test_files_with_different_dictionaries_are_read_together(tmp_path):
     for start in (0, 100):
         column = pa.array(names[start : start + 100]).cast(pa.dictionary(pa.int8(), pa.string()))
         pq.write_table(pa.table({"x": column, "n": range(100)}), tmp_path / f"{start}.parquet")
-    for rows in (
-        read(tmp_path).sort("x, n + 1"),
-        read(tmp_path).map_batches(lambda b: b, size=150),
-    ):
+    given = read(tmp_path)
+    renamed = given.select(y="x", z="n + 1").select(x="y")
+    for rows in (given.sort("x, n + 1"), renamed, given.map_batches(lambda b: b, size=150)):
         assert testing.collect(rows)["x"].to_pylist() == names

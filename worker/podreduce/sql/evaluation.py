@@ -12,7 +12,7 @@ from typing import Generic, NamedTuple, TypeVar
 import pyarrow as pa
 
 from podreduce.model.errors import JobError, Reason
-from podreduce.records.batches import decoded_type
+from podreduce.records.batches import concat_batches, decoded_type
 from podreduce.records.types.decimals import DECIMAL_DIGITS
 from podreduce.records.types.lossless import holds_pickles
 from podreduce.records.types.nested import inner_fields, retyped
@@ -72,7 +72,8 @@ def in_bulk(
 
 def evaluate(expression: str, rows: Table) -> pa.Array:
     if name := bare_column(expression):
-        return rows[name].combine_chunks() if isinstance(rows, pa.Table) else rows[name]
+        chunks = rows[name].chunks if isinstance(rows, pa.Table) else [rows[name]]
+        return concat_batches([pa.record_batch({name: chunk}) for chunk in chunks])[0]
     binding = binding_of(expression, rows.schema)
     query, engine = f"select ({expression}\n) from rows", shared_engine()
     try:

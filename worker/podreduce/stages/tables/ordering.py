@@ -71,7 +71,7 @@ class KeyedRows:
             keys = [sort_key(nested, rows)] if nested else []
             return [*keys, tuple_column(order)] if order else keys
 
-        parts = (Part(own, decoded(own.select(self._typed)), decoded_bytes(own)) for own in batches)
+        parts = (Part(batch, batch.select(self._typed), decoded_bytes(batch)) for batch in batches)
         needs_sql = nested or not all(field.holds for field in self._order)
         computed = in_bulk(sort_keys, parts, task.bulk_bytes if needs_sql else 0)
         keyed = (self._with_key(self._key(batch, own), batch) for batch, own in computed)
