@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from podreduce.formats.pieces import Piece
+from podreduce.formats.pieces import Piece, without_cuts
 from podreduce.inputs.splits import Split
 from podreduce.model.errors import JobError, Reason
 from podreduce.model.quantity import KIB, MIB
@@ -82,7 +82,8 @@ def pack_extents(
             count = round(sum(weights) / max(size, *(extent.least for extent in group))) or 1
             shares = _fill(group, weights, math.ceil(sum(weights) / count))
         for share in shares:
-            yield Split(input_index, _joined(share), _shared_replicas(share))
+            pieces = without_cuts(extent.piece for extent in share)
+            yield Split(input_index, tuple(pieces), _shared_replicas(share))
 
 
 def refuse_too_many(count: float) -> None:
@@ -133,17 +134,6 @@ def _fill(extents: Sequence[Extent], weights: Sequence[int], quota: int) -> list
             shares[(position + weight // 2) // quota].append(extent)
         position += weight
     return list(shares.values())
-
-
-def _joined(extents: Sequence[Extent]) -> tuple[Piece, ...]:
-    """The pieces, with neighbours in a file made into one, which takes one request."""
-    pieces: list[Piece] = []
-    for piece, _, _ in extents:
-        if pieces and 0 < piece.start == pieces[-1].end and piece.file == pieces[-1].file:
-            pieces[-1] = pieces[-1]._replace(end=piece.end)
-        else:
-            pieces.append(piece)
-    return tuple(pieces)
 
 
 def _shared_replicas(extents: Sequence[Extent]) -> tuple[Replica, ...]:

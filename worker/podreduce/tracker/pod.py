@@ -132,7 +132,7 @@ def _remove_staging(tracker: Tracker, briefing: Briefing, seconds: float) -> str
             return f"The staging files were not removed in {seconds} s"
         time.sleep(0.02)
     failure = results[0].failure
-    return (f"The staging files could not be removed: {failure.message}") if failure else None
+    return f"The staging files could not be removed: {failure.message}" if failure else None
 
 
 def _describe_worker(settings: PodSettings, spec: JobSpec) -> Worker:

@@ -1,6 +1,5 @@
 """Writes `format: text`: a line of `key<TAB>value` for each record."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from podreduce.formats.fields import field_column, line_column
-from podreduce.formats.text.lines import CR, LF
+from podreduce.formats.text.lines import CR, LF, LINE_BREAK
 from podreduce.formats.writer import LineWriter
 from podreduce.model.quantity import MIB
 from podreduce.records.arrays import is_text
@@ -20,7 +19,6 @@ from podreduce.records.types.lossless import from_python, is_tuple
 from podreduce.records.types.order import merged_order
 from podreduce.records.types.rendering import contents, render
 
-_LINE_BREAK = re.compile(rb"[\r\n]")
 _ADVICE = "Use `format: jsonl`, `csv` or `parquet`, or set `output.allowLineBreaks`"
 _PLAIN_SEPARATORS = (b"\t", b",", b";", b"|", b" ")
 
@@ -78,7 +76,7 @@ class TextWriter(LineWriter):
         if any(field.type.num_fields for field in fields):
             return []
         texts = [contents(render(field)) for field in fields]
-        if any(map(_LINE_BREAK.search, texts)):
+        if any(map(LINE_BREAK.search, texts)):
             return []
         pieces = [piece for text in texts for piece in (memoryview(self._separator), text)]
         return [*pieces[1:], memoryview(b"\n")]

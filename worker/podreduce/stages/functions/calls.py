@@ -4,7 +4,6 @@ import inspect
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from functools import partial
 from itertools import chain
 from operator import length_hint
 from typing import Any, Self, TypeVar
@@ -62,11 +61,6 @@ class Calls:
     def index(self) -> int:
         """Which of the current inputs the function has now."""
         return self._count - length_hint(self._firsts) - 1
-
-    @property
-    def count_later_inputs(self) -> Callable[[], int]:
-        """Gives how many of the current inputs follow that one, several times faster."""
-        return partial(length_hint, self._firsts)
 
     def run(self, inputs: Iterable[Inputs], collect: Collect[Collected]) -> Iterator[Collected]:
         """An async function reads ahead in `inputs`, to keep its calls in flight."""

@@ -1,6 +1,5 @@
 """A pipeline's Python operations. Each turns an iterator of chunks of rows into another."""
 
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -44,7 +43,6 @@ DeclaredTypes = Mapping[str, str] | None
 
 _ROWS = Several("Yield each row as a dict, or return a list of them")
 _MAX_ROWS = 4096
-_NUMBERS = range(sys.maxsize)
 
 
 def map_rows(
@@ -129,7 +127,7 @@ def reduce_rows(
         return some
 
     def reduced() -> Chunks:
-        collect = partial(_collected, f"the result of {code}", like, count().__next__, _NUMBERS)
+        collect = partial(_collected, f"the result of {code}", like, count().__next__)
         with Calls(code, task, _ROWS) as calls:
             for _, values in keys_and_values(map(noting_types, groups), task):
                 lists = list(values)
@@ -148,18 +146,16 @@ def _made_rows(code: UserCode, task: TaskContext, outputs: Outputs, chunks: Chun
     def collect(rows: Iterator[Any]) -> Chunks:
         source = calls.records
         assert source is not None
-        like, backwards = _like(source, task), source.positions()[::-1]
-        return _collected(source.file, like, calls.count_later_inputs, backwards, rows)
+        positions = source.positions()
+        return _collected(source.file, _like(source, task), lambda: positions[calls.index], rows)
 
     with Calls(code, task, outputs) as calls:
         yield from calls.run(map(inputs, chunks), collect)
         name = f"the teardown of {code}"
-        yield from calls.finish(partial(_collected, name, {}, count().__next__, _NUMBERS), _ROWS)
+        yield from calls.finish(partial(_collected, name, {}, count().__next__), _ROWS)
 
 
-def _collected(
-    file: str, like: Types, index: Callable[[], int], positions: Sequence[int], given: Iterator[Any]
-) -> Chunks:
+def _collected(file: str, like: Types, place: Callable[[], int], given: Iterator[Any]) -> Chunks:
     """Each row is kept as it was when yielded, whatever the code does to it afterwards."""
     while True:
         rows, places, room = [], [], BATCH_BYTES
@@ -170,7 +166,7 @@ def _collected(
                     row, room = snapshot_within(row, room)
                     break
             rows.append(row)
-            places.append(positions[index()])
+            places.append(place())
             if (room := room - 8 * len(row)) < 0:
                 break
         if not rows:
