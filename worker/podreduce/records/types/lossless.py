@@ -13,7 +13,7 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 from functools import cache
 from itertools import chain, pairwise, repeat
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from types import NoneType
 from typing import Any
 from uuid import UUID
@@ -179,12 +179,10 @@ def _with_nulls(values: Sequence[Any], depth: int) -> pa.Array:
 
 
 def _datetimes(values: Sequence[datetime], _depth: int) -> pa.Array | None:
-    if any(map(attrgetter("fold"), values)):
-        return None
     zone = values[0].tzinfo
     if zone is not None and zone is not UTC:
         return None
-    if any(value.tzinfo is not zone for value in values):
+    if any(value.fold or value.tzinfo is not zone for value in values):
         return None
     return pa.array(values, UTC_TIMESTAMP if zone else pa.timestamp("us"))
 

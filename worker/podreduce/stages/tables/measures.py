@@ -39,24 +39,25 @@ class Recipe(NamedTuple):
 
 
 def recipe_for(measure: Measure, of_table: bool = False) -> Recipe:
+    sums = (folds.fold_sum,)
     if measure.counts_records:
-        return Recipe(lambda column: [_ones(len(column))], (folds.fold_sum,), _itself)
+        return Recipe(lambda column: [from_numpy(np.ones(len(column), np.int8))], sums, _itself)
     if measure.function in ("min", "max"):
         fold = folds.fold_min if measure.function == "min" else folds.fold_max
         return _of_numbers(fold) if measure.reading == "number" else _of_values(fold)
     quantile = partial(ranks.quantile, measure.fraction)
-    quantiles = Recipe(lambda column: [_floats(column)], (folds.fold_sum,), quantile, True)
+    quantiles = Recipe(lambda column: [_floats(column)], sums, quantile, True)
     return {
-        "count": Recipe(lambda column: [_presence(column)], (folds.fold_sum,), _itself),
+        "count": Recipe(lambda column: [_presence(column)], sums, _itself),
         "sum": _of_numbers(folds.fold_sum),
-        "mean": Recipe(_start_mean, (folds.fold_sum,) * 3, partial(_finish_mean, of_table)),
+        "mean": Recipe(_start_mean, sums * 3, partial(_finish_mean, of_table)),
         "stddev": Recipe(_start_spread, (folds.fold_spread,), _finish_spread),
         "any_value": _of_values(folds.fold_any),
         "arg_min": Recipe(_start_ordered, (folds.fold_arg_min,), _finish_ordered),
         "arg_max": Recipe(_start_ordered, (folds.fold_arg_max,), _finish_ordered),
         "list": Recipe(_start_list, (folds.fold_lists,), _itself),
         "approx_count_distinct": Recipe(_start_sketch, (folds.fold_least_hashes,), _finish_sketch),
-        "count_distinct": Recipe(_start_values, (folds.fold_sum,), ranks.count_distinct, True),
+        "count_distinct": Recipe(_start_values, sums, ranks.count_distinct, True),
         "median": quantiles,
         "quantile": quantiles,
     }[measure.function]
@@ -90,10 +91,6 @@ def result_type(measure: Measure, kind: pa.DataType) -> pa.DataType:
 
 def _itself(column: pa.Array) -> pa.Array:
     return column
-
-
-def _ones(count: int) -> pa.Array:
-    return from_numpy(np.ones(count, np.int8))
 
 
 def _with_real_nulls(column: pa.Array) -> pa.Array:
