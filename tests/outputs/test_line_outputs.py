@@ -166,13 +166,18 @@ def test_options_that_cannot_work_are_refused(out, options):
         write(out, **options)
 
 
-@pytest.mark.parametrize("values", [[b"a,b"], ["a,b", 1], [[1, 2]]], ids=repr)
+@pytest.mark.parametrize("values", [[b"a,b"], ["a,b", 1], [[1, 2]], [("a,b",)]], ids=repr)
 def test_no_type_of_column_may_hold_the_separator(values):
     writer = TextWriter(OutputSpec(path="out", separator=","))
     with pytest.raises(ValueError, match="column 'a' holds the separator"):
         writer.encode(pa.record_batch({"a": from_python(values), "b": range(len(values))}))
     with pytest.raises(ValueError, match="column 'a' holds the separator"):
         writer.lines_of_rows([{"a": value, "b": 1} for value in values])
+
+
+def test_tuples_in_a_column_are_several_fields():
+    rows = pa.record_batch({"a": from_python([(1, 2), (3,)]), "b": ["x", "y"]})
+    assert b"".join(TextWriter(OutputSpec(path="out")).encode(rows)) == b"1\t2\tx\n3\ty\n"
 
 
 def test_json_takes_string_views_with_nulls():

@@ -61,11 +61,13 @@ class TextWriter(LineWriter):
         if self.spec.allow_line_breaks or rows.schema.names == [KEY, VALUE] or not rows.columns[1:]:
             return rows
         texts = [field_column(column, self._separator) for column in rows.columns]
-        for field, text in zip(rows.schema, texts, strict=True):
-            if not is_tuple(field.type) and pc.match_substring(text, self._separator).true_count:
+        for name, column, text in zip(rows.schema.names, rows.columns, texts, strict=True):
+            # A tuple is meant to be several fields, so only its items count.
+            items = field_column(column, b"\n") if pa.types.is_struct(column.type) else text
+            if pc.match_substring(items, self._separator).true_count:
                 raise ValueError(
-                    f"column {field.name!r} holds the separator {self._separator.decode()!r}, so "
-                    f"as text it would read back as several columns. {_ADVICE}"
+                    f"column {name!r} holds the separator {self._separator.decode()!r}, so as text "
+                    f"it would read back as several columns. {_ADVICE}"
                 )
         return pa.record_batch(texts, rows.schema.names)
 
