@@ -73,7 +73,9 @@ def _races(results: Results) -> Iterator[Race]:
             targets = {"peers": workload.targets, "cluster": [CLUSTER_TARGET]}.get(ours.suite, ())
             own = (target for target in targets if ours.contender == f"podreduce-{target.style}")
             races = (Race(results, ours, target) for target in own)
-            yield from (race for race in races if race.best(PEERS))
+            yield from (
+                race for race in races if race.best(race.target.peers + race.target.one_machine)
+            )
 
 
 def _race_table(results: Results, races: list[Race]) -> str:
@@ -89,7 +91,7 @@ def _race_table(results: Results, races: list[Race]) -> str:
         job = [race.ours.workload, race.target.style]
         rows.append([*job, *times, _wording(race.target), _number(allowance), outcome])
     header = ["Workload", "Job", "podreduce", *peers, "Target", "Allowed", ""]
-    return f"{_table(header, rows)}\n\n{met} of {len(rows)} met."
+    return f"{_table(header, rows)}\n\n{met} of {sum(bool(row[-1]) for row in rows)} met."
 
 
 def _cell(race: Race, contender: str) -> str:
@@ -107,7 +109,7 @@ def _cell(race: Race, contender: str) -> str:
 def _wording(target: Target) -> str:
     if target.one_machine:
         return f"{target.leeway:g} x the tables' rule".removeprefix("1 x ")
-    start_up = f", and {target.start_up:g} s" if target.start_up else ""
+    start_up = f", plus {target.start_up:g} s" if target.start_up else ""
     return f"{target.times_faster:g}x {' and '.join(target.peers)}{start_up}"
 
 
