@@ -52,6 +52,12 @@ def test_hive_s_text(save):
         rows(save("1\x01a\n2\x01b\\\nc\n"), csv=options)
 
 
+def test_a_binary_column_follows_the_dialect_too(save):
+    options = {"nullValues": ["\\N"], "quote": "", "escape": "\\"}
+    found = rows(save(b"n, v\n1, \\N\n2, \xff\\t\\\\\n"), csv=options, types={"v": "binary"})
+    assert [row["v"] for row in found] == [None, b"\xff\t\\"]
+
+
 def test_the_error_names_the_option_that_reads_the_file(save):
     with pytest.raises(JobError, match=r"`csv\.escape`.*`csv\.quote`"):
         rows(save('id,note\n1,"said \\"hi\\""\n'))

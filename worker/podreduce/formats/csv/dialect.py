@@ -13,7 +13,7 @@ import pyarrow.csv
 
 from podreduce.formats.faults import MalformedError
 
-_LETTERS = dict(zip("nrtbfv", "\n\r\t\b\f\v", strict=True))
+_LETTERS = {b"n": b"\n", b"r": b"\r", b"t": b"\t", b"b": b"\b", b"f": b"\f", b"v": b"\v"}
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Dialect:
         if quote:
             return next(csv.reader([text], delimiter=delimiter, quotechar=quote))
         rows = csv.reader([text], delimiter=delimiter, quotechar=None, escapechar=escape or None)
-        return [self.unescaped(cell) if escape else cell for cell in next(rows)]
+        return [self.unescaped(cell.encode()).decode() if escape else cell for cell in next(rows)]
 
     def for_arrow(self, rows: bytes) -> bytes:
         """Arrow would drop the escape character wherever it stands, as in `C:\\temp` and `\\N`."""
@@ -62,11 +62,10 @@ class Dialect:
         pair = re.compile(rb"%s(?:(%s)|(%s))" % (escape, quote, escape))
         return re.sub(cell, lambda match: pair.sub(rb"\1\1\2", match[0]), rows)
 
-    def unescaped(self, cell: str) -> str:
+    def unescaped(self, cell: bytes) -> bytes:
         """For a cell that was parsed with no quoting, and isn't one of the null values."""
-        escape = self.escape.decode()
-        meanings = {**_LETTERS, escape: escape}
-        return re.sub(f"{re.escape(escape)}(.)", lambda pair: meanings.get(pair[1], pair[0]), cell)
+        meanings, pattern = {**_LETTERS, self.escape: self.escape}, re.escape(self.escape) + b"(.)"
+        return re.sub(pattern, lambda pair: meanings.get(pair[1], pair[0]), cell)
 
     def _escaped_again(self, pair: re.Match[bytes]) -> bytes:
         if not pair[1]:

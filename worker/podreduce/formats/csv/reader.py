@@ -163,7 +163,7 @@ class _Parser:
             raise ValueError(self._explain(str(error))) from None
 
     def _cleaned(self, cells: pa.Array, name: str) -> pa.Array:
-        if not is_text(cells.type):
+        if not _is_string(cells.type):
             return cells
         dialect, kind = self._dialect, self._columns.declared.get(name, cells.type)
         if self._header.is_spaced:
@@ -171,13 +171,14 @@ class _Parser:
                 raise ValueError(
                     "a quoted cell has a space before its opening quote. Remove the space"
                 )
-            cells = pc.ascii_ltrim(cells, " ")
+            cells = pc.ascii_ltrim(cells.view(pa.string()), " ").view(cells.type)
         if nulls := self._options.null_values:
             cells = pc.if_else(pc.is_in(cells, pa.array(nulls)), None, cells)
         escape = b"" if dialect.quote else dialect.escape
         if escape and pc.any(pc.match_substring(cells, escape)).as_py():
-            cells = pa.array([c and dialect.unescaped(c) for c in cells.to_pylist()], pa.string())
-        return cells if is_text(kind) else _typed(pc.ascii_trim(cells, " \t"), kind, name)
+            escaped = cells.cast(pa.binary()).to_pylist()
+            cells = pa.array([cell and dialect.unescaped(cell) for cell in escaped], cells.type)
+        return cells if _is_string(kind) else _typed(pc.ascii_trim(cells, " \t"), kind, name)
 
     def _positions(self, block: Block) -> Sequence[int]:
         starts = starts_of(self._finder.row_ends(block))
@@ -241,7 +242,9 @@ def _may_hold_hex(data: bytes) -> bool:
 
 def _has_gaps(column: pa.Array) -> bool:
     """Whether a cell is empty, as it would be in a blank row."""
-    if column.null_count:
-        return True
-    is_string = is_text(column.type) or is_bytes(column.type)
-    return is_string and not np.diff(offsets_of(column)).all()
+    has_nulls = column.null_count > 0
+    return has_nulls or (_is_string(column.type) and not np.diff(offsets_of(column)).all())
+
+
+def _is_string(kind: pa.DataType) -> bool:
+    return is_text(kind) or is_bytes(kind)
