@@ -4,7 +4,9 @@ import re
 import socket
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -87,10 +89,16 @@ def test_so_are_other_ways_to_share_a_variable_that_changes():
         def __call__(self, row):
             return row["price"] > least
 
-    for keep in (is_dear, IsDear):
-        least = 6
+    config, args = {}, SimpleNamespace()
+    for keep in (
+        *(is_dear, IsDear, IsDear(), IsDear().__call__, partial(is_dear)),
+        lambda row: not is_dear(row),
+        lambda row: row["price"] > config["least"],
+        lambda row: row["price"] > args.least,
+    ):
+        least = config["least"] = args.least = 6
         job = Job(items().filter(keep).write("out"))
-        least = 12
+        least = config["least"] = args.least = 12
         later = items().filter(keep)
         assert explain(later)
         with pytest.raises(PipelineError, match="uses least, which has changed"):
