@@ -11,7 +11,7 @@ import hashlib
 import re
 import sys
 import uuid
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import PurePath
@@ -76,14 +76,14 @@ class _Walk:
     def _parts(self, value: Any) -> list[str]:
         if isinstance(value, dict):
             return sorted(self.digest(key) + self.digest(item) for key, item in value.items())
-        if isinstance(value, set | frozenset):
-            are_plain = set(map(type, value)) <= {str, int}  # As in a list of a million words.
-            return sorted(map(ascii if are_plain else self.digest, value))
-        return [self.digest(part) for part in self._contents(value)]
+        items = list(self._contents(value))
+        are_plain = set(map(type, items)) <= {str, int, float}  # As in a list of a million words.
+        parts = list(map(ascii if are_plain else self.digest, items))
+        return sorted(parts) if isinstance(value, set | frozenset) else parts
 
     def _contents(self, value: Any) -> Any:
         match value:
-            case list() | tuple():
+            case list() | tuple() | deque() | set() | frozenset():
                 return value
             case FunctionType():
                 return self._function(value)
@@ -99,8 +99,10 @@ class _Walk:
                 return [value.model_dump(exclude_defaults=True)]
             case re.Pattern():
                 return value.pattern, value.flags
-            case np.ndarray() if not value.dtype.hasobject:
-                return value.shape, value.tobytes()
+            case np.ndarray():
+                return value.shape, value.tolist() if value.dtype.hasobject else value.tobytes()
+            case _ if type(value).__module__.startswith("pandas") and hasattr(value, "to_numpy"):
+                return value.to_numpy(object).T, getattr(value, "axes", None)
             case pa.Table() | pa.RecordBatch() | pa.Array() | pa.ChunkedArray():
                 return value.to_pylist()
         return self._object(value)
