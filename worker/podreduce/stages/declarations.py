@@ -122,7 +122,7 @@ def _parse_measure(text: str, name: str = "", of_table: bool = False) -> Measure
     if not match or (function := match["function"].lower()) not in AGGREGATE_FUNCTIONS:
         raise ValueError(
             f"{shown} is not an aggregate such as sum(amount). "
-            f"There are {', '.join(AGGREGATE_FUNCTIONS)}"
+            f"There are {', '.join(AGGREGATE_FUNCTIONS)}. Use select to compute with the result"
         )
     arguments = [each.strip() for each in split_at_commas(match["argument"] or "")]
     if not arguments:
