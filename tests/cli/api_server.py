@@ -36,7 +36,7 @@ def answering(answers, posted=None):
                 self.end_headers()
                 self.wfile.write(json.dumps(answer[1]).encode() + b"\n")
 
-        do_GET = do_POST = do_PATCH = answer  # noqa: N815
+        do_DELETE = do_GET = do_POST = do_PATCH = answer  # noqa: N815
 
         def log_message(self, *_):
             pass

@@ -9,11 +9,14 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from podreduce import Job, JobFailed, PipelineError, read
 from podreduce.model.spec.job import JobSpec
 from podreduce.model.spec.shipping import PICKLED_JOB
 from podreduce.stages.fingerprint import fingerprint
+from podreduce_operator.cli.group import podreduce as main
+from podreduce_operator.client.errors import ClientError
 from podreduce_operator.local.runner import LocalRun
 from tests.cli.api_server import answering, kubeconfig
 from tests.cli.test_waiting import FAILED, NOT_FOUND, SUCCEEDED, event, job
@@ -111,6 +114,20 @@ def test_wait_raises_for_a_failed_job(script):
     assert (raised.value.reason, raised.value.log) == ("TaskFailed", "oops")
 
 
+def test_last_nights_success_is_not_taken_for_tonights(script):
+    created = [(201, job()), event("MODIFIED", SUCCEEDED)]
+    _, [posted] = submit(script(), [NOT_FOUND, *created])
+    done = (200, SUCCEEDED | {"metadata": SUCCEEDED["metadata"] | posted["metadata"]})
+    with pytest.raises(ClientError, match="daily-sales has already succeeded"):
+        submit(script(), [done])
+    assert submit(script(), [done, (200, {}), *created], replace=True)[1][-1] == posted
+    assert submit(script(), [done], name="daily-sales", replace=True)[1] == []
+    with answering([done]) as port:
+        Path("kubeconfig").write_text(kubeconfig(port))
+        result = CliRunner().invoke(main, "submit src/daily_sales.py --kubeconfig kubeconfig")
+    assert (result.exit_code, "has already succeeded" in result.stderr) == (1, True)
+
+
 def test_a_job_under_the_guard_is_not_one_that_a_file_defines():
     build = "job = podreduce.Job(podreduce.read('/in').write('/out'))"
     write("guarded.py", f"import podreduce\nif __name__ == '__main__':\n    {build}")
@@ -139,6 +156,9 @@ def test_a_job_in_a_package_travels_with_the_package(folder, monkeypatch):
         "import functools; f = functools.partial(max, N)",
         "import argparse; args = argparse.Namespace(n=N); f = lambda: args.n",
         "class f:\n limit = N",
+        "import pandas; f = pandas.DataFrame({'rate': [N], 'day': pandas.Timestamp(0)})",
+        "import pandas; f = pandas.Series([0.5], index=[N])",
+        "import numpy; f = numpy.array([str(N)], object)",
         "class C:\n def __init__(self): self.n = [0]\nf = C(); f.n[0] = N",
     ],
 )

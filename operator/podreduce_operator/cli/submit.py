@@ -20,7 +20,7 @@ from podreduce_operator.monitor.progress import exit_code
 @click.option(
     "--replace",
     is_flag=True,
-    help="Replace a job of this name if it has failed, or has ended and has a different spec.",
+    help="Replace an ended job of this name, unless this is a retry of a run that succeeded.",
 )
 @click.option(
     "--staging",
@@ -47,8 +47,8 @@ def submit(
     """Run a job on the cluster.
 
     JOB is a manifest or a Python file. Submitting an identical job under the same name attaches to
-    the existing one. With --wait, exits with 0 on success, 1 for a failed job and 2 for an invalid
-    one.
+    the existing one. A pipeline attaches to one that has succeeded only with --name. With --wait,
+    exits with 0 on success, 1 for a failed job and 2 for an invalid one.
     """
     loaded = named(load_job(job, **overrides), job, name)
     if dry_run:
@@ -58,7 +58,8 @@ def submit(
 
     cluster = cluster_for(loaded, namespace, context=context, kubeconfig=kubeconfig)
     submission = Submission(loaded, cluster, staging, notify)
-    submitted = submission.submit(replace=replace)
+    is_pipeline = bool(loaded.spec.origin.modules)
+    submitted = submission.submit(replace=replace, names_run=bool(name) or not is_pipeline)
     # The name is of use at once. The whole object is of more use with its final status.
     prints_at_the_end = wait and style in ("json", "yaml")
     if not prints_at_the_end:

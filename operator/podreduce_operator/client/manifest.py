@@ -11,6 +11,7 @@ import podreduce
 from podreduce.model.pod import API_VERSION
 from podreduce.model.spec.job import JobSpec
 from podreduce.pipeline.imports import modules_beside, name_from_file, read_source
+from podreduce.pipeline.source_file import with_modules
 from podreduce.tracker.forking import expect_pipeline
 from podreduce_operator.client.errors import InvalidJobError
 from podreduce_operator.client.validation import validate_spec
@@ -70,15 +71,17 @@ def load_job(
         _override_outputs(spec, {"path": output, "format": output_format, "overwrite": overwrite})
         if reducers is not None:
             spec.setdefault("steps", [{}])[-1]["reducers"] = reducers
-        if paths := [] if is_pipeline else [*files, *_modules_to_ship(job, files)]:
-            spec.setdefault("files", []).extend({"path": path} for path in paths)
+        if files and not is_pipeline:
+            spec.setdefault("files", []).extend({"path": path} for path in files)
         if params:
             spec.setdefault("params", {}).update(map(_parse_param, params))
     except (TypeError, AttributeError, LookupError):
         # The manifest itself has the wrong shape, which validation puts better.
         validate_spec(spec, job)
         raise
-    return Job(metadata, validate_spec(spec, job))
+    valid = validate_spec(spec, job)
+    modules = modules_beside(job) if job.suffix == ".py" and not is_pipeline else []
+    return Job(metadata, valid.model_copy(update={"files": with_modules(valid.files, modules)}))
 
 
 def defines_job(path: Path) -> bool:
@@ -119,12 +122,6 @@ def _override_outputs(spec: dict[str, Any], options: dict[str, Any]) -> None:
             raise InvalidJobError(f"the job has {len(outputs)} outputs, so --output is ambiguous")
         for output in outputs:
             output.update(given)
-
-
-def _modules_to_ship(job: Path, files: Sequence[str]) -> list[str]:
-    named = {Path(file).name for file in files}
-    modules = modules_beside(job) if job.suffix == ".py" else []
-    return [str(module) for module in modules if module.name not in named]
 
 
 def _parse_param(param: str) -> tuple[str, Any]:

@@ -42,19 +42,14 @@ def run(
 
 class Submitted:
     def __init__(
-        self,
-        name: str,
-        spec: JobSpec,
-        replace: bool,
-        staging: str | None,
-        connection: dict[str, str | None],
+        self, name: str, spec: JobSpec, staging: str | None, connection: Body, **options: bool
     ) -> None:
         from podreduce_operator.client.kube import Cluster
         from podreduce_operator.client.submission import Submission
 
         cluster = Cluster(**connection)
         self._submission = Submission(_job(name, spec), cluster, staging, _notify)
-        self._submission.submit(replace=replace)
+        self._submission.submit(**options)
         self.name, self.namespace = self._submission.name, cluster.namespace
 
     def __repr__(self) -> str:

@@ -69,10 +69,16 @@ class Submission:
         """Once it is submitted."""
         return JobRef.of(self._on_cluster).name
 
-    def submit(self, *, replace: bool = False) -> Body:
-        """`replace` deletes an ended job of the same name, unless it is this job and succeeded."""
+    def submit(self, *, replace: bool = False, names_run: bool = True) -> Body:
+        """Only a name that stands for one run tells a retry from the next night's run."""
         earlier = self._find_earlier()
-        if earlier and replace and self._is_replaceable(earlier):
+        is_done = earlier and _phase(earlier) is JobPhase.SUCCEEDED and self._is_this_job(earlier)
+        if is_done and not (names_run or replace):
+            raise ClientError(
+                f"{self._job.name} has already succeeded. To run it again, pass --replace or a new "
+                "--name for each run. In Python these are replace=True and name="
+            )
+        if earlier and replace and _phase(earlier).finished and not (is_done and names_run):
             metadata = earlier["metadata"]
             path = JOBS.at(self._cluster.namespace, metadata["name"])
             self._cluster.request("DELETE", path, {"preconditions": {"uid": metadata["uid"]}})
@@ -98,10 +104,6 @@ class Submission:
     def _is_this_job(self, job: Body) -> bool:
         labelled = job["metadata"].get("labels", {}).get(DIGEST_LABEL)
         return self._digest == (labelled or _digest(JobSpec.model_validate(job["spec"]), ""))
-
-    def _is_replaceable(self, job: Body) -> bool:
-        phase = _phase(job)
-        return phase is JobPhase.FAILED or (phase.finished and not self._is_this_job(job))
 
     def _attach(self, job: Body) -> Body:
         name, phase = job["metadata"]["name"], _phase(job)

@@ -138,15 +138,15 @@ class Job(Pipeline):
     ) -> SubmittedJob:
         """Creates the job on the cluster, and returns a `SubmittedJob` to `wait()` on.
 
-        The arguments match the options of `podreduce submit`. Submitting an identical job under the
-        same name attaches to the existing one, and `replace` runs a failed one again.
+        The arguments match the options of `podreduce submit`. `name` stands for one run, so a retry
+        attaches to it. Without `name`, a job that has ended runs again only with `replace`.
         """
         stop_loading("job.submit()")
         settings = self._with(resumable=resumable, redo=redo, keep_finished=keep_finished)
         cluster = {"namespace": namespace, "context": context, "kubeconfig": kubeconfig}
         with self._packed(settings, is_local=False) as spec:
             job: SubmittedJob = _client().Submitted(
-                name or self._name, spec, replace, staging, cluster
+                name or self._name, spec, staging, cluster, replace=replace, names_run=bool(name)
             )
         return job
 
