@@ -156,6 +156,7 @@ def test_a_job_in_a_package_travels_with_the_package(folder, monkeypatch):
         "import functools; f = functools.partial(max, N)",
         "import argparse; args = argparse.Namespace(n=N); f = lambda: args.n",
         "class f:\n limit = N",
+        "class f:\n _limit = N",
         "import pandas; f = pandas.DataFrame({'rate': [N], 'day': pandas.Timestamp(0)})",
         "import pandas; f = pandas.Series([0.5], index=[N])",
         "import numpy; f = numpy.array([str(N)], object)",

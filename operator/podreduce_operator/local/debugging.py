@@ -98,7 +98,7 @@ def _marked_as_sample(view: JobView, sample: Sample) -> Path | None:
     if view.status.failure:
         shutil.rmtree(sample.folder)
         return None
-    part = ("the failed task's part") if sample.task else f"about {sample.share * 100:g}%"
+    part = "the failed task's part" if sample.task else f"about {sample.share * 100:g}%"
     note = f"this is a sample, from {part} of the input"
     for marker in list(sample.folder.glob("*/_SUCCESS")):
         marker.rename(marker.with_name("_SAMPLE")).write_text(f"{note}\n")

@@ -1,7 +1,6 @@
 """Lists and removes the work that resumable jobs have kept beside an output."""
 
 from contextlib import suppress
-from typing import NamedTuple
 
 from podreduce.model.errors import AttemptError, JobError
 from podreduce.model.spec.output import OutputSpec
@@ -12,24 +11,19 @@ from podreduce.storage.staging.kept import Kept, kept_folders
 from podreduce_operator.monitor.wording import count_of
 
 
-class KeptRow(NamedTuple):
-    job: str
-    step: str
-    state: str
-
-
 class KeptAt:
     def __init__(self, output: str) -> None:
         self._storage = Storage()
         self._folders = kept_folders(self._staging(output).layout)
 
-    def steps(self) -> list[KeptRow]:
+    def steps(self) -> list[tuple[str, str, str]]:
+        """The job, the step and what is kept of it."""
         rows = []
         for folder in self._folders:
             if job := records.read_job(folder):
                 home = self._staging(job.outputs[0], folder.key).kept
                 steps = records.read_steps(home).values()
-                rows += [KeptRow(job.name, step.name, _describe(home, step)) for step in steps]
+                rows += [(job.name, step.name, _describe(home, step)) for step in steps]
         return rows
 
     def size(self) -> int:

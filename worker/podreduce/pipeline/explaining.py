@@ -18,7 +18,7 @@ def explain(graph: Graph) -> str:
 
 def _step(node: Node) -> Iterator[str]:
     if node.side_of:
-        yield ("store the smaller-looking side of the next step's join, to measure its size")
+        yield "store the smaller-looking side of the next step's join, to measure its size"
         return
     reducer = node.step.reducer
     for feed in node.feeds[:2] if isinstance(reducer, ops.Join) else node.feeds:

@@ -86,9 +86,7 @@ class Job(Pipeline):
         not reported until the job starts.
         """
         with CallSite.of_caller().blamed():
-            given = job_settings(
-                {name: fields[name] for name in fields.keys() & {"params", "files"}}
-            )
+            given = job_settings({key: fields[key] for key in fields.keys() & {"params", "files"}})
         file = SourceFile.load(Path(path), given.params)
         job = file.names.get("job")
         if not isinstance(job, Job):
@@ -199,12 +197,8 @@ class Job(Pipeline):
 
     def __getstate__(self) -> dict[str, Any]:
         # The vertices come first, each after its inputs, or a long pipeline would recurse too deep.
-        return {
-            "_vertices": in_order(self._outputs),
-            **vars(self),
-            "_file": None,
-            "_is_unpickled": True,
-        }
+        state = {"_vertices": in_order(self._outputs), **vars(self)}
+        return state | {"_file": None, "_is_unpickled": True}
 
     @property
     def _name(self) -> str:

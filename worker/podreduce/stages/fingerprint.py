@@ -163,7 +163,8 @@ class _Walk:
             yield {
                 name: self._captured(member)
                 for name, member in members.items()
-                if not name.startswith("_") or _is_written_in(base, member)
+                if not name.startswith("_" if callable(member) else "__")
+                or _is_written_in(base, member)
             }
 
     def _captured(self, value: Any) -> Any:

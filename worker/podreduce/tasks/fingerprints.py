@@ -60,7 +60,7 @@ def inputs_digest(worker: Worker, job: JobPlan) -> str:
         for item in _contents(split)
     }
     paths = [output.path for output in job.outputs.values()]
-    return fingerprint([_digest(read), worker.spec.params, paths])
+    return fingerprint([read, worker.spec.params, paths])
 
 
 def _without_data(node: Node) -> Node:
@@ -93,11 +93,7 @@ def _data(node: Node, job: JobPlan) -> str:
     # Parts that were written for a table fit only the columns and partitions that it had then.
     table = ascii(getattr(job.targets.get(node.name), "layout", None))
     clock = _clock(node, job.started_at)
-    return fingerprint([sources, node.output, table, schemas, _digest(read), clock])
-
-
-def _digest(lines: set[str]) -> str:
-    return hashlib.sha256("\n".join(sorted(lines)).encode(errors="backslashreplace")).hexdigest()
+    return fingerprint([sources, node.output, table, schemas, read, clock])
 
 
 def _contents(split: Split) -> list[str]:

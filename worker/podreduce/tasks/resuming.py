@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from posixpath import basename
 
 from podreduce.model.totals import Totals, add_totals
 from podreduce.resuming import records
@@ -87,7 +88,7 @@ class KeptWork:
         whole = {
             number: task
             for number, task in records.read_tasks(self._home, unfinished).items()
-            if all((_in_folder(file.name), file.size) in there for file in task.files.values())
+            if all((basename(file.name), file.size) in there for file in task.files.values())
         }
         return replace(tasks, kept_tasks=whole)
 
@@ -119,7 +120,7 @@ class KeptWork:
             manifests += [task.files for task in tasks.values()]
             needed.add(records.round_file(unfinished))
             needed.update(records.task_file(unfinished, number) for number in tasks)
-        needed.update(_in_folder(file.name) for files in manifests for file in files.values())
+        needed.update(basename(file.name) for files in manifests for file in files.values())
         for folder in self._folders.values():
             # This run's own files are spared, since a later attempt may have superseded this one.
             names = (file.name for file in folder.list() if self._worker.job_uid not in file.name)
@@ -145,7 +146,3 @@ def past_kept_steps(graph: Graph, job: JobPlan) -> tuple[JobPlan, list[int], Tot
         passed.append(index)
         totals += step.runs
     return job, passed, add_totals(totals)
-
-
-def _in_folder(staged_name: str) -> str:
-    return staged_name.rpartition("/")[2]
