@@ -11,6 +11,9 @@ on:
 permissions:
   contents: read
 
+env:
+  CI: "" # With it set, tests fail rather than skip when the public data files are missing.
+
 jobs:
   readme:
     name: The README's commands
@@ -45,7 +48,7 @@ jobs:
       - run: make test-versions PYTHONS=${{ matrix.python }} RESOLUTIONS=${{ matrix.resolution }}
 
   kind:
-    name: The README's commands on kind
+    name: The chart and a word count on kind
     runs-on: ubuntu-latest
     timeout-minutes: 30
     steps:
