@@ -58,6 +58,11 @@ def test_a_binary_column_follows_the_dialect_too(save):
     assert [row["v"] for row in found] == [None, b"\xff\t\\"]
 
 
+def test_a_null_value_that_looks_like_a_number_is_found_after_a_space(save):
+    path = save("n, v\n1, -1\n")
+    assert rows(path, csv={"nullValues": ["-1"]}, types={"v": "int"}) == [{"n": "1", "v": None}]
+
+
 def test_the_error_names_the_option_that_reads_the_file(save):
     with pytest.raises(JobError, match=r"`csv\.escape`.*`csv\.quote`"):
         rows(save('id,note\n1,"said \\"hi\\""\n'))

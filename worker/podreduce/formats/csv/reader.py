@@ -99,8 +99,9 @@ class _Parser:
         chosen = scan.spec.columns or header.names
         self._names = [name for name in header.names if name in chosen] or header.names[:1]
         self._as_text, self._as_typed = self._convert_options(False), self._convert_options(True)
-        self._arrow_converts = bool(self._columns.declared)
-        """Arrow parses typed cells itself, which is faster, until it refuses a valid spelling."""
+        self._arrow_converts = bool(self._columns.declared) and not header.is_spaced
+        """Arrow parses typed cells faster, but misses a null value after a space, and refuses some
+        valid spellings."""
 
     def _convert_options(self, is_typed: bool) -> pa.csv.ConvertOptions:
         """A column with no name gets the null type, so that it has to be empty."""
