@@ -111,6 +111,22 @@ def test_a_path_that_names_a_format_does_not_silently_get_text():
     assert "write sales.txt (text)" in Job(items().write("sales.txt")).explain()
 
 
+def test_names_for_csv_columns_do_not_silently_drop_the_first_row():
+    write("bare.csv", "1\n2\n")
+    with pytest.raises(PipelineError, match=r"also set csv\.header"):
+        read("bare.csv", csv={"names": ["n"]})
+    for header, count in ((False, 2), (True, 1)):
+        assert len(collect(read("bare.csv", csv={"names": ["n"], "header": header}))) == count
+
+
+def test_each_load_of_a_file_imports_its_modules_with_its_own_params():
+    write("tonight.py", "import podreduce\nDAY = podreduce.params['day']")
+    job = "job = podreduce.Job(podreduce.read('in').write(tonight.DAY))"
+    write("nightly.py", f"import podreduce, tonight\n{job}")
+    for day in ("monday", "tuesday"):
+        assert f"write {day}" in Job.load("nightly.py", params={"day": day}).explain()
+
+
 def test_a_mix_of_formats_or_an_unknown_one_is_refused():
     write("mixed/a.csv", "a\n1\n")
     write("mixed/b.jsonl", '{"a": 1}\n')

@@ -52,6 +52,8 @@ def read(path: str | os.PathLike[str], format: str | None = None, **fields: Any)
     fields |= {"reader": reader.__name__} if reader else {}
     format = format or ("iceberg" if fields.get("catalog") else None)
     source = input_spec({"path": _path(path), "format": format, **fields})
+    if source.csv and source.csv.names and "header" not in source.csv.model_fields_set:
+        raise ValueError("with csv.names, also set csv.header: False if the first row is data")
     return Dataset(Scan(source, reader))
 
 
@@ -298,9 +300,7 @@ def _sql(text: object) -> str:
 
 
 def _names(names: str | Iterable[str]) -> tuple[str, ...]:
-    listed = (
-        tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else (names,)
-    )
+    listed = (names,) if isinstance(names, str) or not isinstance(names, Iterable) else tuple(names)
     if odd := [name for name in listed if not isinstance(name, str)]:
         raise ValueError(f"{odd[0]!r:.100} is not a column name")
     return listed

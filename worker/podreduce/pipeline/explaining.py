@@ -24,11 +24,8 @@ def _step(node: Node) -> Iterator[str]:
     for feed in node.feeds[:2] if isinstance(reducer, ops.Join) else node.feeds:
         yield f"read {_source(feed)}"
         # The input's own filter, and the columns that it leaves, are shown with the input.
-        shown = (
-            (ops.Where(source.where or ""), ops.Select(source.columns or ()))
-            if (source := feed.external)
-            else ()
-        )
+        source = feed.external
+        shown = (ops.Where(source.where or ""), ops.Select(source.columns or ())) if source else ()
         own = [each for each in feed.chain.operations if each not in shown] if node.is_table else []
         yield from (f"  {line}" for line in _row_wise(own))
     if len(node.feeds) > 1 and not isinstance(reducer, ops.Join):
@@ -64,9 +61,7 @@ def _row_wise(operations: Iterable[ops.RowOperation]) -> Iterator[str]:
 def _table_reducer(reducer: Aggregate | ops.TableReducer) -> list[str]:
     match reducer:
         case ops.Join(on, how):
-            keys = ", ".join(
-                ours if ours == theirs else f"{ours} = {theirs}" for ours, theirs in on
-            )
+            keys = ", ".join(" = ".join(dict.fromkeys(pair)) for pair in on)
             sides = " or ".join(("left", "right")[side] for side in broadcastable(reducer))
             broadcast = f"broadcast the {sides} side if it turns out small, or else " * bool(sides)
             return [f"{how} join on {keys}: {broadcast}shuffle both sides by key"]

@@ -35,7 +35,7 @@ class SourceFile(NamedTuple):
     @classmethod
     def load(cls, path: Path, params: Mapping[str, Any]) -> "SourceFile":
         """Runs its top level as a worker would."""
-        path, usual = path.absolute(), dict(context.params)
+        path, usual, imported = path.absolute(), dict(context.params), set(sys.modules)
         context.params.update(params)
         sys.path.insert(0, str(path.parent))
         try:
@@ -46,6 +46,10 @@ class SourceFile(NamedTuple):
             sys.path.remove(str(path.parent))
             context.params.clear()
             context.params.update(usual)
+            # They may have read the params, and the next file may have others of the same names.
+            beside = {own.stem for own in modules_beside(path)} if path.is_file() else set()
+            for name in [n for n in sys.modules.keys() - imported if n.split(".")[0] in beside]:
+                del sys.modules[name]
 
     def defines(self, job: object) -> bool:
         """Whether a worker that runs the file again would find this job as `job`."""

@@ -44,11 +44,8 @@ def claim_outputs(assignment: Assignment, storage: Storage, graph: Graph, job: J
     targets = {}
     for (step, output), is_published in zip(job.outputs.items(), published, strict=True):
         # The step runs again for nothing, and mustn't be refused because its output exists.
-        spec = (
-            output.model_copy(update={"append": True, "overwrite": False})
-            if is_published
-            else output
-        )
+        adding = {"append": True, "overwrite": False}
+        spec = output.model_copy(update=adding) if is_published else output
         targets[step] = sink_of(assignment, storage, spec).check(job.shapes[step])
     return replace(job, targets=targets)
 
