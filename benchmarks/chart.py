@@ -8,7 +8,7 @@ from benchmarks.workloads import WORKLOADS
 CAPTION = "Seconds, start-up included. Each panel has its own scale."
 TPCH_SCALE = 2
 COLUMNS, MARGIN, LINE = 3, 16, 17
-NAME_WIDTH, BAR_WIDTH, VALUE_WIDTH = 120, 130, 44
+NAME_WIDTH, BAR_WIDTH, VALUE_WIDTH = 130, 130, 44
 PANEL_WIDTH = NAME_WIDTH + BAR_WIDTH + VALUE_WIDTH
 STYLE = """
 text { font: 12px system-ui, sans-serif; fill: #424a53 }

@@ -36,11 +36,11 @@ def wordcount(_, output, source):
 def python_filter(_, output, source):
     """Daft can't write gzip JSON, so the function that filters a batch also writes it."""
 
-    @daft.func.batch(return_dtype=DataType.bool(), use_process=True, batch_size=5000)
+    @daft.func.batch(return_dtype=DataType.bool())
     def save(rows):
         import orjson
 
-        kept = (row for row in rows.to_pylist() if is_varied_prose(row["text"]))
+        kept = (row for row in rows.to_arrow().to_pylist() if is_varied_prose(row["text"]))
         lines = b"".join(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in kept)
         Path(f"{output}/{uuid.uuid4()}.jsonl.gz").write_bytes(gzip.compress(lines, 1))
         return [True] * len(rows)
@@ -56,12 +56,14 @@ def python_reducer(_, output, source):
     bought = DataType.struct({"city": text, "quantity": number, "price": real})
     totals = DataType.struct(key | {"items": number, "dearest": real, "cities": number})
 
-    @daft.func.batch(return_dtype=DataType.struct(key | {"bought": bought}), unnest=True)
+    @daft.func.batch(
+        return_dtype=DataType.struct(key | {"bought": bought}), unnest=True, use_process=True
+    )
     def mapper(sales):
         pairs = map(map_sale, sales.to_arrow().to_pylist())
         return [{"customer": key[0], "channel": key[1], "bought": value} for key, value in pairs]
 
-    @daft.func.batch(return_dtype=totals, unnest=True)
+    @daft.func.batch(return_dtype=totals, unnest=True, use_process=True)
     def reducer(*columns):
         groups = zip(*(column.to_arrow().to_pylist() for column in columns), strict=True)
         return [reduce_sales((customer, channel), sales) for customer, channel, sales in groups]
