@@ -74,6 +74,6 @@ def test_running_jobs_finish_exactly_with_no_help(released_image, image, namespa
     assert finished.status().items() >= final_status.items()
     assert "job: Succeeded" in namespace.podreduce("status", finished.name).stdout
     refusal = own_image.fails()["failure"]["message"]
-    assert f"the image {released_image} has another version of podreduce" in refusal
+    assert f"the image {released_image} has a different version of podreduce" in refusal
     assert [path.name for path in volume.glob(".podreduce*")] == [".podreduce-own-image"]
     assert namespace.leftovers() == []

@@ -84,8 +84,8 @@ def _container_ending(worker: int, pod: Body, name: str, ended: Body) -> WorkerL
     code, log = ended.get("exitCode"), ended.get("message", "")[-MAX_REASON:]
     if code == WRONG_VERSION_EXIT and name == CONTAINER:
         why = (
-            f"the image {worker_container(pod)['image']} has another version of podreduce than "
-            "the operator. Build it again FROM the operator's image"
+            f"the image {worker_container(pod)['image']} has a different version of podreduce "
+            "from the operator. Rebuild it FROM the operator's image"
         )
         return WorkerLost(worker, why, crashed=True)
     # A node that restarts reports its old containers as having ended for no known reason.

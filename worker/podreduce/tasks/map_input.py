@@ -171,7 +171,7 @@ class MapInput(ExitStack):
                     for batch in convert(filter(len, batches)):
                         spool.add(batch)
             except (QueryError, pa.ArrowInvalid) as error:
-                log.info("the operations run one by one, since their query failed: %s", error)
+                log.info("The query failed, so its operations run one by one: %s", error)
                 SlowPath.OUTSIDE_THE_QUERY.add((self._read - before)[Stat.INPUT_RECORDS])
                 self._read = before
                 raise NotInSqlError from None

@@ -169,8 +169,8 @@ class Aggregator:
             raise JobError(
                 Reason.TASK_FAILED,
                 f"the list for the key {show(key)} is one value of over {describe_bytes(limit)}, "
-                f"and `workers.slotMemory` has to be {_COPIES_OF_A_RESULT} times its size. "
-                "With reduce, a key's rows can be of any size",
+                f"and `workers.slotMemory` has to be {_COPIES_OF_A_RESULT} times its size. Use "
+                "reduce instead, which handles groups of any size",
             )
 
     def _check_fields_found(self, findings: Findings) -> None:
@@ -179,8 +179,8 @@ class Aggregator:
             if name not in findings.fields:
                 raise JobError(
                     Reason.BAD_INPUT,
-                    f"the aggregate needs a field {name!r}, which no record of the input has. "
-                    "If that can be so, declare the field in the input's `types`",
+                    f"the aggregate needs a field {name!r}, which no record of the input has. If "
+                    "that is expected, declare the field in the input's `types`",
                 )
 
 

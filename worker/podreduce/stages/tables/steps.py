@@ -201,8 +201,8 @@ class TableStep:
                 if self._node.after or not self._node.output:
                     raise JobError(
                         Reason.TASK_FAILED,
-                        f"the aggregate's {field.name!r} doesn't fit in {field.type}. Cast what it "
-                        "adds up to a wider type, as in sum(x::decimal(38, 0)) or sum(x::double)",
+                        f"the aggregate's {field.name!r} doesn't fit in {field.type}. Cast its "
+                        "argument to a wider type, as in sum(x::decimal(38, 0)) or sum(x::double)",
                     ) from None
         return batch
 
