@@ -3,6 +3,7 @@ from pathlib import Path
 
 import mrjob.examples
 import pytest
+import yaml
 
 from tests.compat.recorded import counters_in
 
@@ -48,6 +49,23 @@ def test_folders_archives_and_libraries_are_shipped(podreduce, tmp_path):
     )
     finished = podreduce("mrjob", "job.py", "--py-files", "lib.zip", stdin="x\ny\n")
     assert finished.stdout.split() == ["2", '"abc"', "1"], finished.stderr
+
+
+def test_a_later_steps_settings_and_files_reach_the_job(podreduce, tmp_path):
+    (tmp_path / "rates").write_text("1")
+    (tmp_path / "job.py").write_text(
+        "from mrjob.job import MRJob, MRStep\n"
+        "FIRST = {'mapreduce.task.timeout': 5000}\n"
+        "LAST = {'mapreduce.map.speculative': 'false', 'mapreduce.map.maxattempts': 1,\n"
+        "    'mapreduce.task.timeout': 9000, 'mapreduce.job.cache.files': 'rates'}\n"
+        "class Job(MRJob):\n"
+        "    def steps(self): return [MRStep(mapper_cmd='cat', jobconf=c) for c in (FIRST, LAST)]\n"
+        "Job.run()\n"
+    )
+    finished = podreduce("mrjob", "--manifest", "job.py", "/in", "--output-dir", "/out")
+    spec = yaml.safe_load(finished.stdout)["spec"]
+    assert (spec["speculation"], spec["maxAttempts"], spec["taskTimeoutSeconds"]) == (False, 1, 9)
+    assert "rates" in [file["name"] for file in spec["files"]]
 
 
 def test_a_driver_gets_output_and_counters_from_its_runner(podreduce, tmp_path):

@@ -80,8 +80,9 @@ def test_options_override_properties_in_any_order():
     assert (step.reducers, step.streaming.env["A"]) == (3, "x y")
 
 
-def test_credentials_stay_out_of_the_spec():
-    assert "hunter2" not in spec_of(f"-D fs.s3a.secret.key=hunter2 {JOB}").model_dump_json()
+@pytest.mark.parametrize("name", ["fs.s3a.secret.key", "dfs.adls.oauth2.credential"])
+def test_credentials_stay_out_of_the_spec(name):
+    assert "hunter2" not in spec_of(f"-D {name}=hunter2 {JOB}").model_dump_json()
 
 
 def test_a_printed_manifest_runs(podreduce, tmp_path):

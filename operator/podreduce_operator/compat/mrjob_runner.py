@@ -63,7 +63,7 @@ class PodreduceRunner(MRJobBinRunner):  # type: ignore[misc]
 
     def _translate(self) -> Translated:
         jobs = [parse_arguments(self._hadoop_args_for_step(n)) for n in range(len(self._steps))]
-        first, last = jobs[0], jobs[-1]
+        first, last, steps = jobs[0], jobs[-1], [job.properties for job in jobs]
         locations = Locations(first.properties)
         source = translation.input_fields(first.properties)
         if self._maps_files:
@@ -73,10 +73,9 @@ class PodreduceRunner(MRJobBinRunner):  # type: ignore[misc]
             "inputs": [source | {"path": locations.complete(p)} for p in self._get_input_paths()],
             "output": translation.output_fields(last) | {"path": place(self._output_dir)},
             "steps": [self._step(number, job) for number, job in enumerate(jobs)],
-            "files": self._files(locations) + shipped_files(first, locations),
-        } | translation.job_fields(first.properties)
+            "files": self._files(locations) + shipped_files(jobs, locations),
+        } | translation.job_fields(*steps)
         name = first.properties.text("mapreduce.job.name") or self._label()
-        steps = [job.properties for job in jobs]
         ignored = [each for job in jobs for each in (*job.ignored, *job.properties.unused(steps))]
         if self._step_output_dir:
             ignored.append("--step-output-dir")

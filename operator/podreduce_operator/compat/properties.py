@@ -9,9 +9,7 @@ from podreduce.model.hadoop_names import OLD_NAMES, as_variables
 Meaning = TypeVar("Meaning")
 
 _HADOOP_PREFIXES = ("mapreduce.", "mapred.", "yarn.", "stream.", "dfs.", "fs.", "io.", "hadoop.")
-_CREDENTIAL = re.compile(
-    r"(fs|hadoop|ssl)\..*(secret|password|token|credential|key)", re.IGNORECASE
-)
+_CREDENTIAL = re.compile(r"(?i)(d?fs|hadoop|ssl)\..*(secret|password|token|credential|key)")
 """These stay out of the spec, which anyone who may list jobs can read."""
 _UNSUPPORTED = (
     "aggregate.max.num.unique.values",

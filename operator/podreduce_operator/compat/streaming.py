@@ -29,7 +29,7 @@ def translate_streaming(arguments: Sequence[str]) -> Translated:
         raise RefusedError("-input and -output are required")
     properties = job.properties
     locations = Locations(properties)
-    files = shipped_files(job, locations)
+    files = shipped_files([job], locations)
     source = translation.input_fields(properties)
     spec = {
         "inputs": [source | {"path": path} for path in locations.inputs(job.inputs)],
@@ -41,14 +41,15 @@ def translate_streaming(arguments: Sequence[str]) -> Translated:
     return Translated(name, spec, job.ignored + properties.unused())
 
 
-def shipped_files(job: Invocation, locations: Locations) -> list[Fields]:
+def shipped_files(jobs: Sequence[Invocation], locations: Locations) -> list[Fields]:
     cached = [
         (path, unpack)
+        for job in jobs
         for name, unpack in _CACHES.items()
         for path in filter(None, (job.properties.text(name) or "").split(","))
     ]
     files: list[Fields] = []
-    for given, unpack in (*job.files, *cached):
+    for given, unpack in [file for job in jobs for file in job.files] + cached:
         path, _, name = given.partition("#")
         if (file := locations.file(path, name, unpack)) not in files:
             files.append(file)

@@ -15,6 +15,7 @@ class InputFormat(NamedTuple):
     hex_bytes: bool | None = None
 
 
+_HADOOP_TIMEOUT_SECONDS = 600
 _TEXT = InputFormat()
 _INPUT_FORMATS = {
     "TextInputFormat": _TEXT,
@@ -55,16 +56,19 @@ def output_fields(job: Invocation) -> Fields:
     return _given(fields)
 
 
-def job_fields(properties: Properties) -> Fields:
-    """Where Hadoop has one setting for maps and one for reduces, the more careful one holds."""
-    timeout = properties.number("mapreduce.task.timeout")
-    attempts = [properties.number(f"mapreduce.{kind}.maxattempts") for kind in ("map", "reduce")]
-    speculation = [properties.flag(f"mapreduce.{kind}.speculative") for kind in ("map", "reduce")]
+def job_fields(*steps: Properties) -> Fields:
+    """Hadoop sets these for each step's maps and reduces. The safest value applies to all."""
+    tasks = [(step, f"mapreduce.{kind}") for step in steps for kind in ("map", "reduce")]
+    attempts = [step.number(f"{kind}.maxattempts") for step, kind in tasks]
+    timeouts = [step.number("mapreduce.task.timeout") for step in steps]
+    seconds = [max(-(-timeout // 1000), 0) for timeout in timeouts if timeout is not None]
+    if seconds and None in timeouts:
+        seconds.append(_HADOOP_TIMEOUT_SECONDS)
     return _given(
         {
-            "taskTimeoutSeconds": None if timeout is None else max(-(-timeout // 1000), 0),
+            "taskTimeoutSeconds": 0 if 0 in seconds else max(seconds, default=None),
             "maxAttempts": min(filter(None, attempts), default=None),
-            "speculation": False not in speculation,
+            "speculation": False not in [step.flag(f"{kind}.speculative") for step, kind in tasks],
         }
     )
 

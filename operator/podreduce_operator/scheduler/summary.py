@@ -136,7 +136,7 @@ def _activity(scheduler: JobScheduler, phase: JobPhase) -> str:
         return ""
     doing = _stage(state) if state.fleet.ready or state.fleet.evicted else "Waiting for a worker"
     if leaving := next((w for w in state.fleet.live if w.leave_by), None):
-        why = leaving.eviction or ("its pod is terminating")
+        why = leaving.eviction or "its pod is terminating"
         doing += f". Worker {leaving.number} is handing over its work: {why.rstrip('.')}"
     elif state.checkpoint.stores_outputs:
         doing += ". Map outputs are copied to staging, since several workers were lost"
