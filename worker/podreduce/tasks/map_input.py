@@ -191,7 +191,7 @@ class MapInput(ExitStack):
                 raise
             chunks = as_row_chunks(task.node.feeds[given.feed], self._chunks(given, is_whole))
             rows = (columns_of(chunk, given.schema, given.schema.names) for chunk in chunks)
-            query.provide_batches(name, map(decoded, rows))
+            query.provide_batches(name, map(decoded, rows), sum(split.size for split in splits))
         else:
             self._count(given, is_whole, sum(len(piece.rows) for piece in pieces))
             query.provide_pieces(name, pieces)

@@ -5,6 +5,7 @@ there are few such tasks.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import pyarrow as pa
@@ -22,7 +23,7 @@ from podreduce.stages import operations as ops
 from podreduce.stages.declarations import Aggregate
 from podreduce.stages.graph import Graph, Node
 from podreduce.stages.tables.broadcasts import Input
-from podreduce.stages.tables.queries import Query
+from podreduce.stages.tables.queries import LOADED_BYTES, Query
 from podreduce.stages.tables.schemas import as_known, is_open
 from podreduce.stages.tables.steps import StepSchemas
 from podreduce.storage import Storage
@@ -46,31 +47,45 @@ _MOST_SLOTS_PER_QUERY = 4
 def slots_per_query(
     worker: Worker, storage: Storage, graph: Graph, node: Node, given: Input
 ) -> int:
-    """For the query that aggregates a task's rows. It is 0 if such a query would not pay.
+    """It is 0 if a query that aggregates the task's rows would not pay.
 
     On a job's only worker, slots can share one query, and so its joins' hash tables. That needs a
     round of one wave, so that the slots which lend their cores have no task.
     """
     streamed, slots, declared = given.streamed, worker.slots, node.step.reducer
-    if not (isinstance(declared, Aggregate) and streamed.splits):
-        return 0
+    if not (streamed.splits and _has_small_result(graph, node, given)):
+        return 1
     first = replace(streamed.splits[0], pieces=streamed.splits[0].pieces[:1])
     try:
-        Query(graph).giving_states(node, given)
         pieces = plain_pieces(worker.spec, graph, storage, streamed, [first], links=None)
     except NotInSqlError:
-        return 1
-    key_bytes = sum(piece.sizes.get(name, 0) for piece in pieces for name in declared.by)
-    if not given.join and key_bytes > _DISTINCT_KEY_BYTES:
-        return 0
+        if not (given.join and streamed.is_result and streamed.size <= LOADED_BYTES):
+            return 1
+    else:
+        keys = declared.by if isinstance(declared, Aggregate) and not given.join else ()
+        if sum(piece.sizes.get(key, 0) for piece in pieces for key in keys) > _DISTINCT_KEY_BYTES:
+            return 0
     can_share = (
         worker.job_slots <= slots
-        and slots * SHARE_OF_A_SLOT <= streamed.size <= slots * _LARGEST_SPLIT
+        and slots * SHARE_OF_A_SLOT <= given.size
+        and streamed.size <= slots * _LARGEST_SPLIT
         and _can_be_cut(worker, streamed.splits)
         and not worker.spec.max_bad_records
         and not parse(first.pieces[0].file.url).scheme  # One task would have to copy it all.
     )
     return max(n for n in range(1, _MOST_SLOTS_PER_QUERY + 1) if slots % n == 0) if can_share else 1
+
+
+def _has_small_result(graph: Graph, node: Node, given: Input) -> bool:
+    """Whether the task is one query, which leaves it little to do on its one core."""
+    with suppress(NotInSqlError):
+        Query(graph).giving_states(node, given)
+        return True
+    is_top = isinstance(node.step.reducer, ops.Top) and not node.step.reducer.by
+    with suppress(NotInSqlError):
+        (query := Query(graph)).chain(query.rows(given), node.feeds[given.feed].chain)
+        return bool(given.join and is_top and len(node.feeds) == 1)
+    return False
 
 
 def task_splits(worker: Worker, node: Node, given: Input, slots: int) -> Sequence[Split]:

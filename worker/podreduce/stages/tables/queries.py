@@ -12,6 +12,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from podreduce.formats.scan import PlainPiece
+from podreduce.model.quantity import MIB
 from podreduce.records.arrays import is_text
 from podreduce.sql.engine import NotInSqlError, Statement, are_distinct_in_sql, literal, quoted
 from podreduce.sql.evaluation import as_type, binding_of
@@ -31,6 +32,8 @@ from podreduce.stages.tables.schemas import (
     schema_after,
 )
 from podreduce.stages.tables.summaries import as_states, state_columns
+
+LOADED_BYTES = 32 * MIB
 
 Conversion = Callable[[pa.RecordBatch], pa.RecordBatch]
 """From a batch of the query's result to one of ours."""
@@ -55,17 +58,18 @@ class Query:
             self.statement.files += [piece.path for piece in pieces]
             self.statement.before.append(f"create view {name} as {' union all '.join(scans)}")
         else:
-            self.provide_batches(name, iter(()))
+            self.provide_batches(name, iter(()), 0)
 
-    def provide_batches(self, name: str, batches: Batches) -> None:
-        """A whole input is loaded first, so that DuckDB can order the joins by its size."""
+    def provide_batches(self, name: str, batches: Batches, size: int) -> None:
+        """A whole or small input is loaded first, so that DuckDB can order the joins by size."""
         given, is_whole = self.inputs[name]
+        is_loaded = is_whole or size <= LOADED_BYTES
         schema = pa.schema(zip(given.schema.names, given.schema.types, strict=True))
         stream = pa.RecordBatchReader.from_batches(schema, (own.cast(schema) for own in batches))
         self.statement.streams[f"{name}_stream"] = stream
-        kind = "table" if is_whole else "view"
+        kind = "table" if is_loaded else "view"
         self.statement.before.append(f"create {kind} {name} as from {name}_stream")
-        self.statement.knows_sizes &= is_whole
+        self.statement.knows_sizes &= is_loaded
 
     def rows(self, given: Input, is_whole: bool = False) -> Relation:
         if given.join:
