@@ -81,11 +81,9 @@ def _has_small_result(graph: Graph, node: Node, given: Input) -> bool:
     with suppress(NotInSqlError):
         Query(graph).giving_states(node, given)
         return True
-    is_top = isinstance(node.step.reducer, ops.Top) and not node.step.reducer.by
-    with suppress(NotInSqlError):
-        (query := Query(graph)).chain(query.rows(given), node.feeds[given.feed].chain)
-        return bool(given.join and is_top and len(node.feeds) == 1)
-    return False
+    reducer = node.step.reducer
+    is_top = isinstance(reducer, ops.Top) and not reducer.by and len(node.feeds) == 1
+    return is_top and given.join is not None
 
 
 def task_splits(worker: Worker, node: Node, given: Input, slots: int) -> Sequence[Split]:

@@ -75,6 +75,8 @@ class Query:
         if given.join:
             after = self._graph.node(given.join.step).after
             return self.chain(self.joined(given.join, is_whole), after)
+        if given.schema is None:  # A classic step's records.
+            raise NotInSqlError
         self.inputs[name := f"input{len(self.inputs)}"] = given, is_whole
         return _checked(f"from {name}", given.schema)
 
