@@ -26,7 +26,7 @@ from podreduce.model.slow_paths import SlowPath
 
 CASES = {case.name: case for case in (*wide_cases.cases(), *wide_pipelines.cases())}
 ON_CLUSTER = (
-    *("in-text-batch", "in-gzip", "in-small-files", "key-str", "value-object", "commands-cat"),
+    *("in-text-batch", "in-gzip", "key-str", "value-object", "commands-cat"),
     *("read-parquet", "read-csv", "read-jsonl", "read-orc", "read-partitioned"),
     *("write-parquet", "write-partitioned", "op-aggregate", "op-join", "op-sort", "op-map"),
 )

@@ -96,6 +96,17 @@ def test_keys_that_are_mostly_distinct_are_grouped_only_by_the_reducers(dataset,
     assert statements
 
 
+def test_a_split_is_no_smaller_than_the_whole_sides_unless_python_follows(
+    dataset, run, planned, monkeypatch
+):
+    real = query_plans.default_split_size
+    monkeypatch.setattr(query_plans, "default_split_size", lambda *given: real(*given) // 20)
+    joined = dataset({"k": range(3000)}).join(dataset({"k": range(1000)}), "k")
+    run(joined.named("sql"))
+    run(joined.filter(len).named("python"))
+    assert len(planned["sql"].splits) <= 3 < len(planned["python"].splits)
+
+
 def test_a_resumable_job_stores_each_join(dataset, run, planned):
     assert run(sales_by_region(dataset), resumable=True)[0] == SALES_BY_REGION
     assert not any(tasks.join for tasks in planned.values())

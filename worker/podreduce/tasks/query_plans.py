@@ -99,8 +99,11 @@ def task_splits(worker: Worker, node: Node, given: Input, slots: int) -> Sequenc
     growth = _AGGREGATED_SPLITS if isinstance(node.step.reducer, Aggregate) else 1
     wanted = max(growth * LARGEST_SPLIT, _SPLIT_PER_WHOLE_BYTE * (given.size - size))
     largest = size if slots > 1 else min(wanted, growth * LARGEST_ROWS_SPLIT)
-    shared = max(slots, 1)
+    shared, chains = max(slots, 1), (mapper, node.after)
     even = default_split_size(size, worker.slots // shared, worker.job_slots // shared, largest)
+    if all(own is None or (isinstance(own, ops.Chain) and own.is_sql) for own in chains):
+        # Another pod isn't worth starting for a split that is smaller than the whole sides.
+        even = max(even, min(given.size - size, size // (worker.slots // shared), largest))
     extents = [Extent(piece, split.replicas) for split in splits for piece in split.pieces]
     return list(pack_extents(given.feed, extents, even, exact=False))
 
