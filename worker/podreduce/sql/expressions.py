@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from podreduce.model.errors import JobError, Reason
-from podreduce.sql.engine import are_distinct_in_sql, shared_engine
+from podreduce.sql.engine import are_distinct_in_sql, literal, shared_engine
 from podreduce.sql.text import split_at_commas
 
 _NOT_OF_ONE_ROW = ("SUBQUERY", "WINDOW", "STAR", "PARAMETER", "POSITIONAL_REFERENCE")
@@ -60,9 +60,9 @@ def parse_tree(expression: str) -> Any:
     """DuckDB's tree for a statement that selects the expression."""
     # Text such as `a) or (b` can close one kind of bracket, but not both.
     statements = (
-        f"select {shape}".replace("'", "''") for shape in (f"({expression}\n)", f"[{expression}\n]")
+        literal(f"select {shape}") for shape in (f"({expression}\n)", f"[{expression}\n]")
     )
-    calls = ", ".join(f"json_serialize_sql('{statement}')" for statement in statements)
+    calls = ", ".join(f"json_serialize_sql({statement})" for statement in statements)
     trees = [json.loads(tree[0].as_py()) for tree in shared_engine().query(f"select {calls}")]
     for tree in trees:
         if tree["error"]:
@@ -77,8 +77,8 @@ def sql_of(tree: Any, *nodes: Any) -> str:
     """The text of expressions in the tree, with commas between them."""
     (statement,) = tree["statements"]
     own = {**statement, "node": {**statement["node"], "select_list": nodes}}
-    text = json.dumps({**tree, "statements": [own]}).replace("'", "''")
-    select = shared_engine().query(f"select json_deserialize_sql('{text}')")[0][0].as_py()
+    text = literal(json.dumps({**tree, "statements": [own]}))
+    select = shared_engine().query(f"select json_deserialize_sql({text})")[0][0].as_py()
     return str(select).removeprefix("SELECT ")
 
 

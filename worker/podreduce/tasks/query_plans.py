@@ -20,7 +20,7 @@ from podreduce.inputs.packing import (
 from podreduce.inputs.splits import Split
 from podreduce.sql.engine import NotInSqlError
 from podreduce.stages import operations as ops
-from podreduce.stages.declarations import Aggregate
+from podreduce.stages.declarations import Aggregate, Declared
 from podreduce.stages.graph import Graph, Node
 from podreduce.stages.tables.broadcasts import Input
 from podreduce.stages.tables.queries import LOADED_BYTES, Query
@@ -90,7 +90,7 @@ def task_splits(worker: Worker, node: Node, given: Input, slots: int) -> Sequenc
     """`slots` is how many each task has."""
     splits, size, mapper = given.streamed.splits, given.streamed.size, node.mapper_of(given.feed)
     only_scans = isinstance(node.step.reducer, Aggregate) and not given.is_result
-    only_scans &= mapper is None or (isinstance(mapper, ops.Chain) and mapper.is_sql)
+    only_scans &= _runs_no_code(mapper)
     is_worthwhile = (
         given.join or slots > 1 or (slots and only_scans and len(splits) > worker.job_slots)
     )
@@ -99,9 +99,9 @@ def task_splits(worker: Worker, node: Node, given: Input, slots: int) -> Sequenc
     growth = _AGGREGATED_SPLITS if isinstance(node.step.reducer, Aggregate) else 1
     wanted = max(growth * LARGEST_SPLIT, _SPLIT_PER_WHOLE_BYTE * (given.size - size))
     largest = size if slots > 1 else min(wanted, growth * LARGEST_ROWS_SPLIT)
-    shared, chains = max(slots, 1), (mapper, node.after)
+    shared = max(slots, 1)
     even = default_split_size(size, worker.slots // shared, worker.job_slots // shared, largest)
-    if all(own is None or (isinstance(own, ops.Chain) and own.is_sql) for own in chains):
+    if _runs_no_code(mapper) and _runs_no_code(node.after):
         # Another pod isn't worth starting for a split that is smaller than the whole sides.
         even = max(even, min(given.size - size, size // (worker.slots // shared), largest))
     extents = [Extent(piece, split.replicas) for split in splits for piece in split.pieces]
@@ -110,7 +110,7 @@ def task_splits(worker: Worker, node: Node, given: Input, slots: int) -> Sequenc
 
 def can_reduce_in_map(node: Node, given: Input, reducers: int, slots: int) -> bool:
     """For a round with one split: a small result of an earlier step, or one shared query."""
-    is_sql = node.is_table and (node.after is None or node.after.is_sql)
+    is_sql = node.is_table and _runs_no_code(node.after)
     if not (is_sql and reducers) or isinstance(node.step.reducer, ops.Join | ops.Reduce):
         return False
     return (given.is_result and reducers == 1) or (slots > 1 and node.step.reducers in (None, 1))
@@ -127,6 +127,10 @@ def folding_reader(graph: Graph, node: Node, schemas: Sequence[pa.Schema]) -> st
     is_sql = isinstance(chain, ops.Chain) and chain.is_sql
     is_typed = not is_open(as_known(StepSchemas(node, schemas).result))
     return reader.name if only_aggregates and is_sql and is_typed else ""
+
+
+def _runs_no_code(stage: Declared | None) -> bool:
+    return stage is None or (isinstance(stage, ops.Chain) and stage.is_sql)
 
 
 def _can_be_cut(worker: Worker, splits: Sequence[Split]) -> bool:

@@ -17,6 +17,7 @@ from podreduce.formats.parquet.row_groups import open_parquet
 from podreduce.formats.scan import FileScan, PlainPiece
 from podreduce.formats.typed_rows import named_damage
 from podreduce.model.quantity import KIB
+from podreduce.records.arrays import is_text
 from podreduce.sql.engine import ROW_NUMBER_COLUMNS, NotInSqlError, are_distinct_in_sql
 from podreduce.storage.urls import parse
 
@@ -67,7 +68,7 @@ def plain_piece(
 
 def _is_same(stored: pa.Field, wanted: pa.Field) -> bool:
     kinds = {stored.type, wanted.type}
-    return len(kinds) == 1 or kinds <= {pa.string(), pa.large_string()}
+    return len(kinds) == 1 or all(map(is_text, kinds))
 
 
 def _provide(
